@@ -1,0 +1,24 @@
+"""The kinds of Cluster API and of its in-cluster IPAM provider, in their storage versions."""
+
+from capmox_py.kube.resources import Resource
+
+GROUP = "cluster.x-k8s.io"
+IPAM_GROUP = "ipam.cluster.x-k8s.io"
+INFRASTRUCTURE_GROUP = "infrastructure.cluster.x-k8s.io"
+
+CLUSTER = Resource(GROUP, "v1beta2", "Cluster", "clusters")
+MACHINE = Resource(GROUP, "v1beta2", "Machine", "machines")
+MACHINE_DEPLOYMENT = Resource(GROUP, "v1beta2", "MachineDeployment", "machinedeployments")
+MACHINE_HEALTH_CHECK = Resource(GROUP, "v1beta2", "MachineHealthCheck", "machinehealthchecks")
+
+IP_ADDRESS_CLAIM = Resource(IPAM_GROUP, "v1beta2", "IPAddressClaim", "ipaddressclaims")
+IP_ADDRESS = Resource(IPAM_GROUP, "v1beta2", "IPAddress", "ipaddresses")
+IN_CLUSTER_IP_POOL = Resource(IPAM_GROUP, "v1alpha2", "InClusterIPPool", "inclusterippools")
+GLOBAL_IN_CLUSTER_IP_POOL = Resource(
+    IPAM_GROUP, "v1alpha2", "GlobalInClusterIPPool", "globalinclusterippools", namespaced=False
+)
+
+
+def infrastructure(kind: str, *, namespaced: bool = True) -> Resource:
+    """A kind of the infrastructure group. The contract fixes its plural, and makes every kind of its own namespaced."""
+    return Resource(INFRASTRUCTURE_GROUP, "v1alpha2", kind, f"{kind.lower()}s", namespaced)

@@ -1,0 +1,123 @@
+"""Kubernetes Events, sent in the background. They are a courtesy: losing one must never hold up or fail a reconcile."""
+
+import threading
+import time
+import uuid
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import structlog
+
+from capmox_py.kube.client import Client
+from capmox_py.kube.conditions import shorten
+from capmox_py.kube.errors import Conflict, KubeError, NotFound
+from capmox_py.kube.objects import Key, Object, key_of, owner_reference, timestamp
+from capmox_py.kube.resources import EVENT
+
+MAX_REMEMBERED = 2048  # beyond this the least recent Event is forgotten, sent or not
+MAX_MESSAGE_BYTES = 1024
+REPEAT_SECONDS = 60  # a repeat within this time is only counted; the count goes out with a later one
+
+log = structlog.get_logger()
+
+_Identity = tuple[str, str, str, str]  # the object's UID, type, reason, message
+
+
+@dataclass
+class _Series:
+    event: Object
+    queued_at: float
+    count: int = 1
+    sent_count: int = 0
+
+
+class Recorder:
+    def __init__(self, client: Client, component: str) -> None:
+        self._client = client.with_timeout(10)
+        self._component = component
+        self._changed = threading.Condition()
+        self._series: OrderedDict[_Identity, _Series] = OrderedDict()
+        self._unsent: OrderedDict[_Identity, _Series] = OrderedDict()
+        self._stopping = False
+        self._sender = threading.Thread(target=self._run, name="events", daemon=True)
+        self._sender.start()
+
+    def normal(self, obj: Object, reason: str, message: str) -> None:
+        self._record(obj, "Normal", reason, message)
+
+    def warning(self, obj: Object, reason: str, message: str) -> None:
+        self._record(obj, "Warning", reason, message)
+
+    def stop(self, timeout_seconds: float = 2) -> None:
+        """Sends what is waiting, for at most that long."""
+        with self._changed:
+            self._stopping = True
+            self._unsent |= {name: series for name, series in self._series.items() if series.count > series.sent_count}
+            self._changed.notify()
+        self._sender.join(timeout_seconds)
+        with self._changed:
+            self._unsent.clear()
+
+    def _record(self, obj: Object, type: str, reason: str, message: str) -> None:
+        try:
+            event = self._event(obj, type, reason, shorten(message, MAX_MESSAGE_BYTES))
+        except Exception:
+            log.exception("cannot make an Event", reason=reason)
+            return
+        identity, now = (obj["metadata"]["uid"], type, reason, event["message"]), time.monotonic()
+        with self._changed:
+            series = self._series.get(identity)
+            if series is None:
+                series = self._series[identity] = _Series(event, now)
+                if len(self._series) > MAX_REMEMBERED:
+                    self._unsent.pop(self._series.popitem(last=False)[0], None)
+            else:
+                self._series.move_to_end(identity)
+                series.count += 1
+                series.event["lastTimestamp"] = event["lastTimestamp"]
+                if now - series.queued_at < REPEAT_SECONDS:
+                    return
+            series.queued_at = now
+            self._unsent[identity] = series
+            self._changed.notify()
+
+    def _event(self, obj: Object, type: str, reason: str, message: str) -> Object:
+        key, now = key_of(obj), timestamp(datetime.now(UTC))
+        name = f"{key.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
+        return {
+            "metadata": {"namespace": key.namespace or "default", "name": name},
+            "involvedObject": owner_reference(obj, controller=False) | {"namespace": key.namespace},
+            "type": type,
+            "reason": reason,
+            "message": message,
+            "source": {"component": self._component},
+            "reportingComponent": self._component,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+        }
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._unsent or self._stopping)
+                if not self._unsent:
+                    return
+                _, series = self._unsent.popitem(last=False)
+                event = series.event | {"count": series.count}
+            try:
+                self._send(key_of(event), event, repeat=series.sent_count > 0)
+                series.sent_count = event["count"]
+            except KubeError as error:
+                log.debug("an Event was not recorded", reason=event["reason"], cause=error.message)
+
+    def _send(self, key: Key, event: Object, repeat: bool) -> None:
+        if not repeat:
+            with suppress(Conflict):  # an earlier attempt arrived, and only its answer was lost
+                self._client.create(EVENT, event)
+                return
+        try:
+            self._client.patch(EVENT, key, {"count": event["count"], "lastTimestamp": event["lastTimestamp"]})
+        except NotFound:  # Events expire after an hour
+            self._client.create(EVENT, event)

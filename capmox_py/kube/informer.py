@@ -1,0 +1,129 @@
+"""Keeps a cache of one kind current by listing and then watching, and writes through that cache."""
+
+import random
+import threading
+import time
+from collections.abc import Iterator, Mapping
+
+import structlog
+
+from capmox_py.kube.client import Client, Page, Watch
+from capmox_py.kube.errors import Expired, Forbidden, KubeError, NotFound, Unavailable
+from capmox_py.kube.objects import Object, key_of
+from capmox_py.kube.resources import Resource
+from capmox_py.kube.store import Index, Store, Trim
+
+WATCH_SECONDS = 60  # with the client's timeout, bounds how long a silently dead connection goes unnoticed
+FIRST_RETRY_SECONDS = 0.1
+LONGEST_RETRY_SECONDS = 5
+
+log = structlog.get_logger()
+
+
+class Informer(Store):
+    """Every reader gets its own copy, and never one older than the last write made through this informer.
+
+    `indexes` name functions that give the values to find an object by. `trim` drops what is not worth keeping; it
+    must leave the name, namespace, UID and resource version.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        *,
+        namespace: str | None = None,
+        indexes: Mapping[str, Index] | None = None,
+        trim: Trim | None = None,
+    ) -> None:
+        super().__init__(indexes or {}, trim)
+        self.resource = resource
+        self.error: KubeError | None = None  # why the cache is not following the server, while that lasts
+        self._client = client
+        self._namespace = namespace if resource.namespaced else None
+        self._synced = threading.Event()
+        self._stopped = threading.Event()
+        self._watch: Watch | None = None
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name=f"informer-{self.resource.plural}", daemon=True).start()
+
+    def wait_synced(self, timeout: float | None = None) -> bool:
+        """Whether the handlers have seen all of the first list."""
+        return self._synced.wait(timeout)
+
+    def stop(self) -> None:
+        """Waits for a handler that is running, but not for the server. No handler is called afterwards."""
+        self._stopped.set()
+        if watch := self._watch:
+            watch.interrupt()
+        with self._changing:
+            self._handlers = []
+
+    def create(self, obj: Object) -> Object:
+        return self._written(self._client.create(self.resource, obj))
+
+    def patch(self, obj: Object, merge_patch: Object, *, precondition: bool, subresource: str | None = None) -> Object:
+        """With `precondition`, raises Conflict unless `obj` is the current version. An empty patch is not sent."""
+        if not merge_patch:
+            return obj
+        version = obj["metadata"]["resourceVersion"] if precondition else None
+        return self._written(
+            self._client.patch(
+                self.resource, key_of(obj), merge_patch, resource_version=version, subresource=subresource
+            )
+        )
+
+    def _written(self, answer: Object) -> Object:
+        answer["metadata"].pop("managedFields", None)
+        if self._namespace in (None, "", key_of(answer).namespace):  # else no watch would keep it current
+            self.fold_write(answer)
+        return answer
+
+    def _run(self) -> None:
+        must_list, retry_seconds = True, FIRST_RETRY_SECONDS
+        while not self._stopped.is_set():
+            started = time.monotonic()
+            try:
+                if must_list:
+                    self.fold_list(self._pages())
+                    self._synced.set()
+                    must_list = False
+                self._follow()
+            except Expired:
+                must_list = True
+            except KubeError as error:
+                # After a broken connection the watch can resume. After a refusal it may never be able to.
+                must_list |= not (isinstance(error, Unavailable) and error.status == 0)
+                self._report(error)
+            except Exception as error:
+                must_list = True
+                self._report(KubeError(0, f"unexpected answer: {error!r}"))
+            if time.monotonic() - started > WATCH_SECONDS / 2:
+                retry_seconds = FIRST_RETRY_SECONDS
+            self._stopped.wait(retry_seconds * random.uniform(0.5, 1))
+            retry_seconds = min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
+
+    def _pages(self) -> Iterator[Page]:
+        yield from self._client.pages(self.resource, self._namespace)
+        if not self._synced.is_set():
+            self.error = None
+
+    def _follow(self) -> None:
+        self._watch = self._client.watch(self.resource, self._namespace, str(self.position), WATCH_SECONDS)
+        if self._stopped.is_set():
+            self._watch.interrupt()
+        if self.error:
+            log.info("watching again", kind=self.resource.kind)
+            self.error = None
+        for kind, obj in self._watch:
+            self.fold_event(kind, obj)
+
+    def _report(self, error: KubeError) -> None:
+        if isinstance(error, NotFound):
+            error = NotFound(error.status, f"{self.resource} {self.resource.version} is not served; install its CRD")
+        elif isinstance(error, Forbidden):
+            error = Forbidden(error.status, f"{error.message}; grant list and watch on {self.resource}")
+        if not self._stopped.is_set() and (self.error is None or self.error.status != error.status):
+            log.warning("cannot watch; retrying", kind=self.resource.kind, cause=error.message)
+        self.error = error

@@ -1,0 +1,100 @@
+"""Credentials and HTTP, which is all that we take from the `kubernetes` package."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import urllib3
+import yaml
+
+from capmox_py.kube.errors import KubeError, Unavailable, error_for
+
+CONNECT_TIMEOUT_SECONDS = 5
+
+
+class Transport:
+    def __init__(self, kubeconfig: Path | None, pool_size: int) -> None:
+        # The import takes a third of a second, which commands that never reach Kubernetes are spared.
+        from kubernetes.client import ApiClient, Configuration
+
+        configuration = Configuration()
+        _load_credentials(kubeconfig, configuration)
+        configuration.retries = False  # urllib3's retries would multiply every timeout
+        configuration.keep_alive = True
+        configuration.connection_pool_maxsize = pool_size
+        self.url: str = configuration.host
+        self._api = ApiClient(configuration)
+        self._api.user_agent = "capmox-py"
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object],
+        timeout_seconds: float,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> urllib3.HTTPResponse:
+        """Returns a successful response with its body unread. Query parameters that are None are left out."""
+        with self.translating_errors():
+            request = self._api.param_serialize(
+                method,
+                path,
+                query_params=[(name, value) for name, value in query.items() if value is not None],
+                header_params={"Content-Type": content_type, "Accept": "application/json"},
+                body=body,
+                auth_settings=["BearerToken"],
+            )
+            timeouts = (min(CONNECT_TIMEOUT_SECONDS, timeout_seconds), timeout_seconds)
+            response: urllib3.HTTPResponse = self._api.call_api(*request, _request_timeout=timeouts).response
+            if response.status >= 300:
+                raise error_for(response.status, _message_of(response, path))
+            return response
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError) as error:
+            raise Unavailable(0, f"cannot reach the Kubernetes API at {self.url}: {error}") from error
+        except Exception as error:
+            from kubernetes.client import ApiException
+
+            if isinstance(error, ApiException):  # how the package wraps a TLS failure
+                raise Unavailable(0, f"cannot reach the Kubernetes API at {self.url}: {error.reason}") from error
+            raise
+
+    def close(self) -> None:
+        self._api.rest_client.close()
+
+
+def _load_credentials(kubeconfig: Path | None, configuration: Any) -> None:
+    from kubernetes import config
+
+    files = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
+    in_cluster = not files and "KUBERNETES_SERVICE_HOST" in os.environ
+    files = files or str(Path.home() / ".kube" / "config")
+    source = "the pod's service account" if in_cluster else f"the kubeconfig {files}"
+    try:
+        if in_cluster:
+            config.load_incluster_config(configuration)
+        elif any(Path(file).expanduser().exists() for file in files.split(os.pathsep)):
+            config.load_kube_config(files, client_configuration=configuration, persist_config=False)
+        else:
+            raise FileNotFoundError("no such file")
+    except yaml.YAMLError:
+        # The parser's message may quote a line that holds a token.
+        raise KubeError(0, f"cannot use {source}: it is not valid YAML") from None
+    except Exception as error:  # the loader checks little, so a file of the wrong shape raises anything
+        raise KubeError(0, f"cannot use {source}: {error}") from error
+
+
+def _message_of(response: urllib3.HTTPResponse, path: str) -> str:
+    """The server explains itself in a Status object. For an unknown path it does not, and neither does a proxy."""
+    try:
+        return str(response.json()["message"])
+    except (ValueError, KeyError, TypeError):
+        return f"the Kubernetes API answers {response.status} {response.reason} for {path}"
