@@ -1,0 +1,140 @@
+"""ProxmoxHost: what Proxmox cannot tell us about a host."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from capmox_py.api.base import Int32, Int64, Model, Natural32, Natural64, Text, Unique, refusal
+from capmox_py.api.meta import Conditions, LabelKey, LabelValue, Object
+
+TaintEffect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+_CPU_RANGE = "[0-9]{1,4}(-[0-9]{1,4})?"
+
+
+class Taint(Model):
+    """Keeps machines without a matching toleration off a host."""
+
+    key: LabelKey
+    """The taint's name."""
+    value: LabelValue | None = None
+    """A value for tolerations to compare."""
+    effect: TaintEffect
+    """`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute` also has Cluster API
+    replace those that are there."""
+
+
+class NumaNode(Model):
+    """One NUMA node of a host."""
+
+    id: Natural32
+    """Its number, as `numactl --hardware` shows it."""
+    cpus: str = Field(max_length=2048, pattern=f"^({_CPU_RANGE}(,{_CPU_RANGE})*)?$")
+    """Its CPU threads, such as `0-15,32-47`. Empty if it has only memory."""
+    memory_mib: Natural64
+    """Its memory in MiB."""
+    distances: list[Natural32] | None = Field(default=None, max_length=64)
+    """Its distance to each NUMA node of the host, itself included, in the order of their IDs."""
+
+    @property
+    def cpu_set(self) -> frozenset[int]:
+        return frozenset(cpu for first, last in self._ranges() for cpu in range(first, last + 1))
+
+    def _ranges(self) -> list[tuple[int, int]]:
+        parts = [part.split("-") for part in self.cpus.split(",") if part]
+        return [(int(ends[0]), int(ends[-1])) for ends in parts]
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        for first, last in self._ranges():
+            if first > last:
+                raise refusal(f"the range {first}-{last} runs backwards", "cpus")
+        return self
+
+
+class ProxmoxHostSpec(Model):
+    """Settings for one host."""
+
+    node: Text | None = None
+    """The host's name in Proxmox. By default this object's name."""
+    datacenter: Text | None = None
+    """The name of its Proxmox cluster. Unset matches any."""
+    unschedulable: bool = False
+    """Place no new machines here."""
+    taints: Annotated[list[Taint], Field(max_length=64), Unique("key", "effect")] | None = None
+    """Keep machines away unless they tolerate these."""
+    reserved_memory_mib: Natural64 | None = None
+    """Memory to keep for the host itself, ZFS or Ceph. It is taken off before `memoryAdjustment` applies."""
+    memory_adjustment: Natural64 | None = None
+    """Replaces every cluster's `memoryAdjustment` on this host."""
+    cpu_adjustment: Natural64 | None = None
+    """Replaces every cluster's `cpuAdjustment` on this host."""
+    numa_nodes: Annotated[list[NumaNode], Field(max_length=64), Unique("id")] | None = None
+    """The real topology, which `capmox-py discover` prints. Unset is one NUMA node for each socket, split evenly."""
+
+    @model_validator(mode="after")
+    def _check_topology(self) -> Self:
+        owners: dict[int, int] = {}
+        numa_nodes = self.numa_nodes or []
+        for index, numa_node in enumerate(numa_nodes):
+            if shared := numa_node.cpu_set & owners.keys():
+                cpu = min(shared)
+                raise refusal(f"CPU {cpu} is also in NUMA node {owners[cpu]}", "numaNodes", index, "cpus")
+            owners |= dict.fromkeys(numa_node.cpu_set, numa_node.id)
+            if numa_node.distances and len(numa_node.distances) != len(numa_nodes):
+                raise refusal("needs one entry for each NUMA node", "numaNodes", index, "distances")
+        return self
+
+
+class HostCapacity(Model):
+    """A host's physical size."""
+
+    memory_mib: Int64 | None = None
+    """Its memory."""
+    threads: Int32 | None = None
+    """Its CPU threads."""
+    numa_nodes: Int32 | None = None
+    """How many NUMA nodes it has."""
+
+
+class HostCharge(Model):
+    """What the guests on a host are charged."""
+
+    memory_mib: Int64 | None = None
+    """Their memory."""
+    cpu: str | None = None
+    """Their CPU, as a quantity."""
+    memory_percent: Int64 | None = None
+    """Their memory as a percentage of the host's."""
+
+
+class ProxmoxHostStatus(Model):
+    """What the controller has seen of a host."""
+
+    conditions: Conditions | None = None
+    """The host's state, with reasons."""
+    state: str | None = None
+    """Whether the host is online and takes machines."""
+    datacenter: str | None = None
+    """The Proxmox cluster that it was found in."""
+    capacity: HostCapacity | None = None
+    """Its physical size."""
+    charged: HostCharge | None = None
+    """What its guests are charged."""
+    machines: Int32 | None = None
+    """How many ProxmoxMachines are on it."""
+
+
+class ProxmoxHost(Object):
+    """Optional labels, taints, limits and topology for one Proxmox host. Selectors match this object's labels."""
+
+    kind: Literal["ProxmoxHost"] = "ProxmoxHost"
+    spec: ProxmoxHostSpec = Field(default_factory=ProxmoxHostSpec)
+    """Settings for the host."""
+    status: ProxmoxHostStatus | None = None
+    """What the controller has seen."""
+
+    @property
+    def host_name(self) -> str:
+        """The host's name in Proxmox."""
+        return self.spec.node or self.metadata.name
