@@ -1,0 +1,55 @@
+"""The scheduler's answer for one machine. It is stored in the record, so a change here is a change of format."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from capmox_py.api.base import Model
+
+# local: the template is on the host. shared: cloned straight to the host. migrate: cloned in place, then moved.
+Route = Literal["local", "shared", "migrate"]
+
+
+class Source(Model):
+    """The template to clone, and how the clone gets to its host."""
+
+    vmid: int
+    host: str
+    route: Route
+    storage: str | None = None  # where the clone's disks end up, if known
+
+
+class Size(Model):
+    """What the VM gets, what it is charged, and the options that `resourceOverride` adds."""
+
+    memory_mib: int
+    sockets: int
+    cores: int
+    memory_request_mib: int
+    cpu_request_milli: int
+    balloon_mib: int | None = None
+    cpu_limit_milli: int | None = None  # only when it is less than the vCPUs
+    cpu_units: int | None = None
+
+    @property
+    def vcpus(self) -> int:
+        return self.sockets * self.cores
+
+
+class Binding(Model):
+    """The host's NUMA nodes that hold the VM. With none, it runs unbound and inherits no binding either."""
+
+    nodes: list[int]
+    policy: Literal["bind", "preferred"] = "preferred"
+    affinity: str | None = None  # host CPUs, in Proxmox's notation
+
+
+class Placement(Model):
+    host: str
+    size: Size
+    source: Source | None = None  # None for a VM that we adopted
+    numa: Binding | None = None  # None leaves the template's NUMA options alone
+    failure_domain: str | None = None
+    iso_storage: str | None = None
+    disk_bytes: dict[str, int] = Field(default_factory=dict)  # by storage
+    pci_mappings: list[str] = Field(default_factory=list)  # one entry for each device, the template's included

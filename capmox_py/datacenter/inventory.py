@@ -1,0 +1,88 @@
+"""One login's view of a datacenter at one moment. What the login may not see is missing, without a trace."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from capmox_py.datacenter.config import VmConfig
+
+# `unresponsive` is our own finding: Proxmox lists the host as online, but our calls to it have just timed out.
+HostState = Literal["online", "offline", "maintenance", "unknown", "unresponsive"]
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    name: str
+    state: HostState
+    memory_mib: int | None  # None when hidden from our login, or when the host has been down for a while
+    threads: int | None
+
+    @property
+    def is_up(self) -> bool:
+        return self.state in ("online", "maintenance")
+
+
+@dataclass(frozen=True, slots=True)
+class Guest:
+    """A row of the listing. Its name, status and size lag by seconds, and are missing for a new guest."""
+
+    vmid: int
+    host: str
+    is_container: bool = False
+    name: str | None = None
+    status: str = "unknown"  # running, stopped, unknown, or one of QEMU's other run states
+    memory_mib: int | None = None
+    vcpus: int | None = None
+    is_template: bool = False
+    tags: frozenset[str] = frozenset()  # in lower case
+    lock: str | None = None
+    uptime_seconds: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    """A storage as one host sees it."""
+
+    name: str
+    host: str
+    type: str  # dir, nfs, lvm, lvmthin, zfspool, rbd...
+    shared: bool
+    content: frozenset[str]  # images, iso...
+    active: bool
+    total_bytes: int
+    used_bytes: int
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """What one call to `/cluster/resources` tells. A new reading is a new object, so identity stands for equality."""
+
+    hosts: Mapping[str, Host]
+    guests: Mapping[int, Guest]
+    storages: Mapping[tuple[str, str], Storage]  # by host and name
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The facts beyond the listing that one decision takes. Each costs calls, so they are read only on demand."""
+
+    configs: frozenset[int] = frozenset()  # of these VMIDs
+    sockets: frozenset[str] = frozenset()  # of these hosts
+    pci_devices: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Inventory:
+    """A listing and the further facts read so far. What could not be read is absent.
+
+    Each field stays the same object for as long as its content stands, so a reader can cache by identity.
+    """
+
+    listing: Listing
+    datacenter: str | None = None  # the Proxmox cluster's name, if our login may see it
+    configs: Mapping[int, VmConfig] = field(default_factory=dict)
+    sockets: Mapping[str, int] = field(default_factory=dict)
+    pci_devices: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # mapping -> host -> how many
+    # The storages that our login may audit: one of these that a host does not list is absent there, not hidden.
+    # None means all of them.
+    audited_storages: frozenset[str] | None = None

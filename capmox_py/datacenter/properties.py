@@ -1,0 +1,49 @@
+"""Proxmox's property strings, such as `ceph:vm-100-disk-0,size=20G`. Compare them parsed: Proxmox reorders them."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+KIB = 2**10
+MIB = 2**20
+GIB = 2**30
+_UNITS = {"": 1, "K": KIB, "M": MIB, "G": GIB, "T": 2**40}
+
+
+def parse(text: str, default_key: str = "") -> dict[str, str]:
+    """A part without `=` is the value of `default_key`."""
+    parts = (part.partition("=") for part in text.split(",") if part)
+    return dict((key, value) if equals else (default_key, key) for key, equals, value in parts)
+
+
+def render(properties: Mapping[str, object]) -> str:
+    """Leaves out what is None. The format has no escapes, so a value that would spill into the next is refused."""
+    present = {key: str(value) for key, value in properties.items() if value is not None}
+    for key, value in present.items():
+        if re.search(r"[,=\s]", value):
+            raise ValueError(f"{key} {value!r} cannot contain a comma, an equals sign or white space")
+    return ",".join(f"{key}={value}" for key, value in present.items())
+
+
+def parse_size_bytes(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([KMGT]?)", text)
+    return int(float(match[1]) * _UNITS[match[2]]) if match else 0
+
+
+def parse_ranges(text: str) -> list[int]:
+    """`0-2;5` and `0-2,5` are both [0, 1, 2, 5]."""
+    ranges = re.findall(r"(\d+)(?:-(\d+))?", text)
+    return [number for first, last in ranges for number in range(int(first), int(last or first) + 1)]
+
+
+def render_ranges(numbers: Iterable[int], separator: str) -> str:
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and number == runs[-1][1] + 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return separator.join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def parse_tags(text: str) -> list[str]:
+    return re.findall(r"[^;,\s]+", text)
