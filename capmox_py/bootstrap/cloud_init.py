@@ -1,0 +1,105 @@
+"""NoCloud's meta-data and network-config, in the shape that CAPMOX gives them, which Talos reads as well."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from capmox_py.bootstrap.guest_network import GuestNetwork, GuestRoute, GuestRule, GuestVRF, Interface
+from capmox_py.bootstrap.identity import Identity
+
+
+class _QuotingDumper(yaml.SafeDumper):
+    """Quotes every string: guests parse YAML in Python, Go and C, which disagree on what `1e3` or `y` is."""
+
+
+_QuotingDumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, '"'))
+
+
+def meta_data(identity: Identity) -> bytes:
+    entries = {
+        "instance-id": identity.instance_id,
+        "local-hostname": identity.name,
+        "hostname": identity.name,
+        "provider-id": identity.provider_id if identity.inject_provider_id else None,
+        "kubernetes-version": identity.kubernetes_version,
+        "proxmox_node": identity.host,
+        "zone": identity.zone,
+    }
+    return _dump(_present(entries))
+
+
+def network_config(network: GuestNetwork) -> bytes:
+    config = {
+        "version": 2,
+        "renderer": "networkd",
+        "ethernets": {interface.name: _ethernet(interface) for interface in network.interfaces},
+        "vrfs": {vrf.name: _vrf(vrf, network) for vrf in network.vrfs},
+    }
+    return _dump({"network": _present(config)})
+
+
+def empty_network_config() -> bytes:
+    """For a guest whose network comes from Ignition."""
+    return _dump({"version": 1, "config": []})
+
+
+def _ethernet(interface: Interface) -> dict[str, Any]:
+    return _present(
+        {
+            "match": {"macaddress": interface.mac},
+            "dhcp4": interface.dhcp4,
+            "dhcp6": interface.dhcp6,
+            # The default identifier comes from /etc/machine-id, which clones of a hand-made template share.
+            "dhcp-identifier": "mac" if interface.dhcp4 else None,
+            "addresses": [str(address) for address in interface.addresses],
+            "routes": [_route(route) for route in interface.routes],
+            "routing-policy": [_rule(rule) for rule in interface.rules],
+            "nameservers": _present({"addresses": [str(server) for server in interface.dns_servers]}),
+            "mtu": interface.mtu,
+        }
+    )
+
+
+def _vrf(vrf: GuestVRF, network: GuestNetwork) -> dict[str, Any]:
+    return _present(
+        {
+            "table": vrf.table,
+            "interfaces": [interface.name for interface in network.interfaces if interface.vrf == vrf.name],
+            "routes": [_route(route) for route in vrf.routes],
+            "routing-policy": [_rule(rule) for rule in vrf.rules],
+        }
+    )
+
+
+def _route(route: GuestRoute) -> dict[str, Any]:
+    return _present(
+        {
+            "to": str(route.to),
+            "via": route.via and str(route.via),
+            "scope": None if route.via else "link",
+            "on-link": route.on_link or None,
+            "metric": route.metric,
+            "table": route.table,
+        }
+    )
+
+
+def _rule(rule: GuestRule) -> dict[str, Any]:
+    return _present(
+        {
+            "to": rule.to and str(rule.to),
+            "from": rule.source and str(rule.source),
+            "priority": rule.priority,
+            "table": rule.table,
+        }
+    )
+
+
+def _present(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what is unset or empty. False and 0 are values."""
+    return {key: value for key, value in entries.items() if value not in (None, "", [], {})}
+
+
+def _dump(document: Mapping[str, Any]) -> bytes:
+    return yaml.dump(document, Dumper=_QuotingDumper, sort_keys=False).encode()

@@ -1,0 +1,55 @@
+"""The NoCloud ISO that carries a machine's bootstrap data to its guest."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pycdlib
+
+from capmox_py.bootstrap import cloud_init, ignition
+from capmox_py.bootstrap.errors import BootstrapError
+from capmox_py.bootstrap.guest_network import GuestNetwork
+from capmox_py.bootstrap.identity import Identity
+
+
+@dataclass(frozen=True)
+class Payload:
+    """The `value` and `format` of a bootstrap Secret."""
+
+    data: bytes = field(repr=False)
+    format: str | None
+
+
+def check_payload(payload: Payload) -> None:
+    """Raises BootstrapError if no guest could boot from this, so that it is known before anything is cloned."""
+    # The Talos and k3s providers write no format, and RKE2's writes whatever its config has, which may be "".
+    if payload.format not in (None, "", "cloud-config", "ignition"):
+        raise BootstrapError(f"the bootstrap Secret's format is {payload.format[:32]!r}, not cloud-config or ignition")
+    if not payload.data.strip():
+        raise BootstrapError("the bootstrap Secret's value is empty")
+    if payload.format == "ignition":
+        ignition.parse(payload.data)
+
+
+def build_seed(payload: Payload, identity: Identity, network: GuestNetwork) -> bytes:
+    """The ISO. It holds time stamps, so the same input does not give the same bytes."""
+    check_payload(payload)
+    if payload.format == "ignition":
+        user_data = ignition.extend(payload.data, identity, network)
+        network_config = cloud_init.empty_network_config()
+    else:
+        user_data = payload.data  # never parsed: it may be Jinja, MIME, gzip or a Talos machine config
+        network_config = cloud_init.network_config(network)
+    return _iso({"user-data": user_data, "meta-data": cloud_init.meta_data(identity), "network-config": network_config})
+
+
+def _iso(files: Mapping[str, bytes]) -> bytes:
+    iso = pycdlib.PyCdlib()
+    iso.new(interchange_level=3, joliet=3, rock_ridge="1.09", vol_ident="cidata")
+    for name, data in files.items():
+        iso9660_path = f"/{name.upper().replace('-', '_')}.;1"
+        iso.add_fp(io.BytesIO(data), len(data), iso9660_path, rr_name=name, joliet_path=f"/{name}")
+    image = io.BytesIO()
+    iso.write_fp(image)
+    iso.close()
+    return image.getvalue()
