@@ -86,7 +86,9 @@ class VmConfig:
     @cached_property
     def macs(self) -> dict[str, str]:
         """By NIC name. Proxmox shows a MAC as the value of the model: `virtio=BC:24:11:7D:F3:15`."""
-        found = {key: re.search(r"(?i)(?:[0-9a-f]{2}:){5}[0-9a-f]{2}", nic) for key, nic in self.numbered("net").items()}
+        found = {
+            key: re.search(r"(?i)(?:[0-9a-f]{2}:){5}[0-9a-f]{2}", nic) for key, nic in self.numbered("net").items()
+        }
         return {key: mac[0].upper() for key, mac in found.items() if mac}
 
     @cached_property

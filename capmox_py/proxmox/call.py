@@ -1,0 +1,137 @@
+"""One request, and what its failure means. For a write, that is above all whether it can have been delivered."""
+
+import io
+import ssl
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+import requests
+import urllib3
+from proxmoxer import ResourceException
+
+from capmox_py.proxmox import errors
+from capmox_py.proxmox.credentials import Url
+from capmox_py.proxmox.endpoint import Endpoint
+from capmox_py.proxmox.errors import HostUnreachable, NoAnswer, ProxmoxError, Unreachable, Untrusted
+
+READ_SECONDS = 10
+WRITE_SECONDS = 35  # past Proxmox's own limit for forwarding, so that its verdict comes first
+
+_NOT_FORWARDED = 595
+_LOST_ON_THE_WAY = (502, 503, 504, 596, 597, 598, 599)  # the first three are a reverse proxy's
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    template: str  # the path as Proxmox's API viewer spells it
+    variables: Mapping[str, str | int] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    timeout_seconds: float | None = None
+    probing: bool = False  # goes to a suspended host too
+
+    @property
+    def host(self) -> str | None:
+        return str(self.variables["node"]) if "node" in self.variables else None
+
+    @property
+    def is_write(self) -> bool:
+        return self.method != "GET" and not self.template.endswith(("/agent/ping", "/access/ticket"))
+
+    def segments(self) -> list[str]:
+        """proxmoxer neither escapes a segment nor keeps an empty one, and either would reach another path."""
+        values = {name: quote(str(value), safe=":@!") for name, value in self.variables.items()}
+        if bad := [name for name, value in values.items() if not value.strip(".")]:
+            raise errors.Refused(f"{self.variables[bad[0]]!r} is no valid {bad[0]}")
+        return self.template.format(**values).strip("/").split("/")
+
+
+class Interrupted(Exception):
+    """The exchange broke off. `error` is for the caller if no retry helps."""
+
+    def __init__(self, error: ProxmoxError, *, blames_url: bool, timed_out: bool = False) -> None:
+        super().__init__(str(error))
+        self.error = error
+        self.blames_url = blames_url
+        self.timed_out = timed_out
+
+
+def send(call: Call, endpoint: Endpoint, headers: Mapping[str, str], login: str) -> Any:
+    timeout_seconds = call.timeout_seconds or (WRITE_SECONDS if call.is_write else READ_SECONDS)
+    parameters = {name: _encode(value) for name, value in call.parameters.items()}
+    try:
+        with endpoint.client(headers, timeout_seconds) as api:
+            data = getattr(api(call.segments()), call.method.lower())(**parameters)
+    except ResourceException as answer:
+        raise _for_answer(call, endpoint.url, answer, login) from answer
+    except requests.RequestException as failure:
+        raise _for_failure(call, endpoint.url, failure) from failure
+    except (KeyError, TypeError) as failure:  # JSON, but without `data`
+        raise _not_proxmox(call, endpoint.url) from failure
+    if isinstance(data, dict) and isinstance(data.get("errors"), bytes):  # proxmoxer's way to say: not JSON
+        raise _not_proxmox(call, endpoint.url)
+    return data
+
+
+def _encode(value: object) -> object:
+    if isinstance(value, File):
+        stream = io.BytesIO(value.data)
+        stream.name = value.name
+        return stream
+    return int(value) if isinstance(value, bool) else value
+
+
+def _for_answer(call: Call, url: Url, answer: Any, login: str) -> Exception:
+    status, text = answer.status_code, str(answer.content)
+    if status == _NOT_FORWARDED:
+        return HostUnreachable(f"host {call.host} cannot be reached ({text})")
+    if status in _LOST_ON_THE_WAY:
+        from_proxy = status < _NOT_FORWARDED
+        who = url if from_proxy or not call.host else f"host {call.host}"
+        return Interrupted(_lost(call, f"{who} did not answer ({status} {text})"), blames_url=from_proxy)
+    if status == 404:  # Proxmox's API never says that
+        return _not_proxmox(call, url)
+    return errors.for_answer(status, text, answer.errors, login)
+
+
+def _for_failure(call: Call, url: Url, failure: requests.RequestException) -> Interrupted:
+    causes = list(_causes(failure))
+    if distrust := next((cause for cause in causes if isinstance(cause, ssl.SSLCertVerificationError)), None):
+        message = (
+            f"the certificate of {url} is not trusted ({distrust.verify_message}); use a name that it lists, and give "
+            "Proxmox's CA (/etc/pve/pve-root-ca.pem) as PROXMOX_CA_FILE or the Secret's `root_ca`, or set `insecure`"
+        )
+        return Interrupted(Untrusted(message), blames_url=True)
+    cause = getattr(causes[-1], "strerror", None) or str(causes[-1])
+    if any(isinstance(cause, urllib3.exceptions.ConnectTimeoutError) for cause in causes):  # a refusal is one too
+        message = f"cannot connect to {url} ({cause}); check the URL, and that Proxmox is up"
+        return Interrupted(Unreachable(message), blames_url=True)
+    if any(isinstance(cause, TimeoutError) for cause in causes):
+        who = f"host {call.host}" if call.host else url
+        return Interrupted(_lost(call, f"{who} did not answer in time"), blames_url=not call.host, timed_out=True)
+    return Interrupted(_lost(call, f"the connection to {url} broke ({cause})"), blames_url=True)
+
+
+def _not_proxmox(call: Call, url: Url) -> Interrupted:
+    return Interrupted(_lost(call, f"what answers at {url} is not the Proxmox API; check the URL"), blames_url=True)
+
+
+def _lost(call: Call, message: str) -> ProxmoxError:
+    return NoAnswer(message) if call.is_write else Unreachable(message)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Stops at the system's own error: what lies beyond is whatever the caller happened to be handling."""
+    while error:
+        yield error
+        if isinstance(error, OSError) and not isinstance(error, requests.RequestException):
+            return
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,108 @@
+"""The calls that concern a datacenter, its hosts, tasks and storages. Those for one VM are in `vm`."""
+
+import hashlib
+from collections import Counter
+from typing import Any
+
+from capmox_py.datacenter import properties
+from capmox_py.datacenter.inventory import Listing
+from capmox_py.proxmox.call import WRITE_SECONDS, Call, File
+from capmox_py.proxmox.credentials import Credentials
+from capmox_py.proxmox.errors import VmidTaken
+from capmox_py.proxmox.listing import parse_listing
+from capmox_py.proxmox.permissions import Permissions
+from capmox_py.proxmox.tasks import Task, TaskEnd
+from capmox_py.proxmox.transport import Observer, Transport
+from capmox_py.proxmox.vm import Vm
+
+MAX_ROWS = 1000  # of a task list or log; Proxmox's default of 50 would cut them short
+
+
+class Client:
+    def __init__(self, credentials: Credentials, observe: Observer | None = None) -> None:
+        self.credentials = credentials
+        self.transport = Transport(credentials, observe)
+
+    def vm(self, host: str, vmid: int) -> Vm:
+        return Vm(self.transport, host, vmid)
+
+    def version(self) -> str:
+        return str(self._get("/version")["version"])
+
+    def permissions(self) -> Permissions:
+        return Permissions(self._get("/access/permissions"))
+
+    def datacenter_name(self) -> str | None:
+        """A host that is in no cluster goes by its own name."""
+        rows = sorted(self._get("/cluster/status"), key=lambda row: row["type"] != "cluster")
+        return str(rows[0]["name"]) if rows else None
+
+    def listing(self) -> Listing:
+        return parse_listing(self._get("/cluster/resources"))
+
+    def next_vmid(self) -> int:
+        """The lowest free one. It is not reserved for us."""
+        return int(self._get("/cluster/nextid"))
+
+    def is_free(self, vmid: int) -> bool:
+        """The one test of existence that depends neither on our privileges nor on the guest's host being up."""
+        try:
+            self._get("/cluster/nextid", vmid=vmid)
+        except VmidTaken:
+            return False
+        return True
+
+    def pci_devices(self) -> dict[str, dict[str, int]]:
+        """For each resource mapping, how many devices each host has."""
+        return {
+            mapping["id"]: dict(Counter(properties.parse(device).get("node", "") for device in mapping.get("map", [])))
+            for mapping in self._get("/cluster/mapping/pci")
+        }
+
+    def sockets(self, host: str) -> int:
+        return int(self._get("/nodes/{node}/status", {"node": host})["cpuinfo"]["sockets"])
+
+    def report(self, host: str) -> str:
+        """The support report. It is slow, and holds guests' configs, so it must not be logged."""
+        return str(self.transport.request(Call("GET", "/nodes/{node}/report", {"node": host}, {}, WRITE_SECONDS)))
+
+    def running_tasks(self, host: str, *, probing: bool = False) -> list[Task]:
+        parameters = {"source": "active", "limit": MAX_ROWS}
+        rows = self.transport.request(Call("GET", "/nodes/{node}/tasks", {"node": host}, parameters, probing=probing))
+        return [Task.parse(row["upid"]) for row in rows if not row.get("endtime")]
+
+    def task_end(self, task: Task) -> TaskEnd | None:
+        """None while it runs."""
+        status = self._get("/nodes/{node}/tasks/{upid}/status", {"node": task.host, "upid": task.upid})
+        return TaskEnd(status.get("exitstatus", "unexpected status")) if status["status"] == "stopped" else None
+
+    def task_log(self, task: Task) -> list[str]:
+        rows = self._get("/nodes/{node}/tasks/{upid}/log", {"node": task.host, "upid": task.upid}, limit=MAX_ROWS)
+        return [str(row.get("t", "")) for row in rows]
+
+    def isos(self, host: str, storage: str) -> list[str]:
+        """Their volume IDs."""
+        rows = self._get("/nodes/{node}/storage/{storage}/content", {"node": host, "storage": storage}, content="iso")
+        return [str(row["volid"]) for row in rows]
+
+    def upload_iso(self, host: str, volume: str, data: bytes) -> Task:
+        """Overwrites a file of that name. The task runs on whichever host took the request."""
+        storage, _, name = volume.partition(":iso/")
+        form = {  # Proxmox reads the parts in this order
+            "content": "iso",
+            "checksum-algorithm": "sha256",
+            "checksum": hashlib.sha256(data).hexdigest(),
+            "filename": File(name, data),
+        }
+        call = Call("POST", "/nodes/{node}/storage/{storage}/upload", {"node": host, "storage": storage}, form)
+        return Task.parse(self.transport.request(call))
+
+    def delete_iso(self, host: str, volume: str) -> Task | None:
+        """None if it is done already, as it mostly is. A missing file is no error."""
+        variables = {"node": host, "storage": volume.partition(":")[0], "volume": volume}
+        call = Call("DELETE", "/nodes/{node}/storage/{storage}/content/{volume}", variables, {"delay": 1})
+        upid = self.transport.request(call)
+        return Task.parse(upid) if upid else None
+
+    def _get(self, template: str, variables: dict[str, Any] | None = None, **parameters: object) -> Any:
+        return self.transport.request(Call("GET", template, variables or {}, parameters))

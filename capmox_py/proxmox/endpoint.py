@@ -1,0 +1,101 @@
+"""One URL of a Proxmox: proxmoxer clients for it, with our TLS settings and our login."""
+
+import ssl
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import requests
+from proxmoxer import ProxmoxAPI
+from requests.adapters import HTTPAdapter
+
+from capmox_py.proxmox.credentials import Credentials, Url
+
+CONNECT_SECONDS = 3
+# pveproxy closes a connection after 5 idle seconds. A write that met that moment would count as a lost reply.
+REUSE_SECONDS = 4
+
+
+def tls_context(credentials: Credentials) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    # This checks chain and host name. It lacks Python 3.13's VERIFY_X509_STRICT, which refuses older Proxmox root CAs.
+    if credentials.insecure:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+    context.load_default_certs()
+    if credentials.ca_pem:
+        context.load_verify_locations(cadata=credentials.ca_pem)
+    return context
+
+
+class _Adapter(HTTPAdapter):
+    """Adds what proxmoxer has no setting for: a CA from memory, and headers and a timeout for each call."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self.context = context
+        self.headers: Mapping[str, str] = {}
+        self.timeout_seconds = 0.0
+        self.used_at = 0.0
+        super().__init__()
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
+        return host, {"ssl_context": self.context, "cert_reqs": self.context.verify_mode}
+
+    def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
+        """The context decides. requests would load its own bundle into it for each new connection."""
+
+    def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
+        request.headers.pop("Authorization", None)
+        request.headers.update(self.headers)
+        options["timeout"] = CONNECT_SECONDS, self.timeout_seconds
+        response = super().send(request, *args, **options)
+        if response.status_code >= 400:
+            # proxmoxer keeps only the reason phrase, which a reverse proxy may have rewritten.
+            with suppress(ValueError, KeyError, TypeError, AttributeError):
+                response.reason = response.json()["message"].strip() or response.reason
+        return response
+
+
+class Endpoint:
+    """A proxmoxer client is not thread-safe, so each call borrows one."""
+
+    def __init__(self, url: Url, context: ssl.SSLContext) -> None:
+        self.url = url
+        self._context = context
+        self._idle: list[tuple[Any, _Adapter]] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def client(self, headers: Mapping[str, str], timeout_seconds: float) -> Iterator[Any]:
+        with self._lock:
+            api, adapter = self._idle.pop() if self._idle else self._new_client()
+        if time.monotonic() - adapter.used_at > REUSE_SECONDS:
+            adapter.close()
+        adapter.headers, adapter.timeout_seconds = headers, timeout_seconds
+        try:
+            yield api
+        finally:
+            adapter.used_at = time.monotonic()
+            with self._lock:
+                self._idle.append((api, adapter))
+
+    def close(self) -> None:
+        with self._lock:
+            for _, adapter in self._idle:
+                adapter.close()
+
+    def _new_client(self) -> tuple[Any, _Adapter]:
+        # Given a password, proxmoxer would log in at once, past our TLS settings. So the adapter carries the login.
+        api = ProxmoxAPI(
+            self.url.authority, path_prefix=self.url.prefix or None, user="", token_name="", token_value=""
+        )
+        adapter = _Adapter(self._context)
+        session: requests.Session = api._store["session"]
+        session.mount("https://", adapter)
+        session.max_redirects = 0
+        # Read once, not for each call: it is a scan of the whole environment.
+        session.proxies, session.trust_env = requests.utils.get_environ_proxies(str(self.url)), False
+        return api, adapter

@@ -1,0 +1,129 @@
+"""Failures of a call to Proxmox, sorted by what the caller may conclude from them.
+
+Proxmox answers nearly everything with a 500 and free text. This is the only place that reads that text.
+"""
+
+import re
+from collections.abc import Mapping
+
+
+class ProxmoxError(Exception):
+    """One line that names the cause. Unless it is a `NoAnswer`, a write that ends like this is over."""
+
+    reason = "ProxmoxError"  # for conditions
+
+    def __init__(self, message: str) -> None:
+        super().__init__(" ".join(message.split()))
+
+
+class BadCredentials(ProxmoxError):
+    """The URL, login or CA is missing or malformed, so nothing was tried."""
+
+    reason = "CredentialsNotFound"
+
+
+class Unauthorized(ProxmoxError):
+    reason = "ProxmoxUnauthorized"
+
+
+class Forbidden(ProxmoxError):
+    """It says nothing of whether the VM exists: Proxmox checks privileges first."""
+
+    reason = "MissingPrivilege"
+
+
+class Unreachable(ProxmoxError):
+    """The request was not delivered, or it was a read and the answer is missing. It may work later."""
+
+    reason = "ProxmoxUnreachable"
+
+
+class Untrusted(Unreachable):
+    reason = "CertificateNotTrusted"
+
+
+class HostUnreachable(Unreachable):
+    """The API answers, but the host that the call is for does not."""
+
+    reason = "HostUnreachable"
+
+
+class Busy(Unreachable):
+    """Our earlier calls to this host are still in flight, so this one was not sent."""
+
+
+class NoAnswer(ProxmoxError):
+    """A write was sent and its reply is lost. It may have taken effect, or may yet."""
+
+    reason = "ReplyLost"
+
+
+class Refused(ProxmoxError):
+    reason = "ProxmoxRefused"
+
+
+class NoSuchVm(Refused):
+    """The VM is not on the host that was asked. It may well be on another."""
+
+
+class VmidTaken(Refused):
+    pass
+
+
+class Locked(Refused):
+    reason = "VMLocked"
+
+
+class ConfigChanged(Refused):
+    """The config is no longer the one whose digest was sent."""
+
+
+class AgentSilent(Refused):
+    """The guest agent does not answer, as in any guest that is still booting."""
+
+
+class AgentRefused(Refused):
+    """The guest agent answers, but will not do what was asked."""
+
+
+_REFUSALS: list[tuple[str, type[Refused]]] = [
+    (r"Configuration file '.*' does not exist|unable to find configuration file", NoSuchVm),
+    (r"VM \d+ already exists|config file already exists|\.conf' failed: File exists", VmidTaken),
+    (r"VM is locked|can't lock file|got lock request timeout|locked command timed out", Locked),
+    (r"checksum miss?match \(file change", ConfigChanged),
+    (r"guest agent is not running|(qga|qmp) command '.*' failed - got timeout", AgentSilent),
+    (r"Agent error|(qga|qmp) command '.*' failed", AgentRefused),
+]
+
+
+def refusal(text: str) -> Refused:
+    """For the text of an answer or of a task's exit status, which are worded alike."""
+    return next((kind for pattern, kind in _REFUSALS if re.search(pattern, text)), Refused)(text)
+
+
+def for_answer(status: int, text: str, details: object, login: str) -> ProxmoxError:
+    """The error for an answer that came from Proxmox itself."""
+    if status == 401:
+        return Unauthorized(
+            f"Proxmox rejects the login {login} ({text}); check that it exists and has not expired, and its secret"
+        )
+    if status == 403:
+        return Forbidden(f"{login} lacks {_missing_privilege(text)}; `capmox-py doctor` prints the command to grant it")
+    if isinstance(details, Mapping) and status == 400:
+        text = "; ".join(f"{parameter}: {problem}" for parameter, problem in details.items())
+    return refusal(text)
+
+
+def _missing_privilege(text: str) -> str:
+    match = re.search(r"\((/[^,]*), (.+)\)", text)
+    return f"{match[2].replace('|', ' or ')} on {match[1]}" if match else f"a privilege: {text}"
+
+
+def is_already_running(exit_status: str) -> bool:
+    return re.fullmatch(r"VM \d+ already running", exit_status) is not None
+
+
+def missing_numa_node(exit_status: str) -> int | None:
+    """The host NUMA node whose absence failed a start."""
+    match = re.search(r"host NUMA node(\d+) doesn't exist", exit_status)
+    return int(match[1]) if match else None

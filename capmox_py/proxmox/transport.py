@@ -1,0 +1,170 @@
+"""Gets a call to Proxmox: logs in, moves on to the next URL, and repeats what is safe to repeat."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import tenacity
+
+from capmox_py.proxmox.call import Call, Interrupted, send
+from capmox_py.proxmox.credentials import Credentials
+from capmox_py.proxmox.endpoint import Endpoint, tls_context
+from capmox_py.proxmox.errors import (
+    BadCredentials,
+    HostUnreachable,
+    NoAnswer,
+    ProxmoxError,
+    Refused,
+    Unauthorized,
+    Unreachable,
+    Untrusted,
+)
+from capmox_py.proxmox.gate import STUCK_SECONDS, Gate
+from capmox_py.proxmox.login import Login
+
+SPARE_ATTEMPTS = 2  # beyond one for each URL
+HOLD_SECONDS = 2  # how long callers are spared a login that Proxmox has just rejected, which takes it 3 s each time
+
+# Hears of each exchange: method, path template, `ok` or the error's reason, and seconds.
+Observer = Callable[[str, str, str, float], None]
+
+
+class Transport:
+    """Thread-safe. `gate` may be replaced by the one that other logins to the same datacenter use."""
+
+    def __init__(self, credentials: Credentials, observe: Observer | None = None) -> None:
+        self.credentials = credentials
+        self.gate = Gate()
+        self._observe = observe
+        self._login = Login(credentials)
+        context = tls_context(credentials)
+        self._endpoints = [Endpoint(url, context) for url in credentials.urls]
+        self._current = self._endpoints[0]
+        self._fingerprints: dict[Endpoint, str] = {}
+        self._rejection: tuple[str, float] | None = None  # the message, and until when it is repeated unasked
+        self._lock = threading.Lock()
+
+    def request(self, call: Call) -> Any:
+        self._check_not_rejected()
+        with self.gate.passage(call.host, probing=call.probing):
+            started = time.monotonic()
+            try:
+                return self._with_retries(lambda endpoint: self._send_checked(call, endpoint))
+            except (Unreachable, NoAnswer) as error:
+                if call.host and _blames_host(error, time.monotonic() - started):
+                    self.gate.suspend(call.host, str(error))
+                raise
+
+    def fingerprint(self) -> str:
+        """Of the datacenter's root CA. Unlike any name, it tells whether two URLs lead to the same datacenter."""
+        self._check_not_rejected()
+        return str(self._with_retries(self._identify))
+
+    def close(self) -> None:
+        for endpoint in self._endpoints:
+            endpoint.close()
+
+    def _with_retries(self, attempt: Callable[[Endpoint], Any]) -> Any:
+        failures: list[Interrupted] = []
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._may_repeat),
+            stop=tenacity.stop_after_attempt(len(self._endpoints) + SPARE_ATTEMPTS)
+            | tenacity.stop_before_delay(5 * len(self._endpoints)),
+            wait=tenacity.wait_random(0, 0.1),
+            reraise=True,
+        )
+        try:
+            return retrying(self._attempt, attempt, failures)
+        except Interrupted as last:
+            # Of several URLs that fail, the one that is there but not trusted is the one to tell of.
+            errors = [failure.error for failure in failures if isinstance(failure.error, Untrusted)]
+            raise (last.error if isinstance(last.error, NoAnswer) else [*errors, failures[0].error][0]) from last
+
+    def _may_repeat(self, failure: BaseException) -> bool:
+        if not isinstance(failure, Interrupted) or isinstance(failure.error, NoAnswer):
+            return False
+        return not failure.timed_out or (failure.blames_url and len(self._endpoints) > 1)
+
+    def _attempt(self, attempt: Callable[[Endpoint], Any], failures: list[Interrupted]) -> Any:
+        endpoint = self._current
+        try:
+            return attempt(endpoint)
+        except Interrupted as failure:
+            failures.append(failure)
+            if failure.blames_url and self._current is endpoint:
+                self._current = self._endpoints[(self._endpoints.index(endpoint) + 1) % len(self._endpoints)]
+            raise
+
+    def _send_checked(self, call: Call, endpoint: Endpoint) -> Any:
+        if self._fingerprints:  # a caller that never asked which datacenter this is does not depend on it
+            self._identify(endpoint)
+        return self._send(call, endpoint)
+
+    def _identify(self, endpoint: Endpoint) -> str:
+        """Refuses a URL that leads elsewhere than the first one did: there, our VMs would seem to be gone."""
+        if endpoint not in self._fingerprints:
+            self._fingerprints[endpoint] = self._read_fingerprint(endpoint)
+        first, fingerprint = next(iter(self._fingerprints.copy().items()))
+        if self._fingerprints[endpoint] != fingerprint:
+            error = BadCredentials(
+                f"{endpoint.url} and {first.url} lead to different Proxmox clusters; list only one's"
+            )
+            raise Interrupted(error, blames_url=True)
+        return fingerprint
+
+    def _read_fingerprint(self, endpoint: Endpoint) -> str:
+        rows = self._send(Call("GET", "/cluster/resources", parameters={"type": "node"}), endpoint)
+        problem = "no host is online"
+        for row in sorted(rows, key=lambda row: row.get("status") != "online"):
+            call = Call("GET", "/nodes/{node}/certificates/info", {"node": row["node"]}, timeout_seconds=5)
+            try:
+                found = {certificate.get("filename"): certificate for certificate in self._send(call, endpoint)}
+            except (HostUnreachable, Refused, Interrupted) as error:
+                problem = str(error)
+                continue
+            if "pve-root-ca.pem" in found:
+                return str(found["pve-root-ca.pem"]["fingerprint"])
+        raise Interrupted(Unreachable(f"cannot read the root CA at {endpoint.url}: {problem}"), blames_url=True)
+
+    def _send(self, call: Call, endpoint: Endpoint, *, may_log_in_again: bool = True) -> Any:
+        def request_ticket(form: dict[str, Any]) -> Any:
+            return self._exchange(Call("POST", "/access/ticket", parameters=form), endpoint, {})
+
+        headers = None
+        try:
+            headers = self._login.headers(request_ticket)
+            data = self._exchange(call, endpoint, headers)
+        except Unauthorized as error:
+            if headers and may_log_in_again and self._login.discard(headers):
+                return self._send(call, endpoint, may_log_in_again=False)
+            self._rejection = str(error), time.monotonic() + HOLD_SECONDS
+            raise
+        self._rejection = None
+        return data
+
+    def _exchange(self, call: Call, endpoint: Endpoint, headers: Any) -> Any:
+        started, outcome = time.monotonic(), "ok"
+        try:
+            return send(call, endpoint, headers, self.credentials.login)
+        except (ProxmoxError, Interrupted) as failure:
+            outcome = (failure.error if isinstance(failure, Interrupted) else failure).reason
+            raise
+        finally:
+            if self._observe:
+                self._observe(call.method, call.template, outcome, time.monotonic() - started)
+
+    def _check_not_rejected(self) -> None:
+        """After a rejection, one caller at a time finds out whether it still stands."""
+        with self._lock:
+            if rejection := self._rejection:
+                if time.monotonic() < rejection[1]:
+                    raise Unauthorized(rejection[0])
+                self._rejection = rejection[0], time.monotonic() + HOLD_SECONDS + 3
+
+
+def _blames_host(error: ProxmoxError, seconds: float) -> bool:
+    """A reply that is lost at once is a hiccup. One that was waited for in vain would be waited for again."""
+    cause = error.__cause__
+    silent = isinstance(cause, Interrupted) and not cause.blames_url and seconds >= STUCK_SECONDS
+    return silent or isinstance(error, HostUnreachable)

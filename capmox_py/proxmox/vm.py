@@ -1,0 +1,138 @@
+"""The calls for the VM that has a given VMID on a given host. Whose VM that is, is for the caller to prove."""
+
+import ipaddress
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from capmox_py.datacenter.config import Changes, VmConfig
+from capmox_py.proxmox.call import Call
+from capmox_py.proxmox.errors import AgentSilent
+from capmox_py.proxmox.tasks import Task
+from capmox_py.proxmox.transport import Transport
+
+
+@dataclass(frozen=True)
+class Power:
+    state: str  # running, stopped, or one of QEMU's other run states, such as paused
+    is_ha_managed: bool
+
+    @property
+    def is_off(self) -> bool:
+        return self.state == "stopped"
+
+
+@dataclass(frozen=True)
+class Exit:
+    """How a command in the guest ended."""
+
+    code: int | None  # None if a signal ended it
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Vm:
+    transport: Transport
+    host: str
+    vmid: int
+
+    def config(self) -> VmConfig:
+        """With pending values shown as if they were applied."""
+        return VmConfig({key: str(value) for key, value in self._call("GET", "/config").items()})
+
+    def power(self) -> Power:
+        status = self._call("GET", "/status/current")
+        state = status.get("qmpstatus", "running") if status["status"] == "running" else "stopped"
+        return Power(state, bool(int(status.get("ha", {}).get("managed", 0))))
+
+    def clone(
+        self,
+        vmid: int,
+        *,
+        name: str,
+        description: str,
+        full: bool,
+        target: str | None = None,
+        storage: str | None = None,
+        format: str | None = None,
+        pool: str | None = None,
+        snapshot: str | None = None,
+    ) -> Task:
+        choices = {"target": target, "storage": storage, "format": format, "pool": pool, "snapname": snapshot}
+        chosen = {key: value for key, value in choices.items() if value}
+        return self._task("POST", "/clone", newid=vmid, name=name, description=description, full=full, **chosen)
+
+    def configure(self, changes: Changes, digest: str) -> None:
+        self._call("PUT", "/config", **_form(changes), digest=digest)
+
+    def configure_as_task(self, changes: Changes, digest: str) -> Task:
+        """For changes that allocate disks, which can take longer than a request may."""
+        return self._task("POST", "/config", **_form(changes), digest=digest)
+
+    def resize(self, disk: str, size_gib: int, digest: str) -> Task:
+        return self._task("PUT", "/resize", disk=disk, size=f"{size_gib}G", digest=digest)
+
+    def migrate(self, target: str, storage: str | None) -> Task:
+        return self._task("POST", "/migrate", target=target, targetstorage=storage)
+
+    def start(self) -> Task:
+        return self._task("POST", "/status/start")
+
+    def shut_down(self, timeout_seconds: int) -> Task:
+        """Asks the guest, and pulls the plug when the time is up."""
+        return self._task("POST", "/status/shutdown", timeout=timeout_seconds, forceStop=True)
+
+    def stop(self) -> Task:
+        return self._task("POST", "/status/stop")
+
+    def destroy(self) -> Task:
+        """Takes it out of HA and backup jobs too. Disks that only bear its VMID may be an earlier owner's, and stay."""
+        return self._task("DELETE", "", purge=True)
+
+    def agent_answers(self) -> bool:
+        """Takes 3 s, and one of the host's three API workers, to say no."""
+        try:
+            self._call("POST", "/agent/ping")
+        except AgentSilent:
+            return False
+        return True
+
+    def agent_addresses(self) -> dict[str, list[str]]:
+        """By MAC, in upper case. A bridge or VLAN in the guest shares its MAC with the NIC below it."""
+        addresses: dict[str, list[str]] = {}
+        for interface in self._call("GET", "/agent/network-get-interfaces").get("result") or []:
+            found = addresses.setdefault(str(interface.get("hardware-address", "")).upper(), [])
+            found += filter(None, (_ip(entry.get("ip-address")) for entry in interface.get("ip-addresses") or []))
+        return addresses
+
+    def agent_run(self, command: Sequence[str]) -> int:
+        """Returns the process ID."""
+        return int(self._call("POST", "/agent/exec", command=list(command))["pid"])
+
+    def agent_exit(self, pid: int) -> Exit | None:
+        """None while it runs. The agent tells of an exit only once."""
+        status = self._call("GET", "/agent/exec-status", pid=pid)
+        if not int(status.get("exited", 0)):
+            return None
+        code = int(status["exitcode"]) if "exitcode" in status else None
+        return Exit(code, str(status.get("out-data", "")), str(status.get("err-data", "")))
+
+    def _task(self, method: str, path: str, **parameters: object) -> Task:
+        return Task.parse(self._call(method, path, **parameters))
+
+    def _call(self, method: str, path: str, /, **parameters: object) -> Any:
+        variables: dict[str, str | int] = {"node": self.host, "vmid": self.vmid}
+        return self.transport.request(Call(method, "/nodes/{node}/qemu/{vmid}" + path, variables, parameters))
+
+
+def _form(changes: Changes) -> Changes:
+    return changes | {"delete": ",".join(key for key, value in changes.items() if value is None) or None}
+
+
+def _ip(text: object) -> str | None:
+    """The guest may report anything at all."""
+    try:
+        return str(ipaddress.ip_address(str(text).partition("%")[0]))
+    except ValueError:
+        return None
