@@ -1,0 +1,136 @@
+"""A host as the rules see it: Proxmox's row, the admin's ProxmoxHost and the ledger's charges in one."""
+
+import heapq
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from capmox_py.api import names
+from capmox_py.api.host import ProxmoxHost, ProxmoxHostSpec, Taint
+from capmox_py.datacenter.inventory import Host, HostState, Storage
+from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
+from capmox_py.scheduler.charges import Charge, Tally
+
+DEFAULT_MEMORY_ADJUSTMENT = 100
+DEFAULT_CPU_ADJUSTMENT = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The most that may be charged. None is no limit, which is what an adjustment of 0 asks for."""
+
+    memory_mib: int | None
+    cpu_milli: int | None
+    memory_adjustment: int
+    cpu_adjustment: int
+
+    def covers(self, amount: Amount) -> bool:
+        return (self.memory_mib is None or amount.memory_mib <= self.memory_mib) and (
+            self.cpu_milli is None or amount.cpu_milli <= self.cpu_milli
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class NumaNodeView:
+    id: int
+    capacity: Amount
+    charged: Amount
+    budget: Budget
+
+
+@dataclass(frozen=True)
+class HostView:
+    """Its charges are live: they follow the ledger's `assume` and `forget`.
+
+    Where a method takes adjustments they are the cluster's, with None for unset. The host's own replace them.
+    """
+
+    row: Host
+    proxmox_host: ProxmoxHost | None
+    sockets: int | None  # None until read
+    storages: Mapping[str, Storage]
+    tally: Tally
+
+    @cached_property
+    def name(self) -> str:
+        return self.row.name
+
+    @property
+    def state(self) -> HostState:
+        return self.row.state
+
+    @cached_property
+    def settings(self) -> ProxmoxHostSpec:
+        return self.proxmox_host.spec if self.proxmox_host else ProxmoxHostSpec()
+
+    @cached_property
+    def labels(self) -> Mapping[str, str]:
+        return (self.proxmox_host.metadata.labels if self.proxmox_host else {}) | {names.HOSTNAME_LABEL: self.name}
+
+    @property
+    def taints(self) -> Sequence[Taint]:
+        return self.settings.taints or ()
+
+    @cached_property
+    def capacity(self) -> Amount:
+        """The physical size, a thread counting as a core. Zero where Proxmox does not show it."""
+        return Amount(self.row.memory_mib or 0, (self.row.threads or 0) * MILLI)
+
+    @property
+    def machines(self) -> int:
+        return self.tally.machines
+
+    def charged(self, count_stopped: bool = True) -> Amount:
+        return self.tally.total(count_stopped)
+
+    def largest_guests(self, count: int) -> list[Charge]:
+        """By the memory that they are charged, our own machines included."""
+        charges = self.tally.charges.values()
+        return heapq.nsmallest(count, charges, key=lambda charge: (-charge.amount.memory_mib, charge.name))
+
+    def budget(self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None) -> Budget:
+        return self._budget(self.capacity, self.settings.reserved_memory_mib or 0, memory_adjustment, cpu_adjustment)
+
+    @property
+    def declares_topology(self) -> bool:
+        return bool(self.settings.numa_nodes)
+
+    @cached_property
+    def topology(self) -> Mapping[int, Amount]:
+        """Each NUMA node's size, in the order of their IDs: as declared, else one for each socket, else unknown."""
+        if declared := self.settings.numa_nodes:
+            nodes = sorted(declared, key=lambda node: node.id)
+            return {node.id: Amount(node.memory_mib, len(node.cpu_set) * MILLI) for node in nodes}
+        return dict(enumerate(self.capacity.split(self.sockets))) if self.sockets else {}
+
+    def numa_nodes(
+        self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None, count_stopped: bool = True
+    ) -> list[NumaNodeView]:
+        """What is not bound, or is bound to a node that this host lacks, is shared out by node size."""
+        topology, bound = self.topology, self.tally.bound(count_stopped)
+        whole = sum(topology.values(), NOTHING)
+        unbound = self.charged(count_stopped) - sum((bound[node] for node in topology if node in bound), NOTHING)
+        reserved_mib = (self.settings.reserved_memory_mib or 0) // (len(topology) or 1)
+        return [
+            NumaNodeView(
+                node,
+                capacity,
+                bound.get(node, NOTHING) + unbound.portion(capacity, whole),
+                self._budget(capacity, reserved_mib, memory_adjustment, cpu_adjustment),
+            )
+            for node, capacity in topology.items()
+        ]
+
+    def _budget(self, capacity: Amount, reserved_mib: int, memory: int | None, cpu: int | None) -> Budget:
+        memory = _first_set(self.settings.memory_adjustment, memory, DEFAULT_MEMORY_ADJUSTMENT)
+        cpu = _first_set(self.settings.cpu_adjustment, cpu, DEFAULT_CPU_ADJUSTMENT)
+        return Budget(
+            max(capacity.memory_mib - reserved_mib, 0) * memory // 100 if memory else None,
+            capacity.cpu_milli * cpu // 100 if cpu else None,
+            memory,
+            cpu,
+        )
+
+
+def _first_set(hosts: int | None, clusters: int | None, default: int) -> int:
+    return hosts if hosts is not None else clusters if clusters is not None else default

@@ -1,0 +1,111 @@
+"""How a clone of a template can get to a host: made there, made on shared storage, or made elsewhere and migrated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from capmox_py.api.placement import Route, Source
+from capmox_py.datacenter.config import Drive
+from capmox_py.datacenter.inventory import Guest, Inventory, Storage
+from capmox_py.scheduler.blueprint import Blueprint, draw_up
+from capmox_py.scheduler.decision import Unplaceable
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.request import Request
+
+_MIGRATABLE_TYPES = ("btrfs", "dir", "lvm", "lvmthin", "zfspool")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    vm: Blueprint
+    route: Route
+
+    @property
+    def source(self) -> Source:
+        template = self.vm.template
+        return Source(vmid=template.vmid, host=template.host, route=self.route, storage=self.vm.storage)
+
+
+class Routes:
+    """Raises Unplaceable if the request goes with none of the copies that could be read."""
+
+    def __init__(self, request: Request, templates: Sequence[Guest], inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._local: dict[str, Delivery] = {}  # by host
+        self._remote: list[Delivery] = []
+        self._obstacles: dict[str, str] = {}  # why a copy serves no other host, by the copy's host
+        unfit: list[Unplaceable] = []
+        for template in templates:
+            try:
+                self._add(request, template)
+            except Unplaceable as error:
+                unfit.append(error)
+                self._obstacles[template.host] = error.message
+        if unfit and not self._local:
+            raise unfit[0]
+        self._remote.sort(key=lambda delivery: delivery.route == "migrate")
+
+    def to(self, host: HostView) -> Delivery | None:
+        """The cheapest. Copies may be on different storages, so one whose storages the host has goes first."""
+        if local := self._local.get(host.name):
+            return local
+        fitting = (each for each in self._remote if each.vm.cloned_bytes.keys() <= host.storages.keys())
+        return next(fitting, self._remote[0] if self._remote else None)
+
+    def obstacle(self, host: HostView) -> str:
+        """Why there is no route to this host."""
+        return self._obstacles.get(host.name) or next(iter(self._obstacles.values()))
+
+    def _add(self, request: Request, template: Guest) -> None:
+        listing = self._inventory.listing
+        holder, config = listing.hosts.get(template.host), self._inventory.configs.get(template.vmid)
+        where = f"template {template.vmid} on {template.host}"
+        if not (holder and holder.is_up):
+            self._obstacles[template.host] = (
+                f"{where} is out of reach: that host is {holder.state if holder else 'gone'}"
+            )
+        elif config is None:
+            self._obstacles[template.host] = f"the config of {where} could not be read"
+        else:
+            vm = draw_up(request, template, config, listing)
+            self._local[template.host] = Delivery(vm, "local")
+            if self._is_all_shared(vm):
+                self._remote.append(Delivery(vm, "shared"))
+            elif reason := self._bar_to_migration(vm):
+                self._obstacles[template.host] = f"{where} cannot be brought here: {reason}"
+            else:
+                self._remote.append(Delivery(vm, "migrate"))
+
+    def _is_all_shared(self, vm: Blueprint) -> bool:
+        """Proxmox clones to another host only if every volume is shared, mounted ISOs too, and the target as well."""
+        if vm.machine.storage and not self._is_shared(vm, vm.machine.storage):
+            return False
+        return not any(self._is_local(vm, drive) for drive in vm.config.drives.values())
+
+    def _bar_to_migration(self, vm: Blueprint) -> str | None:
+        if not vm.machine.full:
+            return "a linked clone cannot leave local storage; set full: true, or put a copy on each host"
+        if vm.has_raw_pci_devices:
+            return "a VM with a PCI device by address cannot migrate; use a resource mapping"
+        for drive in vm.config.drives.values():
+            is_copied = drive.storage and (drive.is_cloud_init or not drive.is_cdrom)
+            if not is_copied and self._is_local(vm, drive):
+                return f"a VM with {drive.volume} in {drive.key} cannot migrate; take it out of the template"
+        for name in vm.cloned_bytes:
+            storage = self._storage(vm, name)
+            if storage and not storage.shared and storage.type not in _MIGRATABLE_TYPES:
+                return f"disks on {name}, of type {storage.type}, cannot migrate; put a copy on each host"
+        return None
+
+    def _is_local(self, vm: Blueprint, drive: Drive) -> bool:
+        return not self._is_shared(vm, drive.storage) if drive.storage else drive.volume != "none"
+
+    def _is_shared(self, vm: Blueprint, name: str) -> bool:
+        """A storage that our login cannot see is taken for shared: Proxmox refuses the clone at once if it is not."""
+        storage = self._storage(vm, name)
+        return storage is None or storage.shared
+
+    def _storage(self, vm: Blueprint, name: str) -> Storage | None:
+        """Its type and whether it is shared are the same on every host, so any host's row will do."""
+        listing = self._inventory.listing
+        rows = (listing.storages.get((host, name)) for host in (vm.template.host, *listing.hosts))
+        return next(filter(None, rows), None)

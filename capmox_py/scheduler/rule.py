@@ -1,0 +1,52 @@
+"""What a scheduling rule can do. To add one, subclass Rule in a file under rules/ and list it in `rules.RULES`."""
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+from capmox_py.api.placement import Placement
+from capmox_py.datacenter.inventory import Needs
+from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.decision import Refusal, Verdict, Warning
+from capmox_py.scheduler.hosts import HostView
+
+MAX_SCORE = 100
+
+
+class Rule:
+    """An instance serves one decision, so it may cache what it counts. The steps are optional and run in this order."""
+
+    name: ClassVar[str]
+    weight: ClassVar[int] = 0  # of its score; 0 for a rule that has none
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.request = context.request
+
+    def needs(self, hosts: list[HostView]) -> Needs:
+        """What must be read from Proxmox first, given the allowed hosts that are up."""
+        return Needs()
+
+    def check(self) -> None:
+        """Raises Unplaceable for a request that no host can cure."""
+
+    def filter(self, host: HostView) -> Refusal | None:
+        """Sees only hosts that every earlier rule has passed."""
+        return None
+
+    def score(self, hosts: list[HostView]) -> list[int]:
+        """0 to 100 for each feasible host."""
+        raise NotImplementedError
+
+    def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
+        """The feasible hosts among which the highest total is to win; at least one."""
+        return hosts
+
+    def complete(self, placement: Placement, host: HostView) -> Placement:
+        """Adds the rule's own part to the winner's placement."""
+        return placement
+
+    def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
+        yield from ()
+
+    def refuse(self, message: str, shortfall: int = 0) -> Refusal:
+        return Refusal(self.name, message, shortfall)

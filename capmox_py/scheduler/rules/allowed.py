@@ -1,0 +1,43 @@
+"""The hosts that the user lets a machine have: by list, by selector and by failure domain."""
+
+from collections.abc import Set
+from functools import cached_property
+
+from capmox_py.api.placement import Placement
+from capmox_py.scheduler.decision import Refusal
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.rule import Rule
+
+
+class Allowed(Rule):
+    name = "allowed"
+
+    def filter(self, host: HostView) -> Refusal | None:
+        candidates, otherwise = self._candidates
+        if host.name not in candidates:
+            return self.refuse(otherwise)
+        if (selector := self.request.host_selector) and not selector.matches(host.labels):
+            return self.refuse("does not match hostSelector")
+        # Without a key no host has a domain, and a Machine's failureDomain means as little as it does to CAPMOX.
+        key, wanted = self.request.cluster.failure_domain_key, self.request.failure_domain
+        if key and wanted and (domain := host.labels.get(key)) != wanted:
+            found = f"is in {domain}" if domain else f"has no label {key}"
+            return self.refuse(f"{found}, and the Machine's failure domain is {wanted}")
+        return None
+
+    def complete(self, placement: Placement, host: HostView) -> Placement:
+        key = self.request.cluster.failure_domain_key
+        return placement.model_copy(update={"failure_domain": host.labels.get(key) or None}) if key else placement
+
+    @cached_property
+    def _candidates(self) -> tuple[Set[str], str]:
+        """Their names, and what to say of any other host."""
+        machine, cluster = self.request.machine, self.request.cluster
+        if machine.allowed_nodes:
+            return set(machine.allowed_nodes), "is not in the machine's allowedNodes"
+        if cluster.allowed_nodes:
+            return set(cluster.allowed_nodes), "is not in the cluster's allowedNodes"
+        if self.request.host_selector or cluster.failure_domain_key:
+            return self.context.inventory.listing.hosts.keys(), ""
+        holders = {template.host for template in self.context.templates}
+        return holders, "does not hold the template; set allowedNodes or hostSelector to use other hosts"

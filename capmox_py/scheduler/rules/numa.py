@@ -1,0 +1,132 @@
+"""Aligns a VM with its host's NUMA nodes, under the four policies of Kubernetes' topology manager."""
+
+from collections.abc import Iterator
+
+from capmox_py.api.placement import Binding, Placement
+from capmox_py.datacenter import properties
+from capmox_py.datacenter.inventory import Needs
+from capmox_py.scheduler import masks
+from capmox_py.scheduler.amounts import cores
+from capmox_py.scheduler.blueprint import Blueprint
+from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Refusal, Unplaceable, Warning
+from capmox_py.scheduler.guest_numa import MAX_ENTRIES
+from capmox_py.scheduler.hosts import HostView, NumaNodeView
+from capmox_py.scheduler.rule import MAX_SCORE, Rule
+
+
+class Numa(Rule):
+    name = "numa"
+    weight = 1
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._policy = self.request.numa.policy
+        self._is_strict = self._policy in ("restricted", "single-numa-node")
+        self._pins = self.request.numa.pin_cpus and self._policy != "none"
+        self._shares: dict[Blueprint, list[masks.Share]] = {}
+        self._hints: dict[str, masks.Hints] = {}
+
+    def needs(self, hosts: list[HostView]) -> Needs:
+        if self._policy == "none":
+            return Needs()
+        return Needs(
+            configs=self.context.foreign_vms([host for host in hosts if 1 < len(host.topology) <= MAX_ENTRIES]),
+            sockets=frozenset(host.name for host in hosts if not host.declares_topology),
+        )
+
+    def check(self) -> None:
+        if self._pins and not self.request.root_login:
+            raise Unplaceable(
+                INVALID_CONFIGURATION,
+                "numa.pinCPUs sets affinity, which Proxmox allows only to root@pam logged in by password, never to a "
+                "token; use that login, or drop pinCPUs to bind memory alone",
+                rule=self.name,
+            )
+
+    def filter(self, host: HostView) -> Refusal | None:
+        if self._pins and not host.declares_topology:
+            return self.refuse("pinCPUs needs numaNodes in its ProxmoxHost; `capmox-py discover` prints them")
+        if not self._is_strict:
+            return None
+        hints = self._hints_for(host)
+        if hints.ideal and hints.ideal.width > 1 and self._policy == "single-numa-node":
+            return self.refuse(
+                f"single-numa-node: the VM needs {hints.ideal.width} NUMA nodes even on an empty host", 1
+            )
+        return None if hints.is_preferred else self.refuse(f"{self._policy}: {self._why_not(host)}")
+
+    def score(self, hosts: list[HostView]) -> list[int]:
+        return [self._score(host) for host in hosts]
+
+    def complete(self, placement: Placement, host: HostView) -> Placement:
+        return placement if self._policy == "none" else placement.model_copy(update={"numa": self._binding(host)})
+
+    def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
+        if self._aligns_on(host) and not self._hints_for(host).offer:
+            yield Warning("NumaUnbound", f"the VM is not bound to NUMA nodes on {host.name}: {self._why_not(host)}")
+
+    def _aligns_on(self, host: HostView) -> bool:
+        return self._policy != "none" and len(host.topology) != 1
+
+    def _score(self, host: HostView) -> int:
+        if not self._aligns_on(host):
+            return MAX_SCORE
+        hints = self._hints_for(host)
+        return MAX_SCORE if hints.is_preferred else MAX_SCORE // 2 if hints.offer else 0
+
+    def _binding(self, host: HostView) -> Binding:
+        if not (self._aligns_on(host) and (offer := self._hints_for(host).offer)):
+            return Binding(nodes=[])
+        mask = masks.best_mask(offer, _distances(host) if self.request.numa.prefer_closest else {})
+        cpus = (cpu for node in host.settings.numa_nodes or () if node.id in mask for cpu in node.cpu_set)
+        return Binding(
+            nodes=mask,
+            # On a wrong estimate, `bind` would confine the VM to too little memory.
+            policy="bind" if self._is_strict and host.declares_topology else "preferred",
+            affinity=properties.render_ranges(cpus, ",") if self._pins else None,
+        )
+
+    def _nodes(self, host: HostView) -> list[NumaNodeView]:
+        request = self.request
+        return host.numa_nodes(request.memory_adjustment, request.cpu_adjustment, request.count_stopped_guests)
+
+    def _hints_for(self, host: HostView) -> masks.Hints:
+        if host.name not in self._hints:
+            vm = self.context.vm(host)
+            if vm not in self._shares:
+                self._shares[vm] = masks.shares(vm)
+            self._hints[host.name] = masks.hints(self._shares[vm], self._nodes(host))
+        return self._hints[host.name]
+
+    def _why_not(self, host: HostView) -> str:
+        """Why the host has no preferred mask."""
+        count, share = len(host.topology), self._hints_for(host).ideal
+        if not count:
+            return "its NUMA topology is unknown; declare numaNodes in its ProxmoxHost"
+        if count > MAX_ENTRIES:
+            return f"it has {count} NUMA nodes, and at most {MAX_ENTRIES} are supported"
+        if share is None:
+            size = self.context.vm(host).size
+            return f"no set of its NUMA nodes holds {size.memory_mib} MiB and {size.vcpus} vCPUs, even when empty"
+        where = "one NUMA node" if share.width == 1 else f"each of {share.width} NUMA nodes"
+        left = ", ".join(f"{_left(node)} on node {node.id}" for node in self._nodes(host))
+        return (
+            f"needs {share.request.memory_mib} MiB and {cores(share.request.cpu_milli)} CPUs on {where}; left: {left}"
+        )
+
+
+def _left(node: NumaNodeView) -> str:
+    parts = []
+    if node.budget.memory_mib is not None:
+        parts.append(f"{max(node.budget.memory_mib - node.charged.memory_mib, 0)} MiB")
+    if node.budget.cpu_milli is not None:
+        parts.append(f"{cores(max(node.budget.cpu_milli - node.charged.cpu_milli, 0))} CPUs")
+    return " and ".join(parts)
+
+
+def _distances(host: HostView) -> masks.Distances:
+    """Empty unless every node declares its own."""
+    nodes = host.settings.numa_nodes or []
+    known = {node.id: dict(zip(host.topology, node.distances, strict=True)) for node in nodes if node.distances}
+    return known if len(known) == len(nodes) else {}

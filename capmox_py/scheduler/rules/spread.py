@@ -1,0 +1,134 @@
+"""Topology spread constraints, as in Kubernetes, with a machine's siblings as the default for what is counted."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from capmox_py.api import names
+from capmox_py.api.hints import TopologySpreadConstraint
+from capmox_py.scheduler.census import Cohort, count_by_host
+from capmox_py.scheduler.decision import Refusal, Verdict
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.rollout import oldest_outdated
+from capmox_py.scheduler.rule import MAX_SCORE, Rule
+from capmox_py.scheduler.rules.allowed import Allowed
+from capmox_py.scheduler.rules.state import trouble
+from capmox_py.scheduler.rules.taints import Taints
+
+_BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
+
+
+@dataclass(frozen=True)
+class _Counted:
+    """A constraint with the machines in each of its domains."""
+
+    constraint: TopologySpreadConstraint
+    counts: Mapping[str, int]
+    own: int  # 1 if the new machine is one that the constraint counts
+
+    @property
+    def key(self) -> str:
+        return self.constraint.topology_key
+
+    @property
+    def lacks_domains(self) -> bool:
+        return len(self.counts) < (self.constraint.min_domains or 1)
+
+    @cached_property
+    def floor(self) -> int:
+        return 0 if self.lacks_domains else min(self.counts.values())
+
+    def on(self, host: HostView) -> int:
+        return self.counts.get(host.labels[self.key], 0)
+
+
+class Spread(Rule):
+    name = "spread"
+    weight = 2
+
+    def filter(self, host: HostView) -> Refusal | None:
+        for each in self._hard:
+            if each.key not in host.labels:
+                return self.refuse(f"has no label {each.key}")
+        for each in self._hard:
+            skew, max_skew = each.on(host) + each.own - each.floor, each.constraint.max_skew
+            if skew > max_skew:
+                message = f"{each.key}={host.labels[each.key]} would have a skew of {skew}; maxSkew is {max_skew}"
+                if each.lacks_domains:
+                    message += f", with {len(each.counts)} of minDomains {each.constraint.min_domains}"
+                return self.refuse(message, skew - max_skew)
+        return None
+
+    def score(self, hosts: list[HostView]) -> list[int]:
+        """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
+        soft = self._count("ScheduleAnyway")
+        scored = [host for host in hosts if all(each.key in host.labels for each in soft)]
+        terms = [(each, math.log(len({host.labels[each.key] for host in scored}) + 2)) for each in soft]
+        raw = {
+            host.name: math.floor(
+                sum(each.on(host) * weight + each.constraint.max_skew - 1 for each, weight in terms) + 0.5
+            )
+            for host in scored
+        }
+        low, high = min(raw.values(), default=0), max(raw.values(), default=0)
+        scores = {name: MAX_SCORE * (high + low - value) // high if high else MAX_SCORE for name, value in raw.items()}
+        return [scores.get(host.name, 0) for host in hosts]
+
+    def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
+        """In a rolling update: of the least tainted hosts with the fewest siblings, that of the oldest outdated one."""
+        oldest = oldest_outdated(self.request.member, self._siblings)
+        if not oldest:
+            return hosts
+        siblings = count_by_host(self._siblings, but=self.request.member.key)
+        ranks = {host.name: (-verdicts[host.name].scores[Taints.name], siblings.get(host.name, 0)) for host in hosts}
+        best = min(ranks.values())
+        emptiest = [host for host in hosts if ranks[host.name] == best]
+        if ages := [oldest[host.name] for host in emptiest if host.name in oldest]:
+            first = min(ages)
+            return [host for host in emptiest if oldest.get(host.name) == first]
+        # Machines that are packed, or spread in some other way, were never even by host and need not become so.
+        by_count = any(each.topology_key == names.HOSTNAME_LABEL and each.max_skew == 1 for each in self._constraints)
+        return emptiest if by_count else hosts
+
+    @cached_property
+    def _constraints(self) -> list[TopologySpreadConstraint]:
+        request = self.request
+        return request.spread_constraints or (
+            [] if request.packs and not request.member.is_control_plane else [_BY_HOST]
+        )
+
+    @cached_property
+    def _hard(self) -> list[_Counted]:
+        return self._count("DoNotSchedule")
+
+    @cached_property
+    def _siblings(self) -> list[Cohort]:
+        return self.context.ledger.book.census.siblings(self.request.member)
+
+    def _count(self, when_unsatisfiable: str) -> list[_Counted]:
+        """Hard and soft constraints are separate groups. A host counts only if it has every key of the group."""
+        group = [each for each in self._constraints if each.when_unsatisfiable == when_unsatisfiable]
+        keys = {each.topology_key for each in group}
+        hosts = [host for host in self.context.hosts if group and keys <= host.labels.keys() and not trouble(host)]
+        return [self._count_one(constraint, hosts) for constraint in group]
+
+    def _count_one(self, constraint: TopologySpreadConstraint, hosts: list[HostView]) -> _Counted:
+        member, selector = self.request.member, constraint.label_selector
+        cohorts = self.context.ledger.book.census.selected(member.namespace, selector) if selector else self._siblings
+        same = {key: member.labels[key] for key in constraint.match_label_keys or () if key in member.labels}
+        by_host = count_by_host(
+            [each for each in cohorts if same.items() <= each.sample.labels.items()], but=member.key
+        )
+
+        gates: list[Rule] = []
+        if constraint.node_affinity_policy != "Ignore":
+            gates.append(Allowed(self.context))
+        if constraint.node_taints_policy == "Honor":
+            gates.append(Taints(self.context))
+        counts: dict[str, int] = {}
+        for host in hosts:
+            if not any(gate.filter(host) for gate in gates):
+                domain = host.labels[constraint.topology_key]
+                counts[domain] = counts.get(domain, 0) + by_host.get(host.name, 0)
+        return _Counted(constraint, counts, own=int(selector is None or selector.matches(member.labels)))

@@ -1,0 +1,93 @@
+"""Refuses a host that cannot hold the VM's disks or its bootstrap ISO.
+
+Thin storage is overcommitted by design, so only thick LVM is held to the disks' full size.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+
+from capmox_py.api.placement import Placement
+from capmox_py.datacenter.inventory import Storage as Row
+from capmox_py.datacenter.properties import GIB
+from capmox_py.scheduler.amounts import divide_up
+from capmox_py.scheduler.decision import Refusal
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.rule import Rule
+
+_FULL_PERCENT = 95
+_STOCK_ISO_STORAGE = "local"  # every Proxmox installation starts with it
+
+
+class Storage(Rule):
+    name = "storage"
+
+    def filter(self, host: HostView) -> Refusal | None:
+        delivery = self.context.delivery(host)
+        problem = self._disk_problem(host, delivery.vm.disk_bytes) or self._iso_problem(host)
+        if not problem and delivery.route == "migrate":
+            origin = self._by_name[delivery.vm.template.host]
+            if problem := self._disk_problem(origin, delivery.vm.cloned_bytes):
+                problem = f"the clone must first be made on {origin.name}, where {problem}"
+        return self.refuse(problem) if problem else None
+
+    def complete(self, placement: Placement, host: HostView) -> Placement:
+        disk_bytes = dict(self.context.vm(host).disk_bytes)
+        return placement.model_copy(update={"disk_bytes": disk_bytes, "iso_storage": self._iso_storage(host)})
+
+    def _disk_problem(self, host: HostView, sizes: Mapping[str, int]) -> str | None:
+        for name, size_bytes in sizes.items():
+            if problem := self._unusable(host, name, "images"):
+                return problem
+            if not (storage := host.storages.get(name)):
+                continue
+            if _is_full(storage):
+                return f"storage {name} is over {_FULL_PERCENT}% full"
+            if storage.type == "lvm" and size_bytes > (left := self._left_bytes(host, storage)):
+                return f"storage {name} has {left // GIB} GiB left, and the disks need {divide_up(size_bytes, GIB)} GiB"
+        return None
+
+    def _left_bytes(self, host: HostView, storage: Row) -> int:
+        pending = self._pending_anywhere if storage.shared else host.tally.pending_disk_bytes
+        return max(storage.total_bytes - storage.used_bytes - pending[storage.name], 0)
+
+    def _iso_problem(self, host: HostView) -> str | None:
+        if name := self._iso_storage(host):
+            return self._unusable(host, name, "iso")
+        return (
+            "has no active storage for ISOs that our login can see; add the content type iso to one, or set isoStorage"
+        )
+
+    def _iso_storage(self, host: HostView) -> str | None:
+        """The ISO holds the cluster's secrets, so a storage of the host's own goes before a shared one, and then the
+        one that is used for the fewest other things."""
+        if self.request.machine.iso_storage:
+            return self.request.machine.iso_storage
+        usable = [storage for storage in host.storages.values() if storage.active and "iso" in storage.content]
+        if usable:
+            return min(usable, key=lambda each: (_is_full(each), each.shared, len(each.content), each.name)).name
+        return _STOCK_ISO_STORAGE if self._is_hidden(_STOCK_ISO_STORAGE) else None
+
+    def _unusable(self, host: HostView, name: str, content: str) -> str | None:
+        storage = host.storages.get(name)
+        if storage is None:
+            return None if self._is_hidden(name) else f"storage {name} is absent"
+        if not storage.active:
+            return f"storage {name} is inactive"
+        return None if content in storage.content else f"storage {name} lacks the content type {content}"
+
+    def _is_hidden(self, name: str) -> bool:
+        audited = self.context.inventory.audited_storages
+        return audited is not None and name not in audited
+
+    @cached_property
+    def _by_name(self) -> dict[str, HostView]:
+        return {host.name: host for host in self.context.hosts}
+
+    @cached_property
+    def _pending_anywhere(self) -> Counter[str]:
+        return sum((host.tally.pending_disk_bytes for host in self.context.hosts), Counter())
+
+
+def _is_full(storage: Row) -> bool:
+    return storage.used_bytes * 100 > storage.total_bytes * _FULL_PERCENT

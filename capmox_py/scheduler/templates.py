@@ -1,0 +1,78 @@
+"""Finds the template VM that a machine names, and its copies."""
+
+from itertools import groupby
+
+from capmox_py.api.machine import ProxmoxMachineSpec, TemplateSelector
+from capmox_py.datacenter.inventory import Guest
+from capmox_py.scheduler.decision import INVALID_CONFIGURATION, TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable
+from capmox_py.scheduler.ledger import Ledger
+
+
+def find_templates(machine: ProxmoxMachineSpec, ledger: Ledger) -> list[Guest]:
+    """At least one, and at most one on each host, sorted by host. Raises Unplaceable otherwise."""
+    if machine.template_selector:
+        return _by_tags(machine.template_selector, ledger)
+    if machine.template_id is None:
+        message = "the machine names no template; set templateSelector, or sourceNode and templateID"
+        raise Unplaceable(INVALID_CONFIGURATION, message)
+    return [_by_vmid(machine.template_id, machine.source_node, ledger)]
+
+
+def reachable(templates: list[Guest], ledger: Ledger) -> frozenset[int]:
+    """The VMIDs of those whose host answers."""
+    hosts = ledger.inventory.listing.hosts
+    return frozenset(each.vmid for each in templates if each.host in hosts and hosts[each.host].is_up)
+
+
+def _by_vmid(vmid: int, source_node: str | None, ledger: Ledger) -> Guest:
+    """A template is followed if it has moved. An ordinary VM can be cloned too, but only from where the spec says."""
+    guest = ledger.inventory.listing.guests.get(vmid)
+    if guest is None:
+        problem = f"there is no VM {vmid}; correct templateID, or grant VM.Audit on /vms/{vmid}"
+    elif guest.is_container:
+        problem = f"{vmid} is a container; set templateID to a VM template"
+    elif guest.host != source_node and not guest.is_template:
+        problem = (
+            f"VM {vmid} is no template, and is on {guest.host}, not {source_node}; correct templateID or sourceNode"
+        )
+    else:
+        return guest
+    raise Unplaceable(TEMPLATE_NOT_FOUND, problem)
+
+
+def _by_tags(selector: TemplateSelector, ledger: Ledger) -> list[Guest]:
+    tags = frozenset(tag.lower() for tag in selector.match_tags)
+    matches = supersets = [template for template in ledger.book.templates if tags <= template.tags]
+    if selector.match_policy == "exact":
+        matches = [template for template in supersets if template.tags == tags]
+    elif selector.match_policy == "bestSubset" and supersets:
+        fewest = min(len(template.tags) for template in supersets)
+        matches = [template for template in supersets if len(template.tags) == fewest]
+    if not matches:
+        raise Unplaceable(TEMPLATE_NOT_FOUND, _no_match(tags, supersets, ledger))
+    matches = sorted(matches, key=lambda template: (template.host, template.vmid))
+    for host, group in groupby(matches, lambda template: template.host):
+        if len(vmids := [str(template.vmid) for template in group]) > 1:
+            raise Unplaceable(
+                TEMPLATE_AMBIGUOUS,
+                f"templates {' and '.join(vmids)} on {host} match the tags {_listed(tags)} equally well; "
+                "retag all but one, or add a tag to matchTags",
+            )
+    return matches
+
+
+def _no_match(tags: frozenset[str], supersets: list[Guest], ledger: Ledger) -> str:
+    if supersets:
+        nearest = min(supersets, key=lambda template: (len(template.tags), template.vmid))
+        return (
+            f"no template has exactly the tags {_listed(tags)}; {nearest.vmid} also has "
+            f"{_listed(nearest.tags - tags)}: add that to matchTags, or set matchPolicy to bestSubset"
+        )
+    message = f"no template has the tags {_listed(tags)}; correct matchTags, tag a template, or grant VM.Audit on it"
+    # After five minutes, the rows of a host that is down no longer say which guests are templates.
+    down = frozenset(name for name, host in ledger.inventory.listing.hosts.items() if not host.is_up)
+    return f"{message} (it could be on a host that is down: {_listed(down)})" if down else message
+
+
+def _listed(words: frozenset[str]) -> str:
+    return ", ".join(sorted(words))
