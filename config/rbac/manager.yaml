@@ -1,0 +1,65 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: capmox-py-manager}
+rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [proxmoxclusters, proxmoxclustertemplates, proxmoxhosts, proxmoxmachines, proxmoxmachinetemplates]
+    verbs: [get, list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources:
+      - proxmoxclusters
+      - proxmoxclusters/status
+      - proxmoxhosts/status
+      - proxmoxmachines
+      - proxmoxmachines/status
+      - proxmoxmachinetemplates/status
+    verbs: [patch]
+  # To name these as owners, with blockOwnerDeletion, of pools and claims.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [proxmoxclusters/finalizers, proxmoxmachines/finalizers]
+    verbs: [update]
+
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list, watch]
+  # To ask for a Machine's replacement by an annotation, and to see whether anything would answer.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinehealthchecks]
+    verbs: [list]
+
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddressclaims]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddresses]
+    verbs: [get, list, watch]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [inclusterippools]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [globalinclusterippools]
+    verbs: [get]
+
+  # Secrets are read by name and never listed. A cluster's credentials get a finalizer and an owner. None is ever
+  # deleted, but the admission plugin OwnerReferencesPermissionEnforcement asks that of whoever changes an owner.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  # To stand back while CAPMOX is running, in whichever namespace.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [controller-leader-elect-capmox]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: capmox-py-manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: capmox-py-manager}
+subjects:
+  - {kind: ServiceAccount, name: capmox-py-manager, namespace: capmox-py-system}

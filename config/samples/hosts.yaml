@@ -1,0 +1,19 @@
+# What Proxmox cannot say about a host. `capmox-py discover` prints these with the real NUMA topology.
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha2
+kind: ProxmoxHost
+metadata:
+  name: pve1
+  labels: {topology.kubernetes.io/zone: rack-a}
+spec:
+  reservedMemoryMiB: 8192
+  numaNodes:
+    - {id: 0, cpus: "0-15,32-47", memoryMiB: 65536, distances: [10, 21]}
+    - {id: 1, cpus: "16-31,48-63", memoryMiB: 65536, distances: [21, 10]}
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1alpha2
+kind: ProxmoxHost
+metadata:
+  name: pve2
+  labels: {topology.kubernetes.io/zone: rack-b}
+spec:
+  taints: [{key: gpu, effect: NoSchedule}]
