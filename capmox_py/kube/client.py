@@ -13,7 +13,7 @@ from typing import NamedTuple
 import urllib3
 
 from capmox_py.kube.errors import NotFound, error_for
-from capmox_py.kube.objects import Key, Object, dig, key_of
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
 from capmox_py.kube.resources import Resource
 from capmox_py.kube.transport import Transport
 
@@ -80,10 +80,15 @@ class Client:
             if not query["continue"]:
                 return
 
-    def create(self, resource: Resource, obj: Object, *, dry_run: bool = False) -> Object:
+    def create(
+        self, resource: Resource, obj: Object, *, subresource: str | None = None, dry_run: bool = False
+    ) -> Object:
         """`apiVersion` and `kind` may be left out of `obj`."""
         query = self._write_options | {"dryRun": "All" if dry_run else None}
-        return self._call("POST", resource.path(dig(obj, "metadata", "namespace")), query, _typed(resource, obj))
+        below = (obj["metadata"]["name"], subresource) if subresource else ()
+        return self._call(
+            "POST", resource.path(dig(obj, "metadata", "namespace"), *below), query, _typed(resource, obj)
+        )
 
     def patch(
         self,
@@ -107,11 +112,17 @@ class Client:
         path = resource.path(*key_of(obj))
         return self._call("PATCH", path, query, _typed(resource, obj), "application/apply-patch+yaml")
 
-    def delete(self, resource: Resource, key: Key, *, uid: str | None = None) -> None:
-        """An object that is gone already is no error. With `uid`, raises Conflict if another has taken its name."""
+    def delete(self, resource: Resource, key: Key, *, uid: str | None = None) -> Object | None:
+        """Returns the object if finalizers keep it, and None if it is gone, now or already.
+
+        With `uid`, raises Conflict if another object has taken its name.
+        """
         options = {"propagationPolicy": "Background", "preconditions": {"uid": uid}}
-        with suppress(NotFound):
-            self._call("DELETE", resource.path(*key), {}, options)
+        try:
+            answer = self._call("DELETE", resource.path(*key), {}, options)
+        except NotFound:
+            return None
+        return answer if is_deleting(answer) else None
 
     def watch(self, resource: Resource, namespace: str | None, resource_version: str, seconds: int) -> Watch:
         """The changes after `resource_version`, until the server ends the stream after `seconds`."""

@@ -74,6 +74,13 @@ class Informer(Store):
             )
         )
 
+    def delete(self, obj: Object) -> None:
+        """Deletes this very object: raises Conflict if another has taken its name."""
+        if answer := self._client.delete(self.resource, key_of(obj), uid=obj["metadata"]["uid"]):
+            self._written(answer)
+        else:
+            self.fold_deletion(obj)
+
     def _written(self, answer: Object) -> Object:
         answer["metadata"].pop("managedFields", None)
         if self._namespace in (None, "", key_of(answer).namespace):  # else no watch would keep it current

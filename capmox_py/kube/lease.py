@@ -30,7 +30,7 @@ class Renewals:
         self._changed_at = 0.0
 
     def holder(self, lease: Object | None) -> str | None:
-        """The holder, until we have seen the Lease stand still for its duration. Deleting it does not cut that short."""
+        """The holder, until the Lease has stood still for its duration. Deleting it does not cut that short."""
         if lease is not None and lease["spec"] != self._spec:
             self._spec, self._changed_at = lease["spec"], time.monotonic()
         expired = time.monotonic() - self._changed_at >= self._spec.get("leaseDurationSeconds", 0)

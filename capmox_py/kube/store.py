@@ -27,9 +27,15 @@ log = structlog.get_logger()
 
 
 class _Entry(NamedTuple):
+    uid: str
     version: int
     encoded: bytes  # a fifth of the size of the dicts, and no reader can change it
     terms: tuple[tuple[str, Hashable], ...]  # (index, value)
+
+
+class _Tombstone(NamedTuple):
+    uid: str
+    version: int  # the last that we know of
 
 
 class Store:
@@ -39,7 +45,7 @@ class Store:
         self._handlers: list[Handler] = []
         self._entries: dict[Key, _Entry] = {}
         self._keys_by_term: dict[str, defaultdict[Hashable, set[Key]]] = {name: defaultdict(set) for name in indexes}
-        self._tombstones: dict[Key, int] = {}
+        self._tombstones: dict[Key, _Tombstone] = {}
         self.position = 0  # lists and the watch have reported every change up to this version
         # Handlers run under the first lock, which keeps them in order. Readers take only the second, so that a
         # handler can read any cache.
@@ -103,15 +109,21 @@ class Store:
             self.position = version
 
     def fold_write(self, obj: Object) -> None:
-        key, version = key_of(obj), _version_of(obj)
         with self._changing:
-            if not _is_finalized(obj):
-                if version > self.position:
-                    self._put(obj)
-            elif version > self.position or key in self._entries:
-                self._remove(key, version)
-                if key not in self._entries:
-                    self._tombstones[key] = max(version, self._tombstones.get(key, 0))
+            if _is_finalized(obj):
+                self.fold_deletion(obj)
+            elif _version_of(obj) > self.position:
+                self._put(obj)
+
+    def fold_deletion(self, obj: Object) -> None:
+        key, tombstone = key_of(obj), _Tombstone(obj["metadata"]["uid"], _version_of(obj))
+        with self._changing:
+            entry = self._entries.get(key)
+            if entry and (entry.uid == tombstone.uid or entry.version <= tombstone.version):
+                self._tombstones[key] = tombstone
+                self._replace(key, None)
+            elif not entry and tombstone.version > self.position and not self._is_buried(obj):
+                self._tombstones[key] = tombstone
 
     def _get_all(self, keys: Iterable[Key]) -> builtins.list[Object]:
         return [obj for key in keys if (obj := self.get(key)) is not None]
@@ -127,18 +139,24 @@ class Store:
         key, version = key_of(obj), _version_of(obj)
         with self._changing:
             old = self._entries.get(key)
-            if version <= (old.version if old else self._tombstones.get(key, 0)):
+            if (old and version <= old.version) or self._is_buried(obj):
                 return
             self._tombstones.pop(key, None)
             new = self._entry_for(key, version, obj)
-            if old and dig(_decode(old), "metadata", "uid") != dig(_decode(new), "metadata", "uid"):
+            if old and old.uid != new.uid:
                 self._replace(key, None)  # another object under the same name: handlers hear that the first one went
             self._replace(key, new)
 
+    def _is_buried(self, obj: Object) -> bool:
+        tombstone = self._tombstones.get(key_of(obj))
+        return tombstone is not None and (
+            tombstone.uid == obj["metadata"]["uid"] or _version_of(obj) <= tombstone.version
+        )
+
     def _remove(self, key: Key, version: int) -> None:
         """Notes that the object was gone at `version`. One that we have written since then stays."""
-        if self._tombstones.get(key, 0) <= version:
-            self._tombstones.pop(key, None)
+        if key in self._tombstones and self._tombstones[key].version <= version:
+            del self._tombstones[key]
         if key in self._entries and self._entries[key].version <= version:
             self._replace(key, None)
 
@@ -160,7 +178,7 @@ class Store:
 
     def _entry_for(self, key: Key, version: int, obj: Object) -> _Entry:
         obj["metadata"].pop("managedFields", None)
-        encoded = _encode(obj)
+        uid, encoded = obj["metadata"]["uid"], _encode(obj)
         if self._trim:
             try:
                 obj = self._trim(json.loads(encoded))
@@ -173,7 +191,7 @@ class Store:
                 terms |= {(name, value) for value in index(obj)}
             except Exception:
                 log.exception("cannot index an object", index=name, object=str(key))
-        return _Entry(version, encoded, tuple(terms))
+        return _Entry(uid, version, encoded, tuple(terms))
 
 
 def _notify(handler: Handler, key: Key, old: _Entry | None, new: _Entry | None) -> None:
