@@ -99,8 +99,8 @@ class MetadataSettings(Model):
     """Add the key `provider-id`."""
 
 
-class ProxmoxMachineSpec(Model):
-    """The VM to make. Edits have no effect once it is provisioned."""
+class CommonMachineSpec(Model):
+    """The fields that are the same in every version."""
 
     source_node: Text | None = None
     """The host that holds the template `templateID`."""
@@ -116,8 +116,6 @@ class ProxmoxMachineSpec(Model):
     """The disk format of a full clone."""
     storage: str | None = None
     """The storage for a full clone's disks. By default the template's."""
-    iso_storage: StorageName | None = None
-    """The storage for the ISO that holds the bootstrap data. By default one on the host that takes ISOs."""
     pool: str | None = None
     """The Proxmox resource pool for the VM to join."""
     description: str | None = None
@@ -130,8 +128,34 @@ class ProxmoxMachineSpec(Model):
     """CPU sockets. By default from the cluster's `limitRange`, else the template."""
     num_cores: Positive32 | None = None
     """Cores in each socket, with the same default."""
+    checks: Checks | None = None
+    """The checks of the started guest to leave out."""
+    virtual_machine_id: Int64 | None = None
+    """The VM's VMID. The controller sets it; use `vmIDRange` to choose one."""
+
+    rules = (
+        Rule(
+            "self.full || !has(self.format)",
+            lambda self: self.full or self.format is None,
+            "needs full: true",
+            "format",
+        ),
+        Rule(
+            "self.full || !has(self.storage)",
+            lambda self: self.full or self.storage is None,
+            "needs full: true",
+            "storage",
+        ),
+    )
+
+
+class ProxmoxMachineSpec(CommonMachineSpec):
+    """The VM to make. Edits have no effect once it is provisioned."""
+
+    iso_storage: StorageName | None = None
+    """The storage for the ISO that holds the bootstrap data. By default one on the host that takes ISOs."""
     memory_mib: Annotated[int, Field(ge=0, multiple_of=8), INT32] | None = None
-    """Memory in MiB, with the same default; 0 is unset."""
+    """Memory in MiB. Unset or 0 takes it from the cluster's `limitRange`, else the template."""
     disks: Disks | None = None
     """The boot disk's size, and data disks."""
     pci_devices: list[PciDevice] | None = Field(default=None, max_length=16)
@@ -142,21 +166,10 @@ class ProxmoxMachineSpec(Model):
     """The hosts to choose from, in place of the cluster's list."""
     scheduler_hints: MachineSchedulerHints | None = None
     """How to choose among the hosts."""
-    checks: Checks | None = None
-    """The checks of the started guest to leave out."""
     metadata_settings: MetadataSettings | None = None
     """Additions to the guest's metadata."""
     provider_id: str | None = Field(default=None, min_length=46, max_length=46, pattern=_PROVIDER_ID)
     """`proxmox://` and the VM's SMBIOS UUID. The controller sets it."""
-    virtual_machine_id: Int64 | None = None
-    """The VM's VMID. The controller sets it; use `vmIDRange` to choose one."""
-
-    rules = (
-        Rule("self.full || !has(self.format)", lambda self: self.full or self.format is None, "needs full", "format"),
-        Rule(
-            "self.full || !has(self.storage)", lambda self: self.full or self.storage is None, "needs full", "storage"
-        ),
-    )
 
 
 # These are on the machine and not on the spec's type, because a ClusterClass fills in its templates' source later.

@@ -10,20 +10,18 @@ ZoneName = Annotated[str, Field(pattern=r"^[a-z0-9A-Z](?:[a-z0-9A-Z-_.]{0,61}[a-
 DeviceName = Annotated[str, Field(min_length=4, pattern=r"^net[0-9]+$")]
 NicModel = Literal["e1000", "virtio", "rtl8139", "vmxnet3"]
 Vlan = Annotated[int, Field(ge=1, le=4094), INT32]
-Mtu = Annotated[
-    Int32,
-    Rule(
-        "self == 1 || (self >= 576 && self <= 65520)",
-        lambda mtu: mtu == 1 or 576 <= mtu <= 65520,
-        "must be 1, or from 576 to 65520",
-    ),
-]
+VALID_MTU = Rule(
+    "self == 1 || (self >= 576 && self <= 65520)",
+    lambda mtu: mtu == 1 or 576 <= mtu <= 65520,
+    "must be 1, or from 576 to 65520",
+)
+Mtu = Annotated[Int32, VALID_MTU]
 FREE_TABLE = Rule(
     "(self > 0 && self < 254) || (self > 255)",
     lambda table: table > 0 and table not in (254, 255),
     "must be above 0, and not the kernel's own table 254 or 255",
 )
-_FREE_PRIORITY = Rule(
+FREE_PRIORITY = Rule(
     "(self > 0 && self < 32765) || (self > 32766)",
     lambda priority: priority > 0 and priority not in (32765, 32766),
     "must be above 0, and not the reserved 32765 or 32766",
@@ -69,7 +67,7 @@ class RoutingRule(Model):
     """The source to match, in the same form."""
     table: Int32 | None = None
     """The table to look in. Required on a NIC; in a VRF it can only be the VRF's."""
-    priority: Annotated[int, Field(le=2**32 - 1), INT64, _FREE_PRIORITY] | None = None
+    priority: Annotated[int, Field(le=2**32 - 1), INT64, FREE_PRIORITY] | None = None
     """The rule's place in the order; the lowest is tried first."""
     is6: bool | None = None
     """Whether `default` or `all` means IPv6. Needed when the other end does not tell."""

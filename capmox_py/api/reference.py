@@ -1,0 +1,86 @@
+"""Renders the field reference, docs/reference.md, from the same schemas as the CRDs."""
+
+import json
+from collections.abc import Iterator
+
+from capmox_py.api import names
+from capmox_py.api.base import Json
+from capmox_py.api.kinds import MODELS
+from capmox_py.api.schema import titled_schema
+
+_HEAD = f"""\
+# Field reference
+
+<!-- hack/generate writes this page from the models in capmox_py/api. -->
+
+The kinds of `{names.API_VERSION}`. `kubectl explain` shows the same text, and the
+patterns and rules in full. Required fields are in **bold**. `{names.OLD_VERSION}` is served too, with CAPMOX's fields
+only; what one version cannot hold is kept in an annotation while an object is in the other.
+"""
+
+
+def field_reference() -> str:
+    sections: dict[str, str] = {}
+    lines = [_HEAD, " · ".join(_link(kind) for kind in MODELS[names.API_VERSION])]
+    for model in MODELS[names.API_VERSION].values():
+        _add_section(titled_schema(model), "##", sections)
+    return "\n".join([*lines, *sections.values()]) + "\n"
+
+
+def _add_section(schema: Json, level: str, sections: dict[str, str]) -> None:
+    """One table for this type, then for each type below it that has none yet."""
+    if schema["title"] in sections:
+        return
+    rows = list(_rows(schema))
+    heading = ["", f"{level} {schema['title']}", "", *([schema["description"], ""] if level == "##" else [])]
+    sections[schema["title"]] = "\n".join(
+        [*heading, "| Field | Type | Meaning |", "|---|---|---|", *(_row(*row) for row in rows)]
+    )
+    for _, field, _ in rows:
+        if "properties" in (element := field.get("items", field)):
+            _add_section(element, "###", sections)
+
+
+def _rows(schema: Json, prefix: str = "") -> Iterator[tuple[str, Json, bool]]:
+    """(path, schema, whether required) for each field. A small object's fields are listed in place."""
+    for name, field in schema["properties"].items():
+        if "description" not in field or (name in ("apiVersion", "kind") and "metadata" in schema["properties"]):
+            continue
+        required = name in schema.get("required", ())
+        if _is_small(field):
+            yield prefix + name, {"type": "object", "description": field["description"]}, required
+            yield from _rows(field, f"{prefix}{name}.")
+        else:
+            yield prefix + name, field, required
+
+
+def _is_small(field: Json) -> bool:
+    shared = field.get("title") in ("LabelSelector", "NameReference", "Resources", "NumaHints")
+    return 0 < len(field.get("properties", ())) <= 3 and not shared
+
+
+def _row(path: str, field: Json, required: bool) -> str:
+    default = f", default `{json.dumps(field['default']).strip(chr(34))}`" if field.get("default", "") != "" else ""
+    return f"| {f'**`{path}`**' if required else f'`{path}`'} | {_type(field)}{default} | {field['description']} |"
+
+
+def _type(field: Json) -> str:
+    if "properties" in field:
+        return _link(field["title"])
+    if "items" in field:
+        return f"{'set' if field.get('x-kubernetes-list-type') == 'set' else 'list'} of {_type(field['items'])}"
+    if "additionalProperties" in field:
+        return f"map of {_type(field['additionalProperties'])}"
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"] if choice)
+    if "type" not in field:
+        return "quantity"
+    if "minimum" not in field:
+        return str(field["type"])
+    return (
+        f"integer {field['minimum']} to {field['maximum']}" if "maximum" in field else f"integer ≥ {field['minimum']}"
+    )
+
+
+def _link(title: str) -> str:
+    return f"[{title}](#{title.lower()})"

@@ -1,0 +1,106 @@
+"""The rules that a schema cannot hold. The webhooks, the controller and `plan` all ask here.
+
+A problem is one line, `<field's path>: <what is wrong>`. `at` is the path of the spec itself.
+"""
+
+import re
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+
+from pydantic import ValidationError
+
+from capmox_py.api.cluster import IPConfig, ProxmoxClusterSpec
+from capmox_py.api.machine import HAS_SOURCE, ID_OR_SELECTOR, NODE_OR_SELECTOR, Disks, ProxmoxMachineSpec
+from capmox_py.api.network_checks import check_addresses, check_network, parse_address
+
+Address = IPv4Address | IPv6Address
+
+_LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+_HOST_NAME = re.compile(rf"{_LABEL}|({_LABEL}\.)+[a-z]{{2,63}}", re.IGNORECASE | re.ASCII)
+
+
+def check_cluster(spec: ProxmoxClusterSpec, at: str = "spec") -> list[str]:
+    pools = {f"{at}.ipv4Config": spec.ipv4_config, f"{at}.ipv6Config": spec.ipv6_config}
+    problems = [*_check_endpoint(spec, pools, at), *check_addresses(spec.dns_servers, f"{at}.dnsServers")]
+    for index, zone in enumerate(spec.zone_config or ()):
+        zone_at = f"{at}.zoneConfig[{index}]"
+        pools |= {f"{zone_at}.ipv4Config": zone.ipv4_config, f"{zone_at}.ipv6Config": zone.ipv6_config}
+        problems += check_addresses(zone.dns_servers, f"{zone_at}.dnsServers")
+    for path, pool in pools.items():
+        problems += _check_pool(pool, path) if pool else ()
+    return problems
+
+
+def check_machine(spec: ProxmoxMachineSpec, at: str = "spec") -> list[str]:
+    # A machine's schema has the rules on its source too, but a template's does not.
+    broken = [rule for rule in (HAS_SOURCE, NODE_OR_SELECTOR, ID_OR_SELECTOR) if not rule.holds(spec)]
+    return [
+        *(f"{at}: {rule.message}" for rule in broken[:1]),
+        *_check_disks(spec.disks or Disks(), f"{at}.disks"),
+        *check_network(spec.network, f"{at}.network"),
+    ]
+
+
+def describe(error: ValidationError) -> list[str]:
+    """A model's refusal, as problems."""
+    return [f"{_path(detail['loc'])}: {detail['msg']}" for detail in error.errors()]
+
+
+def _path(location: tuple[int | str, ...]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).removeprefix(".")
+
+
+def _check_endpoint(spec: ProxmoxClusterSpec, pools: dict[str, IPConfig | None], at: str) -> Iterator[str]:
+    if spec.external_managed_control_plane:
+        return
+    field = f"{at}.controlPlaneEndpoint.host"
+    host = spec.control_plane_endpoint.host if spec.control_plane_endpoint else None
+    if not host:
+        yield f"{field}: is required unless externalManagedControlPlane is true"
+    elif address := parse_address(host):
+        for path, pool in pools.items():
+            for entry in pool.addresses if pool else ():
+                if (ends := _ends(entry)) and ends[0].version == address.version and _between(address, *ends):
+                    yield f"{field}: {host} lies in {entry} of {path}.addresses, so a machine could be given it"
+    elif not _HOST_NAME.fullmatch(host):
+        yield f"{field}: {host!r} is neither an IP address nor a DNS name"
+
+
+def _check_pool(pool: IPConfig, at: str) -> Iterator[str]:
+    families = set()
+    for index, entry in enumerate(pool.addresses):
+        if ends := _ends(entry):
+            families.add(ends[0].version)
+        else:
+            yield f"{at}.addresses[{index}]: {entry!r} is not an IP address, an ascending range or a CIDR"
+    gateway = parse_address(pool.gateway or "")
+    if pool.gateway and not gateway:
+        yield f"{at}.gateway: {pool.gateway!r} is not an IP address"
+    if len(families) > 1:
+        yield f"{at}.addresses: mixes IPv4 and IPv6"
+    elif gateway and families - {gateway.version}:
+        yield f"{at}.gateway: {pool.gateway} is not of the addresses' family"
+    if families == {4} and pool.prefix > 32:
+        yield f"{at}.prefix: must be at most 32 for IPv4"
+
+
+def _ends(entry: str) -> tuple[Address, Address] | None:
+    """The first and last address of a pool's entry, or None if it is not valid."""
+    try:
+        if "-" not in entry:
+            network = ip_network(entry, strict=False)
+            return network[0], network[-1]
+        first, last = map(ip_address, entry.split("-"))
+    except ValueError:
+        return None
+    return (first, last) if first.version == last.version and int(first) <= int(last) else None
+
+
+def _between(address: Address, first: Address, last: Address) -> bool:
+    return int(first) <= int(address) <= int(last)
+
+
+def _check_disks(disks: Disks, at: str) -> Iterator[str]:
+    for index, volume in enumerate(disks.additional_volumes or ()):
+        if disks.boot_volume and volume.disk == disks.boot_volume.disk:
+            yield f"{at}.additionalVolumes[{index}].disk: {volume.disk} is the boot volume"

@@ -1,0 +1,1325 @@
+# hack/generate writes this file.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    cert-manager.io/inject-ca-from: capmox-py-system/capmox-py-serving-cert
+  labels:
+    cluster.x-k8s.io/v1beta1: v1alpha2
+    cluster.x-k8s.io/v1beta2: v1alpha2
+  name: proxmoxclustertemplates.infrastructure.cluster.x-k8s.io
+spec:
+  conversion:
+    strategy: Webhook
+    webhook:
+      clientConfig:
+        service:
+          name: capmox-py-webhook-service
+          namespace: capmox-py-system
+          path: /convert
+      conversionReviewVersions:
+      - v1
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: ProxmoxClusterTemplate
+    listKind: ProxmoxClusterTemplateList
+    plural: proxmoxclustertemplates
+    shortNames:
+    - pct
+    singular: proxmoxclustertemplate
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The pattern for the ProxmoxClusters of a ClusterClass.
+        properties:
+          apiVersion:
+            description: The group and version that this object is written in.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The pattern.
+            properties:
+              template:
+                description: What each ProxmoxCluster starts as.
+                properties:
+                  metadata:
+                    description: Labels and annotations for each object.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Their annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Their labels.
+                        type: object
+                    type: object
+                  spec:
+                    description: Its spec.
+                    properties:
+                      allowedNodes:
+                        description: The hosts to choose from.
+                        items:
+                          type: string
+                        type: array
+                      cloneSpec:
+                        description: Kept for old ClusterClasses, whose patches write here. As in CAPMOX, it has no effect
+                          on any VM.
+                        properties:
+                          machineSpec:
+                            additionalProperties:
+                              description: The VM to make.
+                              properties:
+                                allowedNodes:
+                                  description: The hosts to choose from, in place of the cluster's list.
+                                  items:
+                                    type: string
+                                  type: array
+                                checks:
+                                  description: The checks of the started guest to leave out.
+                                  properties:
+                                    skipCloudInitStatus:
+                                      description: Do not wait for cloud-init. Talos and Flatcar need this.
+                                      type: boolean
+                                    skipQemuGuestAgent:
+                                      description: Do not wait for the guest agent, nor for cloud-init.
+                                      type: boolean
+                                  type: object
+                                description:
+                                  description: Text for the VM's notes.
+                                  type: string
+                                disks:
+                                  description: The boot disk's size.
+                                  properties:
+                                    bootVolume:
+                                      description: Grows the boot disk.
+                                      properties:
+                                        disk:
+                                          description: Its key in the VM's config, such as `scsi0`.
+                                          type: string
+                                        sizeGb:
+                                          description: Its size in GiB.
+                                          format: int32
+                                          minimum: 5
+                                          type: integer
+                                      required:
+                                      - disk
+                                      - sizeGb
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: cannot be changed
+                                        rule: self == oldSelf
+                                  type: object
+                                format:
+                                  description: The disk format of a full clone.
+                                  enum:
+                                  - raw
+                                  - qcow2
+                                  - vmdk
+                                  type: string
+                                full:
+                                  default: true
+                                  description: Copy the disks. False makes a linked clone.
+                                  type: boolean
+                                memoryMiB:
+                                  description: Memory in MiB; 0 is unset.
+                                  format: int32
+                                  multipleOf: 8
+                                  type: integer
+                                metadataSettings:
+                                  description: Additions to the guest's metadata.
+                                  properties:
+                                    providerIDInjection:
+                                      description: Add the key `provider-id`.
+                                      type: boolean
+                                  type: object
+                                network:
+                                  description: NICs, addresses and routes. By default one NIC on `vmbr0`.
+                                  properties:
+                                    additionalDevices:
+                                      description: Further NICs.
+                                      items:
+                                        description: A further NIC.
+                                        properties:
+                                          bridge:
+                                            description: The bridge or SDN vnet to plug into.
+                                            minLength: 1
+                                            type: string
+                                          dnsServers:
+                                            description: Name servers for this NIC, in place of the cluster's.
+                                            items:
+                                              type: string
+                                            minItems: 1
+                                            type: array
+                                          ipv4PoolRef:
+                                            description: The pool for its IPv4 address, in place of the cluster's.
+                                            properties:
+                                              apiGroup:
+                                                description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                                type: string
+                                              kind:
+                                                description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
+                                                type: string
+                                              name:
+                                                description: The pool's name.
+                                                type: string
+                                            required:
+                                            - kind
+                                            - name
+                                            type: object
+                                            x-kubernetes-map-type: atomic
+                                            x-kubernetes-validations:
+                                            - fieldPath: .apiGroup
+                                              message: is required
+                                              rule: has(self.apiGroup) && self.apiGroup != ''
+                                          ipv6PoolRef:
+                                            description: The pool for its IPv6 address, in place of the cluster's.
+                                            properties:
+                                              apiGroup:
+                                                description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                                type: string
+                                              kind:
+                                                description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
+                                                type: string
+                                              name:
+                                                description: The pool's name.
+                                                type: string
+                                            required:
+                                            - kind
+                                            - name
+                                            type: object
+                                            x-kubernetes-map-type: atomic
+                                            x-kubernetes-validations:
+                                            - fieldPath: .apiGroup
+                                              message: is required
+                                              rule: has(self.apiGroup) && self.apiGroup != ''
+                                          linkMtu:
+                                            description: The MTU inside the guest.
+                                            type: integer
+                                            x-kubernetes-validations:
+                                            - message: must be 1, or from 576 to 65520
+                                              rule: self == 1 || (self >= 576 && self <= 65520)
+                                          model:
+                                            default: virtio
+                                            description: The hardware to emulate.
+                                            enum:
+                                            - e1000
+                                            - virtio
+                                            - rtl8139
+                                            - vmxnet3
+                                            type: string
+                                          mtu:
+                                            description: The MTU on the Proxmox side; 1 takes the bridge's.
+                                            type: integer
+                                            x-kubernetes-validations:
+                                            - message: must be 1, or from 576 to 65520
+                                              rule: self == 1 || (self >= 576 && self <= 65520)
+                                          name:
+                                            description: The NIC's key in the VM's config, from `net1` on.
+                                            minLength: 1
+                                            type: string
+                                            x-kubernetes-validations:
+                                            - message: must not be net0, the default NIC
+                                              rule: self != 'net0'
+                                          routes:
+                                            description: Static routes.
+                                            items:
+                                              description: A static route.
+                                              properties:
+                                                metric:
+                                                  description: The route's cost; 0 is unset.
+                                                  format: int32
+                                                  type: integer
+                                                table:
+                                                  description: The routing table; 0 is unset.
+                                                  format: int32
+                                                  type: integer
+                                                to:
+                                                  description: The destination.
+                                                  type: string
+                                                via:
+                                                  description: The gateway's address.
+                                                  type: string
+                                              type: object
+                                            minItems: 1
+                                            type: array
+                                          routingPolicy:
+                                            description: Policy rules.
+                                            items:
+                                              description: A policy rule.
+                                              properties:
+                                                from:
+                                                  description: The source to match.
+                                                  type: string
+                                                priority:
+                                                  description: The rule's place in the order.
+                                                  format: int32
+                                                  maximum: 4294967295
+                                                  type: integer
+                                                  x-kubernetes-validations:
+                                                  - message: must be above 0, and not the reserved 32765 or 32766
+                                                    rule: (self > 0 && self < 32765) || (self > 32766)
+                                                table:
+                                                  description: The table to look in.
+                                                  format: int32
+                                                  type: integer
+                                                to:
+                                                  description: The destination to match.
+                                                  type: string
+                                              type: object
+                                            minItems: 1
+                                            type: array
+                                          vlan:
+                                            description: The VLAN tag.
+                                            maximum: 4094
+                                            minimum: 1
+                                            type: integer
+                                        required:
+                                        - bridge
+                                        - name
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: needs ipv4PoolRef or ipv6PoolRef
+                                          rule: self.ipv4PoolRef != null || self.ipv6PoolRef != null
+                                      type: array
+                                      x-kubernetes-list-map-keys:
+                                      - name
+                                      x-kubernetes-list-type: map
+                                    default:
+                                      description: The NIC `net0`. By default it is on `vmbr0`.
+                                      properties:
+                                        bridge:
+                                          description: The bridge or SDN vnet to plug into.
+                                          minLength: 1
+                                          type: string
+                                        dnsServers:
+                                          description: Name servers for this NIC, in place of the cluster's.
+                                          items:
+                                            type: string
+                                          minItems: 1
+                                          type: array
+                                        ipv4PoolRef:
+                                          description: The pool for its IPv4 address, in place of the cluster's.
+                                          properties:
+                                            apiGroup:
+                                              description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                              type: string
+                                            kind:
+                                              description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
+                                              type: string
+                                            name:
+                                              description: The pool's name.
+                                              type: string
+                                          required:
+                                          - kind
+                                          - name
+                                          type: object
+                                          x-kubernetes-map-type: atomic
+                                          x-kubernetes-validations:
+                                          - fieldPath: .apiGroup
+                                            message: is required
+                                            rule: has(self.apiGroup) && self.apiGroup != ''
+                                        ipv6PoolRef:
+                                          description: The pool for its IPv6 address, in place of the cluster's.
+                                          properties:
+                                            apiGroup:
+                                              description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                              type: string
+                                            kind:
+                                              description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
+                                              type: string
+                                            name:
+                                              description: The pool's name.
+                                              type: string
+                                          required:
+                                          - kind
+                                          - name
+                                          type: object
+                                          x-kubernetes-map-type: atomic
+                                          x-kubernetes-validations:
+                                          - fieldPath: .apiGroup
+                                            message: is required
+                                            rule: has(self.apiGroup) && self.apiGroup != ''
+                                        model:
+                                          default: virtio
+                                          description: The hardware to emulate.
+                                          enum:
+                                          - e1000
+                                          - virtio
+                                          - rtl8139
+                                          - vmxnet3
+                                          type: string
+                                        mtu:
+                                          description: The MTU on the Proxmox side; 1 takes the bridge's.
+                                          type: integer
+                                          x-kubernetes-validations:
+                                          - message: must be 1, or from 576 to 65520
+                                            rule: self == 1 || (self >= 576 && self <= 65520)
+                                        vlan:
+                                          description: The VLAN tag.
+                                          maximum: 4094
+                                          minimum: 1
+                                          type: integer
+                                      required:
+                                      - bridge
+                                      type: object
+                                    vrfs:
+                                      description: VRFs to set up in the guest.
+                                      items:
+                                        description: A Linux VRF.
+                                        properties:
+                                          interfaces:
+                                            description: The NICs that belong to it.
+                                            items:
+                                              type: string
+                                            type: array
+                                          name:
+                                            description: The VRF device's name in the guest.
+                                            minLength: 3
+                                            type: string
+                                          routes:
+                                            description: Static routes.
+                                            items:
+                                              description: A static route.
+                                              properties:
+                                                metric:
+                                                  description: The route's cost; 0 is unset.
+                                                  format: int32
+                                                  type: integer
+                                                table:
+                                                  description: The routing table; 0 is unset.
+                                                  format: int32
+                                                  type: integer
+                                                to:
+                                                  description: The destination.
+                                                  type: string
+                                                via:
+                                                  description: The gateway's address.
+                                                  type: string
+                                              type: object
+                                            minItems: 1
+                                            type: array
+                                          routingPolicy:
+                                            description: Policy rules.
+                                            items:
+                                              description: A policy rule.
+                                              properties:
+                                                from:
+                                                  description: The source to match.
+                                                  type: string
+                                                priority:
+                                                  description: The rule's place in the order.
+                                                  format: int32
+                                                  maximum: 4294967295
+                                                  type: integer
+                                                  x-kubernetes-validations:
+                                                  - message: must be above 0, and not the reserved 32765 or 32766
+                                                    rule: (self > 0 && self < 32765) || (self > 32766)
+                                                table:
+                                                  description: The table to look in.
+                                                  format: int32
+                                                  type: integer
+                                                to:
+                                                  description: The destination to match.
+                                                  type: string
+                                              type: object
+                                            minItems: 1
+                                            type: array
+                                          table:
+                                            description: The VRF's routing table.
+                                            format: int32
+                                            maximum: 4294967295
+                                            type: integer
+                                            x-kubernetes-validations:
+                                            - message: must be above 0, and not the kernel's own table 254 or 255
+                                              rule: (self > 0 && self < 254) || (self > 255)
+                                        required:
+                                        - name
+                                        - table
+                                        type: object
+                                      type: array
+                                      x-kubernetes-list-map-keys:
+                                      - name
+                                      x-kubernetes-list-type: map
+                                  type: object
+                                numCores:
+                                  description: Cores in each socket, with the same default.
+                                  format: int32
+                                  minimum: 1
+                                  type: integer
+                                numSockets:
+                                  description: CPU sockets. By default from the cluster's `limitRange`, else the template.
+                                  format: int32
+                                  minimum: 1
+                                  type: integer
+                                pool:
+                                  description: The Proxmox resource pool for the VM to join.
+                                  type: string
+                                providerID:
+                                  description: '`proxmox://` and the VM''s SMBIOS UUID. The controller sets it.'
+                                  type: string
+                                snapName:
+                                  description: The snapshot to clone from.
+                                  type: string
+                                sourceNode:
+                                  description: The host that holds the template `templateID`.
+                                  minLength: 1
+                                  type: string
+                                storage:
+                                  description: The storage for a full clone's disks. By default the template's.
+                                  type: string
+                                tags:
+                                  description: Tags to add to the VM. They cannot be changed.
+                                  items:
+                                    pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
+                                    type: string
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                target:
+                                  description: The one host to use, in place of `allowedNodes`.
+                                  type: string
+                                templateID:
+                                  description: The VMID of the template to clone.
+                                  format: int32
+                                  type: integer
+                                templateSelector:
+                                  description: Finds the template by tags, in place of `sourceNode` and `templateID`.
+                                  properties:
+                                    matchPolicy:
+                                      default: exact
+                                      description: '`exact` allows no other tags, `uniqueSubset` allows them, and `bestSubset`
+                                        takes the template with the fewest.'
+                                      enum:
+                                      - exact
+                                      - uniqueSubset
+                                      - bestSubset
+                                      type: string
+                                    matchTags:
+                                      description: The tags to look for, in any case.
+                                      items:
+                                        pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
+                                        type: string
+                                      minItems: 1
+                                      type: array
+                                      x-kubernetes-list-type: set
+                                  required:
+                                  - matchTags
+                                  type: object
+                                virtualMachineID:
+                                  description: The VM's VMID. The controller sets it; use `vmIDRange` to choose one.
+                                  format: int64
+                                  type: integer
+                                vmIDRange:
+                                  description: Take the lowest free VMID in this range, not Proxmox's next one.
+                                  properties:
+                                    end:
+                                      description: The highest.
+                                      format: int64
+                                      maximum: 999999999
+                                      minimum: 100
+                                      type: integer
+                                    start:
+                                      description: The lowest.
+                                      format: int64
+                                      maximum: 999999999
+                                      minimum: 100
+                                      type: integer
+                                  required:
+                                  - start
+                                  - end
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .end
+                                    message: must not be below start
+                                    rule: self.end >= self.start
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .format
+                                message: 'needs full: true'
+                                rule: self.full || !has(self.format)
+                              - fieldPath: .storage
+                                message: 'needs full: true'
+                                rule: self.full || !has(self.storage)
+                            description: Machine specs by role.
+                            type: object
+                          sshAuthorizedKeys:
+                            description: SSH public keys.
+                            items:
+                              type: string
+                            type: array
+                          virtualIPNetworkInterface:
+                            description: The interface for kube-vip.
+                            type: string
+                        required:
+                        - machineSpec
+                        type: object
+                      controlPlaneEndpoint:
+                        description: The API server's address.
+                        properties:
+                          host:
+                            description: An IP address or DNS name.
+                            maxLength: 512
+                            type: string
+                          port:
+                            description: The TCP port.
+                            format: int32
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                        - message: needs a port from 1 to 65535
+                          rule: self.port > 0 && self.port < 65536
+                      credentialsRef:
+                        description: This cluster's Proxmox login, in place of the controller's.
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            type: string
+                          namespace:
+                            description: By default the cluster's. Another needs the controller's `--allow-cross-namespace-credentials`.
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      dnsServers:
+                        description: The name servers of a NIC that names none.
+                        items:
+                          type: string
+                        minItems: 1
+                        type: array
+                      externalManagedControlPlane:
+                        description: The control-plane provider fills in the endpoint.
+                        type: boolean
+                      ipv4Config:
+                        description: The default IPv4 pool.
+                        properties:
+                          addresses:
+                            description: Single addresses, ranges and CIDRs.
+                            items:
+                              type: string
+                            type: array
+                          gateway:
+                            description: The gateway of the default route.
+                            type: string
+                          metric:
+                            default: 100
+                            description: The metric of the default route.
+                            format: int32
+                            type: integer
+                          prefix:
+                            description: The subnet's prefix length.
+                            maximum: 128
+                            type: integer
+                        required:
+                        - addresses
+                        - metric
+                        - prefix
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .addresses
+                          message: must not be empty
+                          rule: self.addresses.size() > 0
+                      ipv6Config:
+                        description: The default IPv6 pool.
+                        properties:
+                          addresses:
+                            description: Single addresses, ranges and CIDRs.
+                            items:
+                              type: string
+                            type: array
+                          gateway:
+                            description: The gateway of the default route.
+                            type: string
+                          metric:
+                            default: 100
+                            description: The metric of the default route.
+                            format: int32
+                            type: integer
+                          prefix:
+                            description: The subnet's prefix length.
+                            maximum: 128
+                            type: integer
+                        required:
+                        - addresses
+                        - metric
+                        - prefix
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .addresses
+                          message: must not be empty
+                          rule: self.addresses.size() > 0
+                      schedulerHints:
+                        description: How to choose among the hosts.
+                        properties:
+                          memoryAdjustment:
+                            description: The percentage of a host's memory that guests may be given; 0 turns the check off.
+                              The default is 100.
+                            format: int64
+                            type: integer
+                        type: object
+                    required:
+                    - dnsServers
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        type: object
+    served: true
+    storage: false
+  - name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: The pattern for the ProxmoxClusters of a ClusterClass.
+        properties:
+          apiVersion:
+            description: The group and version that this object is written in.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The pattern.
+            properties:
+              template:
+                description: What each ProxmoxCluster starts as.
+                properties:
+                  metadata:
+                    description: Labels and annotations for each object.
+                    minProperties: 1
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Their annotations.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Their labels.
+                        type: object
+                    type: object
+                  spec:
+                    description: Its spec.
+                    properties:
+                      allowedNodes:
+                        description: 'The hosts to choose from. Without a list: every host if there is a `hostSelector` or
+                          `failureDomainKey`, else those that hold the template.'
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: set
+                      controlPlaneEndpoint:
+                        description: The API server's address. Something else, such as kube-vip, has to answer there.
+                        minProperties: 1
+                        properties:
+                          host:
+                            description: An IP address or DNS name. An address must lie outside the cluster's pools.
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          port:
+                            description: The TCP port.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        type: object
+                        x-kubernetes-validations:
+                        - message: needs a port from 1 to 65535
+                          rule: self.port > 0 && self.port < 65536
+                      credentialsRef:
+                        description: This cluster's Proxmox login, in place of the controller's.
+                        properties:
+                          name:
+                            description: The Secret's name.
+                            type: string
+                          namespace:
+                            description: By default the cluster's. Another needs the controller's `--allow-cross-namespace-credentials`.
+                            type: string
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      dnsServers:
+                        description: The name servers of a NIC that names none.
+                        items:
+                          type: string
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: set
+                      externalManagedControlPlane:
+                        default: false
+                        description: The control-plane provider fills in the endpoint.
+                        type: boolean
+                      failureDomainKey:
+                        description: A host label whose values become the cluster's failure domains.
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
+                        type: string
+                      ipv4Config:
+                        description: The default IPv4 pool. A cluster on DHCP needs none.
+                        properties:
+                          addresses:
+                            description: Single addresses, ranges (`192.0.2.10-192.0.2.20`) and CIDRs.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: set
+                          gateway:
+                            description: The gateway of the default route.
+                            minLength: 1
+                            type: string
+                          metric:
+                            default: 100
+                            description: The metric of the default route.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          prefix:
+                            description: The subnet's prefix length.
+                            format: int32
+                            maximum: 128
+                            minimum: 1
+                            type: integer
+                        required:
+                        - addresses
+                        - gateway
+                        - prefix
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .addresses
+                          message: must not be empty
+                          rule: self.addresses.size() > 0
+                      ipv6Config:
+                        description: The default IPv6 pool.
+                        properties:
+                          addresses:
+                            description: Single addresses, ranges (`192.0.2.10-192.0.2.20`) and CIDRs.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: set
+                          gateway:
+                            description: The gateway of the default route.
+                            minLength: 1
+                            type: string
+                          metric:
+                            default: 100
+                            description: The metric of the default route.
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          prefix:
+                            description: The subnet's prefix length.
+                            format: int32
+                            maximum: 128
+                            minimum: 1
+                            type: integer
+                        required:
+                        - addresses
+                        - gateway
+                        - prefix
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .addresses
+                          message: must not be empty
+                          rule: self.addresses.size() > 0
+                      limitRange:
+                        description: Bounds and defaults for the size of a machine.
+                        properties:
+                          default:
+                            description: The size of a machine that states none, in place of its template's. `cpu` is rounded
+                              up to whole cores.
+                            properties:
+                              cpu:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: CPUs, such as `2`, `"1.5"` or `500m`.
+                                maxLength: 16
+                                minimum: 0
+                                pattern: ^([0-9]{1,9}m?|[0-9]{0,9}\.[0-9]{1,3})$
+                                x-kubernetes-int-or-string: true
+                              memoryMiB:
+                                description: Memory in MiB.
+                                format: int32
+                                minimum: 0
+                                type: integer
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .memoryMiB
+                              message: must be above 0
+                              rule: '!has(self.memoryMiB) || self.memoryMiB > 0'
+                            - fieldPath: .cpu
+                              message: must be above 0
+                              rule: '!has(self.cpu) || quantity(string(self.cpu)).isGreaterThan(quantity(''0''))'
+                          max:
+                            description: The most that a machine may have.
+                            properties:
+                              cpu:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: CPUs, such as `2`, `"1.5"` or `500m`.
+                                maxLength: 16
+                                minimum: 0
+                                pattern: ^([0-9]{1,9}m?|[0-9]{0,9}\.[0-9]{1,3})$
+                                x-kubernetes-int-or-string: true
+                              memoryMiB:
+                                description: Memory in MiB.
+                                format: int32
+                                minimum: 0
+                                type: integer
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .memoryMiB
+                              message: must be above 0
+                              rule: '!has(self.memoryMiB) || self.memoryMiB > 0'
+                            - fieldPath: .cpu
+                              message: must be above 0
+                              rule: '!has(self.cpu) || quantity(string(self.cpu)).isGreaterThan(quantity(''0''))'
+                          min:
+                            description: The least that a machine may have or request.
+                            properties:
+                              cpu:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: CPUs, such as `2`, `"1.5"` or `500m`.
+                                maxLength: 16
+                                minimum: 0
+                                pattern: ^([0-9]{1,9}m?|[0-9]{0,9}\.[0-9]{1,3})$
+                                x-kubernetes-int-or-string: true
+                              memoryMiB:
+                                description: Memory in MiB.
+                                format: int32
+                                minimum: 0
+                                type: integer
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .min.memoryMiB
+                          message: must not be above max.memoryMiB
+                          rule: '!has(self.min) || !has(self.min.memoryMiB) || !has(self.max) || !has(self.max.memoryMiB)
+                            || self.min.memoryMiB <= self.max.memoryMiB'
+                        - fieldPath: .min.cpu
+                          message: must not be above max.cpu
+                          rule: '!has(self.min) || !has(self.min.cpu) || !has(self.max) || !has(self.max.cpu) || !quantity(string(self.min.cpu)).isGreaterThan(quantity(string(self.max.cpu)))'
+                        - fieldPath: .min.memoryMiB
+                          message: must not be above default.memoryMiB
+                          rule: '!has(self.min) || !has(self.min.memoryMiB) || !has(self.default) || !has(self.default.memoryMiB)
+                            || self.min.memoryMiB <= self.default.memoryMiB'
+                        - fieldPath: .min.cpu
+                          message: must not be above default.cpu
+                          rule: '!has(self.min) || !has(self.min.cpu) || !has(self.default) || !has(self.default.cpu) || !quantity(string(self.min.cpu)).isGreaterThan(quantity(string(self.default.cpu)))'
+                        - fieldPath: .default.memoryMiB
+                          message: must not be above max.memoryMiB
+                          rule: '!has(self.default) || !has(self.default.memoryMiB) || !has(self.max) || !has(self.max.memoryMiB)
+                            || self.default.memoryMiB <= self.max.memoryMiB'
+                        - fieldPath: .default.cpu
+                          message: must not be above max.cpu
+                          rule: '!has(self.default) || !has(self.default.cpu) || !has(self.max) || !has(self.max.cpu) || !quantity(string(self.default.cpu)).isGreaterThan(quantity(string(self.max.cpu)))'
+                      resourceOverride:
+                        description: Overcommit by request and limit.
+                        properties:
+                          cpuRequestToLimitPercent:
+                            default: 0
+                            description: The share of a VM's CPU limit that is charged to its host and set as its `cpuunits`,
+                              at 100 a core.
+                            format: int32
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          limitCPUToMemoryPercent:
+                            default: 0
+                            description: 'Sets the CPU limit from the memory: 100 is one core for each GiB.'
+                            format: int32
+                            minimum: 0
+                            type: integer
+                          memoryRequestToLimitPercent:
+                            default: 0
+                            description: The share of a VM's memory that is charged to its host and set as its `balloon` floor.
+                            format: int32
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                        type: object
+                      schedulerHints:
+                        description: How to choose among the hosts.
+                        properties:
+                          countStoppedGuests:
+                            description: Whether other people's stopped guests are charged to their host. The default is true.
+                              Our own machines always are.
+                            type: boolean
+                          cpuAdjustment:
+                            description: The percentage of a host's threads that guests may be given. The default, 0, turns
+                              the check off.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          hostSelector:
+                            description: Use only hosts with these labels; `{}` is every host.
+                            properties:
+                              matchExpressions:
+                                description: Further tests.
+                                items:
+                                  description: A test of one label.
+                                  properties:
+                                    key:
+                                      description: The label to test.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
+                                      type: string
+                                    operator:
+                                      description: How to test it. `NotIn` also passes when the label is missing.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      description: The values for `In` and `NotIn`.
+                                      items:
+                                        maxLength: 63
+                                        pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                                        type: string
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - fieldPath: .values
+                                    message: In and NotIn need values; Exists and DoesNotExist take none
+                                    rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && self.values.size() >
+                                      0)
+                                maxItems: 64
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  maxLength: 63
+                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                                  type: string
+                                description: Labels that must have exactly these values.
+                                type: object
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          memoryAdjustment:
+                            description: 'The percentage of a host''s memory that guests may be given: 95 keeps headroom,
+                              300 overcommits, 0 turns the check off. The default is 100.'
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          numa:
+                            description: NUMA alignment. Unset binds nothing; `{}` is `best-effort`.
+                            properties:
+                              pinCPUs:
+                                default: false
+                                description: Also confine the VM to the CPUs of its NUMA nodes. Needs a ProxmoxHost's `numaNodes`
+                                  and a `root@pam` password login.
+                                type: boolean
+                              policy:
+                                default: best-effort
+                                description: '`none` binds nothing. `best-effort` binds where it can and refuses no host.
+                                  `restricted` needs as few NUMA nodes as the VM would take on an empty host. `single-numa-node`
+                                  needs one NUMA node to hold the VM.'
+                                enum:
+                                - none
+                                - best-effort
+                                - restricted
+                                - single-numa-node
+                                type: string
+                              preferClosest:
+                                default: false
+                                description: Among equally wide sets of NUMA nodes, take the one with the least distance between
+                                  them.
+                                type: boolean
+                            type: object
+                          strategy:
+                            description: '`LeastAllocated`, the default, prefers the emptiest host; `MostAllocated` the fullest
+                              that fits.'
+                            enum:
+                            - LeastAllocated
+                            - MostAllocated
+                            type: string
+                          tolerations:
+                            description: The host taints to put up with.
+                            items:
+                              description: Lets a machine onto hosts that have a matching taint.
+                              properties:
+                                effect:
+                                  description: The taint's effect. Without one, every effect matches.
+                                  enum:
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                                  - ''
+                                  type: string
+                                key:
+                                  description: The taint's key. Without one, every key matches.
+                                  maxLength: 317
+                                  pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                                  type: string
+                                operator:
+                                  description: '`Equal`, the default, compares `value`. `Exists` takes any value.'
+                                  enum:
+                                  - Equal
+                                  - Exists
+                                  - ''
+                                  type: string
+                                tolerationSeconds:
+                                  description: How long a machine may stay under a `NoExecute` taint before it is replaced.
+                                    Unset is for ever.
+                                  format: int64
+                                  type: integer
+                                value:
+                                  description: The taint's value.
+                                  maxLength: 63
+                                  pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .operator
+                                message: must be Exists when there is no key
+                                rule: (has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')
+                              - fieldPath: .value
+                                message: must be empty when operator is Exists
+                                rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) || self.value
+                                  == '''''
+                              - fieldPath: .tolerationSeconds
+                                message: needs effect NoExecute
+                                rule: '!has(self.tolerationSeconds) || (has(self.effect) && self.effect == ''NoExecute'')'
+                            maxItems: 64
+                            type: array
+                          topologySpreadConstraints:
+                            description: How to spread machines. With none, siblings are spread over hosts as far as they
+                              fit.
+                            items:
+                              description: Spreads machines over the values of a host label.
+                              properties:
+                                labelSelector:
+                                  description: 'The machines to count. By default the siblings: the control plane, or the
+                                    same MachineDeployment.'
+                                  properties:
+                                    matchExpressions:
+                                      description: Further tests.
+                                      items:
+                                        description: A test of one label.
+                                        properties:
+                                          key:
+                                            description: The label to test.
+                                            maxLength: 317
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
+                                            type: string
+                                          operator:
+                                            description: How to test it. `NotIn` also passes when the label is missing.
+                                            enum:
+                                            - In
+                                            - NotIn
+                                            - Exists
+                                            - DoesNotExist
+                                            type: string
+                                          values:
+                                            description: The values for `In` and `NotIn`.
+                                            items:
+                                              maxLength: 63
+                                              pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - fieldPath: .values
+                                          message: In and NotIn need values; Exists and DoesNotExist take none
+                                          rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && self.values.size()
+                                            > 0)
+                                      maxItems: 64
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        maxLength: 63
+                                        pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                                        type: string
+                                      description: Labels that must have exactly these values.
+                                      type: object
+                                  type: object
+                                  x-kubernetes-map-type: atomic
+                                matchLabelKeys:
+                                  description: Count only machines that have the new machine's own values for these labels.
+                                  items:
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
+                                    type: string
+                                  type: array
+                                maxSkew:
+                                  description: 'How many more machines a domain may have than the emptiest. Under `ScheduleAnyway`
+                                    it is no bound: a higher value only weakens the preference.'
+                                  format: int32
+                                  minimum: 1
+                                  type: integer
+                                minDomains:
+                                  description: With fewer domains than this, the emptiest counts as holding none.
+                                  format: int32
+                                  minimum: 1
+                                  type: integer
+                                nodeAffinityPolicy:
+                                  description: Whether only hosts that the machine may use form domains. The default is `Honor`.
+                                  enum:
+                                  - Honor
+                                  - Ignore
+                                  type: string
+                                nodeTaintsPolicy:
+                                  description: Whether hosts with an untolerated taint are left out of the domains. The default
+                                    is `Ignore`.
+                                  enum:
+                                  - Honor
+                                  - Ignore
+                                  type: string
+                                topologyKey:
+                                  description: The host label whose values are the domains. Every host has `kubernetes.io/hostname`.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
+                                  type: string
+                                whenUnsatisfiable:
+                                  description: Whether a machine waits rather than break the constraint.
+                                  enum:
+                                  - DoNotSchedule
+                                  - ScheduleAnyway
+                                  type: string
+                              required:
+                              - topologyKey
+                              - maxSkew
+                              - whenUnsatisfiable
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .minDomains
+                                message: needs whenUnsatisfiable DoNotSchedule
+                                rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - topologyKey
+                            - whenUnsatisfiable
+                            x-kubernetes-list-type: map
+                        type: object
+                      zoneConfig:
+                        description: Further pools, by zone.
+                        items:
+                          description: The address pools of one zone.
+                          properties:
+                            dnsServers:
+                              description: The zone's name servers.
+                              items:
+                                type: string
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: set
+                            ipv4Config:
+                              description: The zone's IPv4 pool.
+                              properties:
+                                addresses:
+                                  description: Single addresses, ranges (`192.0.2.10-192.0.2.20`) and CIDRs.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                gateway:
+                                  description: The gateway of the default route.
+                                  minLength: 1
+                                  type: string
+                                metric:
+                                  default: 100
+                                  description: The metric of the default route.
+                                  format: int32
+                                  minimum: 0
+                                  type: integer
+                                prefix:
+                                  description: The subnet's prefix length.
+                                  format: int32
+                                  maximum: 128
+                                  minimum: 1
+                                  type: integer
+                              required:
+                              - addresses
+                              - gateway
+                              - prefix
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .addresses
+                                message: must not be empty
+                                rule: self.addresses.size() > 0
+                            ipv6Config:
+                              description: The zone's IPv6 pool.
+                              properties:
+                                addresses:
+                                  description: Single addresses, ranges (`192.0.2.10-192.0.2.20`) and CIDRs.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                gateway:
+                                  description: The gateway of the default route.
+                                  minLength: 1
+                                  type: string
+                                metric:
+                                  default: 100
+                                  description: The metric of the default route.
+                                  format: int32
+                                  minimum: 0
+                                  type: integer
+                                prefix:
+                                  description: The subnet's prefix length.
+                                  format: int32
+                                  maximum: 128
+                                  minimum: 1
+                                  type: integer
+                              required:
+                              - addresses
+                              - gateway
+                              - prefix
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .addresses
+                                message: must not be empty
+                                rule: self.addresses.size() > 0
+                            zone:
+                              description: The name that a machine's `network.zone` or failure domain refers to.
+                              pattern: ^[a-z0-9A-Z](?:[a-z0-9A-Z-_.]{0,61}[a-z0-9A-Z])?$
+                              type: string
+                          required:
+                          - zone
+                          - dnsServers
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - zone
+                        x-kubernetes-list-type: map
+                    required:
+                    - dnsServers
+                    type: object
+                required:
+                - spec
+                type: object
+            required:
+            - template
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,270 @@
+# hack/generate writes this file.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io/move: ''
+  name: proxmoxhosts.infrastructure.cluster.x-k8s.io
+spec:
+  group: infrastructure.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    - proxmox
+    kind: ProxmoxHost
+    listKind: ProxmoxHostList
+    plural: proxmoxhosts
+    singular: proxmoxhost
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.machines
+      name: Machines
+      type: integer
+    - jsonPath: .status.capacity.memoryMiB
+      name: Memory_MiB
+      type: integer
+    - jsonPath: .status.charged.memoryMiB
+      name: Charged_MiB
+      type: integer
+    - jsonPath: .status.charged.memoryPercent
+      name: Charged_%
+      type: integer
+    - jsonPath: .status.capacity.threads
+      name: Threads
+      type: integer
+    - jsonPath: .status.charged.cpu
+      name: Charged_CPU
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.capacity.numaNodes
+      name: NUMA_Nodes
+      priority: 1
+      type: integer
+    - jsonPath: .status.datacenter
+      name: Datacenter
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: Optional labels, taints, limits and topology for one Proxmox host. Selectors match this object's labels.
+        properties:
+          apiVersion:
+            description: The group and version that this object is written in.
+            type: string
+          kind:
+            description: The kind of this object.
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Settings for the host.
+            properties:
+              cpuAdjustment:
+                description: Replaces every cluster's `cpuAdjustment` on this host.
+                format: int64
+                minimum: 0
+                type: integer
+              datacenter:
+                description: The name of its Proxmox cluster. Unset matches any.
+                minLength: 1
+                type: string
+              memoryAdjustment:
+                description: Replaces every cluster's `memoryAdjustment` on this host.
+                format: int64
+                minimum: 0
+                type: integer
+              node:
+                description: The host's name in Proxmox. By default this object's name.
+                minLength: 1
+                type: string
+              numaNodes:
+                description: The real topology, which `capmox-py discover` prints. Unset is one NUMA node for each socket,
+                  split evenly.
+                items:
+                  description: One NUMA node of a host.
+                  properties:
+                    cpus:
+                      description: Its CPU threads, such as `0-15,32-47`. Empty if it has only memory.
+                      maxLength: 2048
+                      pattern: ^([0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*)?$
+                      type: string
+                    distances:
+                      description: Its distance to each NUMA node of the host, itself included, in the order of their IDs.
+                      items:
+                        format: int32
+                        minimum: 0
+                        type: integer
+                      maxItems: 64
+                      type: array
+                    id:
+                      description: Its number, as `numactl --hardware` shows it.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    memoryMiB:
+                      description: Its memory in MiB.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                  required:
+                  - id
+                  - cpus
+                  - memoryMiB
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - id
+                x-kubernetes-list-type: map
+              reservedMemoryMiB:
+                description: Memory to keep for the host itself, ZFS or Ceph. It is taken off before `memoryAdjustment` applies.
+                format: int64
+                minimum: 0
+                type: integer
+              taints:
+                description: Keep machines away unless they tolerate these.
+                items:
+                  description: Keeps machines without a matching toleration off a host.
+                  properties:
+                    effect:
+                      description: '`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute`
+                        also has Cluster API replace those that are there.'
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's name.
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
+                      type: string
+                    value:
+                      description: A value for tolerations to compare.
+                      maxLength: 63
+                      pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - key
+                  - effect
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                - effect
+                x-kubernetes-list-type: map
+              unschedulable:
+                default: false
+                description: Place no new machines here.
+                type: boolean
+            type: object
+          status:
+            description: What the controller has seen.
+            properties:
+              capacity:
+                description: Its physical size.
+                properties:
+                  memoryMiB:
+                    description: Its memory.
+                    format: int64
+                    type: integer
+                  numaNodes:
+                    description: How many NUMA nodes it has.
+                    format: int32
+                    type: integer
+                  threads:
+                    description: Its CPU threads.
+                    format: int32
+                    type: integer
+                type: object
+              charged:
+                description: What its guests are charged.
+                properties:
+                  cpu:
+                    description: Their CPU, as a quantity.
+                    type: string
+                  memoryMiB:
+                    description: Their memory.
+                    format: int64
+                    type: integer
+                  memoryPercent:
+                    description: Their memory as a percentage of the host's.
+                    format: int64
+                    type: integer
+                type: object
+              conditions:
+                description: The host's state, with reasons.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this was judged on.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: The cause in one CamelCase word, for programs.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: Whether the condition holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: The aspect, such as `Ready`.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              datacenter:
+                description: The Proxmox cluster that it was found in.
+                type: string
+              machines:
+                description: How many ProxmoxMachines are on it.
+                format: int32
+                type: integer
+              state:
+                description: Whether the host is online and takes machines.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,45 @@
+"""Other projects' files to check against, from the folder that CAPMOX_UPSTREAM names."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+# What clusterctl itself would supply.
+_CLUSTERCTL = {"CLUSTER_NAME": "sample", "CONTROL_PLANE_MACHINE_COUNT": "3", "WORKER_MACHINE_COUNT": "3"}
+_VARIABLE = re.compile(r"\$\{(\w+)(?::?[=-]([^}]*))?\}")
+
+
+def folder():
+    """Skips the calling test when there is none."""
+    if not os.environ.get("CAPMOX_UPSTREAM"):
+        pytest.skip("CAPMOX_UPSTREAM is not set")
+    return Path(os.environ["CAPMOX_UPSTREAM"])
+
+
+def fill(text, **overrides):
+    """Replaces each `${VARIABLE}` from the overrides, else CAPMOX's envfile.example, else its own default."""
+    words = shlex.split((folder() / "capmox-templates/envfile.example").read_text(), comments=True)
+    values = _CLUSTERCTL | dict(word.split("=", 1) for word in words if word != "export") | overrides
+
+    def value(match):
+        name, default = match.groups()
+        return str(values[name] if default is None else values.get(name, default))
+
+    return _VARIABLE.sub(value, text)
+
+
+def objects(path, **overrides):
+    """The objects of one file, such as `capmox-templates/cluster-template.yaml`, with its variables filled in."""
+    return [obj for obj in yaml.safe_load_all(fill((folder() / path).read_text(), **overrides)) if obj]
+
+
+def proxmox_objects(**overrides):
+    """(file name, object) for every Proxmox object in CAPMOX's templates and in its users' manifests."""
+    paths = sorted([*folder().glob("capmox-templates/*.yaml"), *folder().glob("user-manifests/*.yaml")])
+    return [
+        (path.name, obj) for path in paths for obj in objects(path, **overrides) if obj["kind"].startswith("Proxmox")
+    ]
