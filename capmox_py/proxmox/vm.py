@@ -73,8 +73,8 @@ class Vm:
     def resize(self, disk: str, size_gib: int, digest: str) -> Task:
         return self._task("PUT", "/resize", disk=disk, size=f"{size_gib}G", digest=digest)
 
-    def migrate(self, target: str, storage: str | None) -> Task:
-        return self._task("POST", "/migrate", target=target, targetstorage=storage)
+    def migrate(self, target: str) -> Task:
+        return self._task("POST", "/migrate", target=target)
 
     def start(self) -> Task:
         return self._task("POST", "/status/start")

@@ -1,0 +1,115 @@
+"""The Kubernetes objects that the controllers watch, and how they refer to each other. Secrets are not among them."""
+
+from collections.abc import Iterator
+
+from capmox_py.api import names
+from capmox_py.kube import capi
+from capmox_py.kube.client import Client
+from capmox_py.kube.conditions import find_condition
+from capmox_py.kube.informer import Informer
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, key_of, labels_of, owner_of, owners_of
+
+PROXMOX_CLUSTER = capi.infrastructure("ProxmoxCluster")
+PROXMOX_MACHINE = capi.infrastructure("ProxmoxMachine")
+PROXMOX_MACHINE_TEMPLATE = capi.infrastructure("ProxmoxMachineTemplate")
+PROXMOX_HOST = capi.infrastructure("ProxmoxHost", namespaced=False)
+
+
+class Cache:
+    def __init__(self, client: Client, namespace: str | None) -> None:
+        by_cluster = {"cluster": _cluster_terms}
+        self.proxmox_hosts = Informer(client, PROXMOX_HOST)
+        self.proxmox_clusters = Informer(client, PROXMOX_CLUSTER, namespace=namespace, indexes=by_cluster)
+        self.templates = Informer(client, PROXMOX_MACHINE_TEMPLATE, namespace=namespace, indexes=by_cluster)
+        self.proxmox_machines = Informer(
+            client,
+            PROXMOX_MACHINE,
+            namespace=namespace,
+            indexes=by_cluster | {"machine": _machine_terms, "providerID": _provider_id_terms},
+        )
+        self.clusters = Informer(client, capi.CLUSTER, namespace=namespace, trim=_trim_cluster)
+        self.machines = Informer(client, capi.MACHINE, namespace=namespace, trim=_trim_machine)
+        self.pools = Informer(client, capi.IN_CLUSTER_IP_POOL, namespace=namespace)
+        self.claims = Informer(client, capi.IP_ADDRESS_CLAIM, namespace=namespace, indexes={"owner": _owner_terms})
+        self.addresses = Informer(client, capi.IP_ADDRESS, namespace=namespace, trim=_trim_address)
+
+    def __iter__(self) -> Iterator[Informer]:
+        return iter(vars(self).values())
+
+    def machine_of(self, proxmox_machine: Object) -> Object | None:
+        return next(map(self.machines.get, _machine_terms(proxmox_machine)), None)
+
+    def cluster_of(self, obj: Object) -> Object | None:
+        key = cluster_key(obj)
+        return self.clusters.get(key) if key else None
+
+    def proxmox_cluster_of(self, obj: Object) -> Object | None:
+        """Found by label once the Cluster is gone, since a machine cannot be deleted without it."""
+        if name := dig(self.cluster_of(obj), "spec", "infrastructureRef", "name"):
+            return self.proxmox_clusters.get(Key(key_of(obj).namespace, name))
+        return next(iter(self.proxmox_clusters.by_index("cluster", cluster_key(obj))), None)
+
+    def cluster_served_by(self, proxmox_cluster: Object) -> Key | None:
+        """One that someone else manages may bear no label or owner, so then the Clusters are searched."""
+        key = key_of(proxmox_cluster)
+        users = (
+            key_of(cluster)
+            for cluster in self.clusters.list()
+            if Key(key_of(cluster).namespace, dig(cluster, "spec", "infrastructureRef", "name")) == key
+        )
+        return cluster_key(proxmox_cluster) or next(users, None)
+
+
+def cluster_key(obj: Object) -> Key | None:
+    """The Cluster that an object belongs to."""
+    name = dig(owner_of(obj, capi.GROUP, "Cluster"), "name") or labels_of(obj).get(names.CLUSTER_NAME_LABEL)
+    return Key(key_of(obj).namespace, name) if name else None
+
+
+def is_paused(obj: Object, cluster: Object | None) -> bool:
+    return names.PAUSED_ANNOTATION in annotations_of(obj) or bool(dig(cluster, "spec", "paused"))
+
+
+def is_selected(obj: Object, watch_filter: str | None) -> bool:
+    return not watch_filter or labels_of(obj).get(names.WATCH_FILTER_LABEL) == watch_filter
+
+
+def _cluster_terms(obj: Object) -> list[Key]:
+    return [key] if (key := cluster_key(obj)) else []
+
+
+def _machine_terms(proxmox_machine: Object) -> list[Key]:
+    owner = owner_of(proxmox_machine, capi.GROUP, "Machine")
+    return [Key(key_of(proxmox_machine).namespace, owner["name"])] if owner else []
+
+
+def _provider_id_terms(proxmox_machine: Object) -> list[str]:
+    return [provider_id.lower()] if (provider_id := dig(proxmox_machine, "spec", "providerID")) else []
+
+
+def _owner_terms(obj: Object) -> list[str]:
+    return [owner["uid"] for owner in owners_of(obj)]
+
+
+def _trim_cluster(cluster: Object) -> Object:
+    return _keep(cluster, spec=("paused", "infrastructureRef", "controlPlaneEndpoint"), status=("initialization",))
+
+
+def _trim_machine(machine: Object) -> Object:
+    trimmed = _keep(machine, spec=("bootstrap", "failureDomain", "version"), status=("nodeRef",))
+    if up_to_date := find_condition(machine, "UpToDate"):
+        trimmed["status"]["conditions"] = [{"type": "UpToDate", "status": up_to_date["status"]}]
+    return trimmed
+
+
+def _trim_address(address: Object) -> Object:
+    trimmed = _keep(address, spec=("address", "prefix", "gateway", "claimRef"))
+    return trimmed | {"metadata": {k: address["metadata"][k] for k in ("namespace", "name", "uid", "resourceVersion")}}
+
+
+def _keep(obj: Object, **sections: tuple[str, ...]) -> Object:
+    kept = {
+        section: {field: value for field, value in dig(obj, section, default={}).items() if field in fields}
+        for section, fields in sections.items()
+    }
+    return {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": obj["metadata"]} | kept

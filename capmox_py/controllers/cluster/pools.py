@@ -1,0 +1,86 @@
+"""The InClusterIPPools that a ProxmoxCluster's IP configs stand for, under the names that CAPMOX gives them."""
+
+from dataclasses import dataclass
+
+from capmox_py.api import names
+from capmox_py.api.cluster import IPConfig, ProxmoxCluster
+from capmox_py.controllers.wait import Trouble
+from capmox_py.kube.errors import Conflict, KubeError, Unavailable
+from capmox_py.kube.informer import Informer
+from capmox_py.kube.objects import Key, Object, key_of, owner_reference, owners_of
+from capmox_py.kube.patches import merge_patch
+
+REUSE_GRACE_SECONDS = 60  # lets the neighbours' ARP caches forget the last holder
+
+
+@dataclass(frozen=True)
+class ZonePool:
+    name: str
+    zone: str
+    family: int  # 4 or 6
+    config: IPConfig
+
+
+def zone_pools(cluster: ProxmoxCluster) -> list[ZonePool]:
+    spec, name = cluster.spec, cluster.metadata.name
+    zones = [(names.DEFAULT_ZONE, name, spec.ipv4_config, spec.ipv6_config)]
+    for zone in spec.zone_config or []:
+        # A zone's name may have capitals and underscores, and an object's may not.
+        zones.append((zone.zone, f"{name}-{zone.zone.lower().replace('_', '-')}", zone.ipv4_config, zone.ipv6_config))
+    return [
+        ZonePool(f"{stem}-v{family}-icip", zone, family, config)
+        for zone, stem, *configs in zones
+        for config in filter(None, configs)
+        for family in [6 if ":" in config.addresses[0] else 4]
+    ]
+
+
+def ensure_pool(pools: Informer, pool: ZonePool, owner: Object, cluster: Key) -> None:
+    wanted = _manifest(pool, cluster)
+    existing = pools.get(Key(cluster.namespace, pool.name))
+    try:
+        if existing is None:
+            wanted["metadata"]["ownerReferences"] = [owner_reference(owner, controller=True)]
+            pools.create(wanted)
+        elif any(other.get("controller") and other["name"] != key_of(owner).name for other in owners_of(existing)):
+            raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} exists and belongs to something else")
+        else:
+            pools.patch(existing, _without_removals(merge_patch(existing, wanted)), precondition=False)
+    except (Conflict, Unavailable):
+        raise
+    except KubeError as error:
+        raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} was refused: {error.message}") from error
+
+
+def pool_status(pools: list[ZonePool]) -> Object:
+    zones: dict[str, Object] = {}
+    for pool in pools:
+        zones.setdefault(pool.zone, {"zone": pool.zone})[f"inClusterIPPoolRefV{pool.family}"] = {"name": pool.name}
+    return {
+        "inClusterIPPoolRef": [{"name": pool.name} for pool in pools] or None,
+        "inClusterZoneRef": list(zones.values()) or None,
+    }
+
+
+def _manifest(pool: ZonePool, cluster: Key) -> Object:
+    metric = str(pool.config.metric)
+    return {
+        "metadata": {
+            "namespace": cluster.namespace,
+            "name": pool.name,
+            "labels": {names.ZONE_LABEL: pool.zone, names.CLUSTER_NAME_LABEL: cluster.name},
+            "annotations": {
+                names.IP_FAMILY_ANNOTATION: f"ipv{pool.family}",
+                names.GATEWAY_METRIC_ANNOTATION: metric,
+                names.OLD_GATEWAY_METRIC_ANNOTATION: metric,
+            },
+        },
+        "spec": pool.config.model_dump(include={"addresses", "prefix", "gateway"}, exclude_none=True)
+        | {"addressReuseGracePeriodSeconds": REUSE_GRACE_SECONDS},
+    }
+
+
+def _without_removals(patch: Object) -> Object:
+    """What others have added to a pool, such as `excludedAddresses`, is theirs."""
+    inner = {field: _without_removals(value) if isinstance(value, dict) else value for field, value in patch.items()}
+    return {field: value for field, value in inner.items() if value is not None and value != {}}

@@ -1,0 +1,22 @@
+"""What every controller works with."""
+
+from dataclasses import dataclass
+
+from capmox_py.controllers.cache import Cache
+from capmox_py.controllers.connections import Connections
+from capmox_py.controllers.metrics import Metrics
+from capmox_py.controllers.placing.fleet import Fleet
+from capmox_py.controllers.settings import Settings
+from capmox_py.kube.client import Client
+from capmox_py.kube.events import Recorder
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    kube: Client
+    cache: Cache
+    events: Recorder
+    fleet: Fleet
+    connections: Connections
+    metrics: Metrics

@@ -1,0 +1,72 @@
+"""The Prometheus metrics that are read off the controller's state at each scrape."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from capmox_py.controllers.context import Context
+from capmox_py.kube.controller import Controller
+from capmox_py.kube.objects import dig, key_of
+from capmox_py.proxmox.errors import ProxmoxError
+
+_MIB = 2**20
+
+
+class Gauges(Collector):
+    def __init__(self, context: Context, controllers: Sequence[Controller]) -> None:
+        self._context = context
+        self._controllers = controllers
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        depth = GaugeMetricFamily("capmox_py_queue_depth", "Objects that wait for a worker.", labels=["controller"])
+        for controller in self._controllers:
+            depth.add_metric([controller.name], len(controller.queue))
+        yield depth
+        yield self._waiting()
+        yield from self._charges()
+        yield from self._budgets()
+
+    def _waiting(self) -> GaugeMetricFamily:
+        about = "Machines that wait for a host, under each rule that refused them one."
+        waiting = GaugeMetricFamily("capmox_py_waiting_machines", about, labels=["rule"])
+        datacenters = self._context.fleet.datacenters()
+        counts = Counter(rule for datacenter in datacenters for rules in datacenter.refusing_rules() for rule in rules)
+        for rule, count in sorted(counts.items()):
+            waiting.add_metric([rule], count)
+        return waiting
+
+    def _charges(self) -> Iterator[GaugeMetricFamily]:
+        labels = ["datacenter", "host"]
+        memory = GaugeMetricFamily("capmox_py_host_memory_charged_bytes", "Memory charged to a host.", labels=labels)
+        cpu = GaugeMetricFamily("capmox_py_host_cpu_charged_cores", "CPU charged to a host.", labels=labels)
+        for link in self._context.connections.links():
+            with link.datacenter.ledger(link.survey.inventory) as ledger:
+                for host in ledger.hosts():
+                    memory.add_metric([link.label, host.name], host.charged().memory_mib * _MIB)
+                    cpu.add_metric([link.label, host.name], host.charged().cpu_milli / 1000)
+        yield from (memory, cpu)
+
+    def _budgets(self) -> Iterator[GaugeMetricFamily]:
+        """A budget follows from a cluster's adjustments. One that is turned off has no sample."""
+        labels = ["datacenter", "host", "cluster"]
+        memory = GaugeMetricFamily("capmox_py_host_memory_budget_bytes", "The most that may be charged.", labels=labels)
+        cpu = GaugeMetricFamily("capmox_py_host_cpu_budget_cores", "The most that may be charged.", labels=labels)
+        for cluster in self._context.cache.proxmox_clusters.list():
+            try:
+                link = self._context.connections.link(key_of(cluster))
+            except ProxmoxError:
+                continue
+            if link is None:
+                continue
+            hints = dig(cluster, "spec", "schedulerHints", default={})
+            with link.datacenter.ledger(link.survey.inventory) as ledger:
+                for host in ledger.hosts():
+                    budget = host.budget(hints.get("memoryAdjustment"), hints.get("cpuAdjustment"))
+                    values = [link.label, host.name, str(key_of(cluster))]
+                    if budget.memory_mib is not None:
+                        memory.add_metric(values, budget.memory_mib * _MIB)
+                    if budget.cpu_milli is not None:
+                        cpu.add_metric(values, budget.cpu_milli / 1000)
+        yield from (memory, cpu)

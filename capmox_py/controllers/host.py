@@ -1,0 +1,66 @@
+"""Gives each ProxmoxHost its status: what Proxmox says of the host, and what is charged to it."""
+
+from pydantic import ValidationError
+
+from capmox_py.api.host import ProxmoxHost
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.status import Condition, describe, quantity, write_status
+from capmox_py.kube.objects import Key, Object
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.rules.state import trouble
+
+_NO_FIGURES = dict.fromkeys(("state", "datacenter", "capacity", "charged", "machines"))
+
+
+def reconcile_host(context: Context, key: Key) -> None:
+    obj = context.cache.proxmox_hosts.get(key)
+    if obj is None:
+        return
+    try:
+        verdict = _find(context, ProxmoxHost.model_validate(obj | {"status": None}))
+    except ValidationError as error:
+        message = f"{describe(error)}. Until that is mended, the host takes no machines"
+        verdict = Condition("Ready", False, "InvalidConfiguration", message), _NO_FIGURES
+    if verdict:
+        write_status(context.cache.proxmox_hosts, obj, [verdict[0]], verdict[1])
+
+
+def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | None:
+    """None while there is nothing to go by, as just after a start."""
+    links, rival = context.connections.links(), None
+    for link in links:
+        inventory = link.survey.inventory
+        with link.datacenter.ledger(inventory) as ledger:
+            view = next((view for view in ledger.hosts() if view.name == host.host_name), None)
+            chosen = view.proxmox_host.metadata.name if view and view.proxmox_host else None
+            if view and chosen == host.metadata.name:
+                return _readiness(view), _figures(view) | {"datacenter": inventory.datacenter}
+            rival = chosen if host.spec.datacenter in (None, inventory.datacenter) and chosen else rival
+    if rival:
+        return Condition("Ready", False, "Superseded", f"the ProxmoxHost {rival} is used for this host"), _NO_FIGURES
+    if not links or context.connections.are_connecting():
+        return None
+    where = f"the datacenter {host.spec.datacenter}" if host.spec.datacenter else "any datacenter that we can reach"
+    message = f"there is no host {host.host_name} in {where}; check spec.node and spec.datacenter"
+    return Condition("Ready", False, "HostNotFound", message), _NO_FIGURES
+
+
+def _readiness(view: HostView) -> Condition:
+    if why := trouble(view):
+        return Condition("Ready", False, "TakesNoMachines", f"{view.name} {why}")
+    return Condition("Ready", True, "TakesMachines")
+
+
+def _figures(view: HostView) -> Object:
+    charged, row = view.charged(), view.row
+    capacity = {"memoryMiB": row.memory_mib, "threads": row.threads, "numaNodes": len(view.topology) or None}
+    return {
+        "state": "unschedulable" if view.state == "online" and view.settings.unschedulable else view.state,
+        "capacity": capacity if row.memory_mib else None,
+        "charged": {
+            "memoryMiB": charged.memory_mib,
+            "cpu": quantity(charged.cpu_milli),
+            "memoryPercent": 100 * charged.memory_mib // row.memory_mib if row.memory_mib else None,
+        },
+        "machines": view.machines,
+    }

@@ -1,0 +1,129 @@
+"""Which pools each NIC takes an address from, and what the guest is told of them."""
+
+from collections.abc import Sequence
+
+from capmox_py.api import names
+from capmox_py.api.network import NetworkDevice
+from capmox_py.api.record import DEFAULT_POOLS
+from capmox_py.bootstrap.network import Address
+from capmox_py.controllers.cluster.pools import zone_pools
+from capmox_py.controllers.machine.claims import Claim, Pool, create_claim, delete_claim, owned_claims, read_pool
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube import capi
+from capmox_py.kube.conditions import find_condition
+from capmox_py.kube.controller import Backoff
+from capmox_py.kube.objects import annotations_of, dig
+
+_READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
+
+
+def claim_addresses(subject: Subject) -> list[Claim]:
+    """Makes the claims that are missing, and waits for none. Once the addresses are recorded, it only reads."""
+    spare = owned_claims(subject)
+    if subject.record.addresses is not None:
+        return spare
+    claims = [claim for nic in subject.spec.network.network_devices for claim in _claim_for(subject, nic, spare)]
+    if all(claim.address for claim in claims):
+        for claim in spare:  # from before the machine was edited, or placed in another zone
+            delete_claim(subject, claim)
+    return claims
+
+
+def check_has_an_address(subject: Subject, failure_domain: str | None) -> None:
+    zone, nics = subject.zone_for(failure_domain), subject.spec.network.network_devices
+    families = _zone_pools(subject, zone).keys()
+    for nic in nics:
+        if nic.ip_pool_ref or nic.dhcp4 or nic.dhcp6 or any(_takes_from_zone(nic, nics, f, []) for f in families):
+            return
+    raise Trouble(
+        "InvalidConfiguration",
+        f"no NIC would get an address: give the ProxmoxCluster's zone {zone} an ipv4Config or ipv6Config for a NIC to "
+        "take from, or give a NIC an ipPoolRef, dhcp4 or dhcp6",
+        then=None,
+    )
+
+
+def await_addresses(subject: Subject, claims: Sequence[Claim]) -> None:
+    claim = next((claim for claim in claims if claim.address is None), None)
+    if claim is None:
+        return
+    pool = read_pool(subject, claim.pool)
+    verdict = dig(find_condition(claim.obj, "Ready"), "reason")
+    if verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0:
+        raise Trouble("AddressPoolExhausted", f"{claim.pool} has no free address for {claim.nic}; add some to it")
+    if pool is None and claim.pool.group == capi.IPAM_GROUP and claim.pool.kind in _READABLE_POOLS:
+        raise Trouble("AddressPoolNotFound", f"{claim.pool}, which {claim.nic} takes an address from, does not exist")
+    message = (
+        f"waiting for an address for {claim.nic} from {claim.pool}; is its IPAM provider running, and is one free?"
+    )
+    raise Wait("WaitingForStaticIPAllocation", message, Backoff())
+
+
+def by_nic(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[str]] | None:
+    """For the record: the first NIC's first. None until every claim is filled."""
+    if not all(claim.address for claim in claims):
+        return None
+    found: dict[str, list[str]] = {nic.name: [] for nic in subject.spec.network.network_devices}
+    zone = _zone_pools(subject, subject.zone).values()
+    for claim in sorted(claims, key=lambda claim: claim.family or 0):
+        for name in (claim.nic, DEFAULT_POOLS) if claim.is_from_zone or claim.pool in zone else (claim.nic,):
+            found.setdefault(name, []).append(dig(claim.address, "address"))
+    return found
+
+
+def for_guest(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[Address]]:
+    """The recorded addresses, each with what its pool says about routing."""
+    await_addresses(subject, claims)
+    held = {(claim.nic, claim.address["address"]): claim for claim in claims if claim.address}
+    recorded = {nic: ips for nic, ips in (subject.record.addresses or {}).items() if nic != DEFAULT_POOLS}
+    if lost := [ip for nic, ips in recorded.items() for ip in ips if (nic, ip) not in held]:
+        raise Trouble("AddressLost", f"the claim for {lost[0]} is gone; delete the Machine to get a new one")
+    return {nic: [_address(subject, held[nic, ip]) for ip in ips] for nic, ips in recorded.items()}
+
+
+def _claim_for(subject: Subject, nic: NetworkDevice, spare: list[Claim]) -> list[Claim]:
+    """Takes the claims that it uses out of `spare`."""
+
+    def claim(pool: Pool, *, is_from_zone: bool) -> Claim:
+        existing = next((claim for claim in spare if (claim.nic, claim.pool) == (nic.name, pool)), None)
+        if existing is None:
+            return create_claim(subject, nic.name, pool, is_from_zone=is_from_zone)
+        spare.remove(existing)
+        return existing
+
+    zone, nics = _zone_pools(subject, subject.zone), subject.spec.network.network_devices
+    asked = [claim(pool, is_from_zone=True) for family, pool in zone.items() if _asks_zone(nic, family)]
+    own = [claim(Pool(ref.api_group or "", ref.kind, ref.name), is_from_zone=False) for ref in nic.ip_pool_ref or []]
+    # Another provider's pool shows its family only by the address that it gives, so the rest waits for that.
+    if not all(claim.address for claim in own):
+        return asked + own
+    rest = [pool for f, pool in zone.items() if not _asks_zone(nic, f) and _takes_from_zone(nic, nics, f, own)]
+    return asked + [claim(pool, is_from_zone=True) for pool in rest] + own
+
+
+def _asks_zone(nic: NetworkDevice, family: int) -> bool | None:
+    return nic.default_ipv4 if family == 4 else nic.default_ipv6
+
+
+def _takes_from_zone(nic: NetworkDevice, nics: Sequence[NetworkDevice], family: int, own: Sequence[Claim]) -> bool:
+    """Unasked, only the first NIC does, and only for a family that it has no other address for."""
+    if (asked := _asks_zone(nic, family)) is not None:
+        return asked
+    has_other = (nic.dhcp4 if family == 4 else nic.dhcp6) or any(claim.family == family for claim in own)
+    return nic is nics[0] and not has_other and not any(_asks_zone(other, family) for other in nics)
+
+
+def _zone_pools(subject: Subject, zone: str) -> dict[int, Pool]:
+    pools = (pool for pool in zone_pools(subject.proxmox_cluster) if pool.zone == zone)
+    return {pool.family: Pool(capi.IPAM_GROUP, capi.IN_CLUSTER_IP_POOL.kind, pool.name) for pool in pools}
+
+
+def _address(subject: Subject, claim: Claim) -> Address:
+    assert claim.address
+    annotations = annotations_of(read_pool(subject, claim.pool) or {})
+    metric = annotations.get(names.GATEWAY_METRIC_ANNOTATION, annotations.get(names.OLD_GATEWAY_METRIC_ANNOTATION, ""))
+    if metric.strip() and not metric.strip().isdecimal():
+        raise Trouble("InvalidConfiguration", f"the gateway metric of {claim.pool} must be a number, not {metric!r}")
+    gateway = claim.address.get("gateway") or None
+    return Address(claim.address["address"], claim.address["prefix"], gateway, int(metric) if metric.strip() else None)

@@ -1,0 +1,156 @@
+"""Takes over a machine that has no record but has been worked on: by CAPMOX, or by us before the record was removed."""
+
+import secrets
+
+from capmox_py.api import names
+from capmox_py.api.placement import Binding, Placement, Size
+from capmox_py.api.record import Iso, Record, iso_volume, token_in_iso
+from capmox_py.controllers.machine import addresses
+from capmox_py.controllers.machine.claims import owned_claims
+from capmox_py.controllers.machine.proof import Seen, Unseen, locate
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.placing.tenants import own_record
+from capmox_py.controllers.wait import Trouble
+from capmox_py.datacenter import properties
+from capmox_py.datacenter.config import VmConfig
+from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of
+
+
+class NothingOfOurs(Trouble):
+    """No VM is this machine's, so nothing stands in the way of its deletion."""
+
+
+def take_over(subject: Subject) -> None:
+    """Returns with a record, or without one if the machine is new."""
+    vmid, provider_id = dig(subject.obj, "spec", "virtualMachineID"), dig(subject.obj, "spec", "providerID")
+    if vmid and provider_id:
+        _adopt(subject, vmid, provider_id.lower())
+    elif vmid:
+        _leave_alone(subject, vmid)
+    elif provider_id:
+        raise NothingOfOurs("NotAdopted", "spec.providerID is set without spec.virtualMachineID; unset it", then=None)
+    elif names.MACHINE_FINALIZER in finalizers_of(subject.obj):
+        # CAPMOX may have sent a clone and then failed to write its VMID down.
+        link = subject.link
+        for row in link.survey.listing.guests.values():
+            if row.name == subject.key.name and not link.datacenter.holders(row.vmid):
+                _leave_alone(subject, row.vmid)
+
+
+def _leave_alone(subject: Subject, vmid: int) -> None:
+    if not 100 <= vmid <= 999_999_999 or subject.link.client.is_free(vmid):
+        message = f"spec.virtualMachineID names VM {vmid}, which does not exist; delete the Machine to get a new one"
+        raise NothingOfOurs("NotAdopted", message, then=None)
+    raise Trouble(
+        "NotAdopted",
+        f"VM {vmid} may be this machine's, but without a providerID nothing proves that, so it is left alone. If it "
+        "is, remove it in Proxmox and delete the Machine; if not, remove this object's finalizer",
+    )
+
+
+def _adopt(subject: Subject, vmid: int, provider_id: str) -> None:
+    _check_sole_claimant(subject, provider_id)
+    link = subject.link
+    row = link.survey.listing.guests.get(vmid)
+    seen = locate(link, vmid, row.host if row else next(iter(link.survey.listing.hosts)))
+    if seen is Unseen.HIDDEN:
+        raise Trouble("NotAdopted", f"VM {vmid} cannot be read; grant {link.client.credentials.login} VM.Audit on it")
+    if not isinstance(seen, Seen) or f"proxmox://{seen.config.uuid}" != provider_id:
+        fate = "does not exist" if seen is Unseen.FREE else "does not have this machine's providerID as its UUID"
+        raise NothingOfOurs("VMNotFound", f"VM {vmid} {fate}; delete the Machine to get a new one")
+    if seen.config.name != subject.key.name:
+        message = f"VM {vmid} has this machine's UUID but is named {seen.config.name}; if it is this machine's, name it"
+        raise Trouble("NotAdopted", f"{message} {subject.key.name}")
+    record = _record_for(subject, seen)
+    subject.progress.writes.lose_track()  # whoever had it before may have left a write open
+    subject.progress.host = seen.vm.host
+    subject.save(record)
+    subject.context.events.normal(subject.obj, "Adopted", f"VM {vmid} on {seen.vm.host}")
+
+
+def _check_sole_claimant(subject: Subject, provider_id: str) -> None:
+    machines = subject.context.cache.proxmox_machines.by_index("providerID", provider_id)
+    for other in (other for other in machines if key_of(other) != subject.key):
+        # Of two that are both being deleted, neither may leave the VM to the other.
+        kind = NothingOfOurs if own_record(other) or not is_deleting(other) else Trouble
+        raise kind("NotAdopted", f"the ProxmoxMachine {key_of(other)} has the same providerID; delete the copy")
+
+
+def _record_for(subject: Subject, seen: Seen) -> Record:
+    vmid, config = seen.vm.vmid, seen.config
+    capmox_name = f":iso/user-data-{vmid}.iso"
+    volumes = (drive.volume for drive in config.drives.values())
+    attached = next((volume for volume in volumes if volume.endswith(capmox_name) or token_in_iso(volume)), None)
+    finished = _is_finished(subject, seen)
+    token = (token_in_iso(attached) if attached else None) or secrets.token_hex(12)
+    volume = attached or (None if finished else _unattached_iso(subject, seen, capmox_name, token))
+    found: dict[str, list[str]] | None = None
+    if is_deleting(subject.obj):
+        found = {}
+    elif attached or finished:  # the guest has been told its addresses, so its claims are the right ones
+        claims = owned_claims(subject)
+        addresses.await_addresses(subject, claims)
+        found = addresses.by_nic(subject, claims)
+    return Record(
+        datacenter=subject.link.datacenter.fingerprint,
+        namespace=subject.key.namespace,
+        name=subject.key.name,
+        token=token,
+        vmid=vmid,
+        placement=_placement(subject, seen, finished=finished),
+        iso=Iso(host=seen.vm.host, volume=volume) if volume else None,
+        uuid=config.uuid,
+        addresses=found,
+        provisioned=finished,
+    )
+
+
+def _is_finished(subject: Subject, seen: Seen) -> bool:
+    """CAPMOX's own word is not enough: it can report a VM as provisioned that it never started."""
+    if dig(subject.machine, "status", "nodeRef"):
+        return True
+    options = seen.config.options
+    if options.get("ide0", "").startswith("none") and options.get("boot", "").endswith(";ide0"):
+        return True  # CAPMOX ejects the ISO only after the node has joined
+    reported = dig(subject.obj, "status", "initialization", "provisioned")
+    return bool(reported) and not seen.vm.power().is_off
+
+
+def _unattached_iso(subject: Subject, seen: Seen, capmox_name: str, token: str) -> str | None:
+    """One that CAPMOX uploaded is overwritten and removed in time, and so is not left behind with its secrets."""
+    link, host = subject.link, seen.vm.host
+    here = [s for s in link.survey.listing.storages.values() if s.host == host and s.active and "iso" in s.content]
+    for storage in here:
+        if storage.name + capmox_name in link.client.isos(host, storage.name):
+            return storage.name + capmox_name
+    if is_deleting(subject.obj):
+        return None
+    if name := subject.spec.iso_storage or next((storage.name for storage in here), None):
+        return iso_volume(name, seen.vm.vmid, token)
+    raise Trouble("InvalidConfiguration", f"{host} has no storage for ISOs that we can see; name one in isoStorage")
+
+
+def _placement(subject: Subject, seen: Seen, *, finished: bool) -> Placement:
+    config, spec = seen.config, {} if finished else subject.obj["spec"]
+    memory_mib = spec.get("memoryMiB") or config.memory_mib
+    sockets, cores = spec.get("numSockets") or config.sockets, spec.get("numCores") or config.cores
+    return Placement(
+        host=seen.vm.host,
+        size=Size(
+            memory_mib=memory_mib,
+            sockets=sockets,
+            cores=cores,
+            memory_request_mib=memory_mib,
+            cpu_request_milli=1000 * sockets * cores,
+        ),
+        numa=_binding(config) if finished else None,
+        pci_mappings=list(config.pci_mappings.values()),
+    )
+
+
+def _binding(config: VmConfig) -> Binding | None:
+    entries = config.numbered("numa").values() if config.is_on("numa") else []
+    nodes = {
+        node for entry in entries for node in properties.parse_ranges(properties.parse(entry).get("hostnodes", ""))
+    }
+    return Binding(nodes=sorted(nodes)) if nodes else None

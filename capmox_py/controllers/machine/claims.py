@@ -1,0 +1,94 @@
+"""Keeps a machine's IPAddressClaims, and reads the addresses that they have been given."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from capmox_py.api import names
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.wait import Trouble
+from capmox_py.kube import capi
+from capmox_py.kube.errors import Conflict, KubeError, Unavailable
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_reference
+
+
+class Pool(NamedTuple):
+    group: str
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    obj: Object
+    nic: str
+    pool: Pool
+    address: Object | None  # the spec of its IPAddress, once it has one
+
+    @property
+    def family(self) -> int | None:
+        return None if self.address is None else 6 if ":" in self.address["address"] else 4
+
+    @property
+    def is_from_zone(self) -> bool:
+        return annotations_of(self.obj).get(names.DEFAULT_GATEWAY_ANNOTATION) == "true"
+
+
+def owned_claims(subject: Subject) -> list[Claim]:
+    """Found by owner, since CAPMOX has named them in two ways: `<machine>-net0-00-inet` and `<machine>-net0-inet6`."""
+    claims = []
+    for obj in subject.context.cache.claims.by_index("owner", subject.obj["metadata"]["uid"]):
+        match = re.search(r"-(net\d+)-(\d+-)?inet6?$", key_of(obj).name)
+        if match and not is_deleting(obj):
+            claims.append(_read(subject, obj, match[1]))
+    return claims
+
+
+def create_claim(subject: Subject, nic: str, pool: Pool, *, is_from_zone: bool) -> Claim:
+    informer, cluster = subject.context.cache.claims, labels_of(subject.obj).get(names.CLUSTER_NAME_LABEL)
+    keys = (Key(subject.key.namespace, f"{subject.key.name}-{nic}-{index:02}-inet") for index in itertools.count())
+    # A name may still be held by a claim of an earlier machine of this name, for its address's grace period.
+    index, key = next((index, key) for index, key in enumerate(keys) if informer.get(key) is None)
+    labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: subject.zone if is_from_zone else None}
+    labels[names.WATCH_FILTER_LABEL] = labels_of(subject.obj).get(names.WATCH_FILTER_LABEL)
+    annotations = {names.POOL_REF_COUNTER_ANNOTATION: str(index)}
+    claim = {
+        "metadata": {
+            **key._asdict(),
+            "labels": {label: value for label, value in labels.items() if value},
+            "annotations": annotations | ({names.DEFAULT_GATEWAY_ANNOTATION: "true"} if is_from_zone else {}),
+            "ownerReferences": [owner_reference(subject.obj, controller=True)],
+        },
+        "spec": {"clusterName": cluster, "poolRef": {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}},
+    }
+    try:
+        return _read(subject, informer.create(claim), nic)
+    except (Conflict, Unavailable):
+        raise
+    except KubeError as error:
+        raise Trouble("ClaimRefused", f"the claim for {nic} on {pool} was refused: {error.message}") from error
+
+
+def delete_claim(subject: Subject, claim: Claim) -> None:
+    subject.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(claim.obj), uid=claim.obj["metadata"]["uid"])
+
+
+def read_pool(subject: Subject, pool: Pool) -> Object | None:
+    """None also for another provider's pool, which we have no right to read."""
+    if pool[:2] == (capi.IPAM_GROUP, capi.IN_CLUSTER_IP_POOL.kind):
+        return subject.context.cache.pools.get(Key(subject.key.namespace, pool.name))
+    if pool[:2] == (capi.IPAM_GROUP, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind):
+        return subject.context.kube.find(capi.GLOBAL_IN_CLUSTER_IP_POOL, Key("", pool.name))
+    return None
+
+
+def _read(subject: Subject, obj: Object, nic: str) -> Claim:
+    reference = obj["spec"]["poolRef"]
+    name = dig(obj, "status", "addressRef", "name")
+    address = subject.context.cache.addresses.get(Key(subject.key.namespace, name)) if name else None
+    pool = Pool(reference.get("apiGroup", ""), reference["kind"], reference["name"])
+    return Claim(obj, nic, pool, dig(address, "spec"))

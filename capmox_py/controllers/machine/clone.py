@@ -1,0 +1,106 @@
+"""Gets a placed machine its one VM, and records that VM's UUID."""
+
+from functools import partial
+
+from capmox_py.api.placement import Source
+from capmox_py.controllers.machine import tasks
+from capmox_py.controllers.machine.place import FRESH_SECONDS, check_ready, place
+from capmox_py.controllers.machine.progress import Clone
+from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
+from capmox_py.proxmox.tasks import Task
+
+
+def find_clone(subject: Subject) -> Seen | None:
+    """The finished clone of a record that has no UUID yet. None proves that there is none, nor will be."""
+    if subject.progress.clone is Clone.NONE and subject.progress.writes.is_settled:
+        return None
+    settled = tasks.settle(subject)
+    holder, seen = look(subject)
+    # A clone is unlocked a moment before it is moved to its host, so only there does it show that it is done.
+    if holder is Holder.US and seen and (settled or seen.vm.host == _landing_host(subject)):
+        return seen
+    if not settled:
+        raise tasks.unsettled(subject)
+    if holder in (Holder.NOBODY, Holder.STRANGER):
+        return None
+    raise not_ours(holder, seen, subject.record)
+
+
+def uuid_of(seen: Seen) -> str:
+    if seen.config.uuid:
+        return seen.config.uuid
+    raise Trouble("OwnershipUnproven", f"VM {seen.vm.vmid} has lost its SMBIOS UUID; set one in its options")
+
+
+def check_is_whole(subject: Subject, seen: Seen) -> None:
+    """A clone that failed can leave a config with our token and without its disks."""
+    if subject.progress.clone in (Clone.FAILED, Clone.KILLED):
+        raise not_ours(Holder.CLONE, seen, subject.record)
+
+
+def clone(subject: Subject) -> None:
+    """Call it only when `find_clone` has found none, or there is no record. Does not wait for the task."""
+    check_ready(subject)
+    if not _placement_stands(subject):
+        place(subject)
+    subject.needs_clone_slot = True
+    source = _source(subject)
+    storage = subject.link.survey.listing.storages.get((source.host, source.storage or ""))
+    line = (source.storage, None if storage is None or storage.shared else source.host)
+    if not subject.link.datacenter.slots.take(subject.key, line):
+        message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
+        raise Wait(tasks.CLONING, message)
+    progress = subject.progress
+    progress.placed_for, progress.clone, progress.host = None, Clone.UNKNOWN, _landing_host(subject)
+    try:
+        subject.begin(Act.CLONE, partial(_send, subject))
+    except ProxmoxError as error:
+        subject.needs_clone_slot = False
+        if not isinstance(error, NoAnswer):
+            progress.clone = Clone.NONE
+            subject.link.survey.forget(source.vmid)
+        raise
+    subject.context.fleet.note_row(subject.key, True)
+
+
+def _placement_stands(subject: Subject) -> bool:
+    """After a long wait in line, its hosts may be down or its VMID taken."""
+    if subject.recorded is None or subject.progress.placed_for != subject.inputs:
+        return False
+    subject.link.survey.refresh(FRESH_SECONDS)
+    listing = subject.link.survey.inventory.listing
+    source, target = listing.hosts.get(_source(subject).host), listing.hosts.get(subject.record.placement.host)
+    hosts_are_up = bool(source and source.is_up and target and target.state == "online")
+    return hosts_are_up and subject.record.vmid not in listing.guests
+
+
+def _send(subject: Subject) -> Task:
+    spec, record, source = subject.spec, subject.record, _source(subject)
+    template = subject.link.survey.inventory.configs.get(source.vmid)
+    notes = spec.description if spec.description is not None else template.description if template else ""
+    return subject.link.client.vm(source.host, source.vmid).clone(
+        record.vmid,
+        name=record.name,
+        description=f"{notes}\n\n{record.mark}".lstrip("\n"),
+        full=spec.full,
+        target=record.placement.host if source.route == "shared" else None,
+        storage=spec.storage,
+        format=spec.format,
+        pool=spec.pool,
+        snapshot=spec.snap_name,
+    )
+
+
+def _source(subject: Subject) -> Source:
+    source = subject.record.placement.source
+    assert source, "only an adopted VM has no template, and its UUID is recorded"
+    return source
+
+
+def _landing_host(subject: Subject) -> str:
+    source = _source(subject)
+    return source.host if source.route == "migrate" else subject.record.placement.host

@@ -1,0 +1,72 @@
+"""Removes a machine's VM and ISO, and lets the object go only when both are known to be gone."""
+
+import time
+from functools import partial
+
+from capmox_py.controllers.machine import clone, iso, tasks
+from capmox_py.controllers.machine.prepare import check_unlocked, unprotect
+from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube.controller import Again
+
+_DELETION = (Act.POWER_OFF, Act.DESTROY, Act.DELETE_ISO)
+_HA_POLL_SECONDS = 1
+
+
+def delete(subject: Subject) -> None:
+    """Returns once nothing of the machine is left in Proxmox, and nothing more can come."""
+    progress = subject.progress
+    progress.drop_probe()
+    progress.failures = [failure for failure in progress.failures if failure[0] in _DELETION]
+    tasks.await_tasks(subject)
+    tasks.report_failures(subject)
+    if subject.record.uuid is None:
+        seen = clone.find_clone(subject)
+        if seen is None:
+            return
+        subject.amend(uuid=clone.uuid_of(seen))
+    settled = tasks.settle(subject)
+    holder, seen = look(subject)
+    if holder is Holder.US and seen:
+        _power_off(subject, seen)  # this alone need not wait for open writes
+    if not settled:
+        raise tasks.unsettled(subject, tasks.DELETING)
+    if holder is Holder.US and seen:
+        _destroy(subject, seen)
+    if holder not in (Holder.NOBODY, Holder.STRANGER):
+        raise not_ours(holder, seen, subject.record)
+    # CAPMOX names an ISO by VMID alone, so with a stranger on that VMID the file may be the stranger's.
+    if holder is Holder.NOBODY or (subject.record.iso and subject.record.token in subject.record.iso.volume):
+        iso.delete(subject)
+    subject.link.survey.refresh()  # or its row would be charged as a stranger's, and hold up the waiting machines
+
+
+def _power_off(subject: Subject, seen: Seen) -> None:
+    """Returns if the VM is off."""
+    check_unlocked(seen)
+    if subject.record.provisioned and seen.config.is_on("protection"):
+        message = f"VM {seen.vm.vmid} is protected; turn Protection off in its options, and the deletion goes on"
+        raise Trouble("VMProtected", message)
+    power, progress = seen.vm.power(), subject.progress
+    if power.is_off:
+        return
+    grace_seconds, now = subject.context.settings.shutdown_seconds, time.monotonic()
+    if progress.shutdown_at is None and grace_seconds and power.state == "running":
+        progress.shutdown_at = now
+        subject.begin(Act.POWER_OFF, partial(seen.vm.shut_down, grace_seconds))
+    elif power.is_ha_managed and progress.shutdown_at and now < progress.shutdown_at + max(grace_seconds, 10):
+        # For a VM under HA, the task only files a request.
+        raise Wait(tasks.DELETING, f"waiting for the HA manager to stop VM {seen.vm.vmid}", Again(_HA_POLL_SECONDS))
+    else:
+        progress.shutdown_at = now
+        subject.begin(Act.POWER_OFF, seen.vm.stop)
+    tasks.await_tasks(subject)
+
+
+def _destroy(subject: Subject, seen: Seen) -> None:
+    unprotect(subject, seen)
+    subject.progress.done.discard(Act.DESTROY)
+    subject.begin(Act.DESTROY, seen.vm.destroy)
+    tasks.await_tasks(subject)

@@ -1,0 +1,127 @@
+"""Takes a fresh clone to its first start: to its host, with its disk grown, its ISO uploaded and its config written."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from capmox_py.api.placement import Binding
+from capmox_py.controllers.machine import iso, tasks
+from capmox_py.controllers.machine.claims import Claim
+from capmox_py.controllers.machine.progress import Clone
+from capmox_py.controllers.machine.proof import Seen
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.wanted import allocates_disks, changes_for, drive_holding
+from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.wait import Trouble, at_once
+from capmox_py.datacenter.config import Changes
+from capmox_py.datacenter.properties import GIB
+from capmox_py.proxmox.errors import is_already_running, missing_numa_node
+
+
+def prepare_and_start(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> None:
+    """Returns once the VM has been started."""
+    check_unlocked(seen)
+    if _is_running(subject, seen):
+        return
+    _bring_to_host(subject, seen)
+    unprotect(subject, seen)
+    _grow_boot_disk(subject, seen)
+    iso.upload(subject, seen, claims)
+    tasks.await_tasks(subject)
+    _configure(subject, seen)
+    # From now on it may be running, so the next look has to ask.
+    subject.progress.clone = Clone.UNKNOWN
+    subject.begin(Act.START, seen.vm.start)
+    tasks.await_tasks(subject)
+
+
+def recover_from_start(subject: Subject) -> None:
+    """Deals with the failed starts that need no admin."""
+    progress = subject.progress
+    for failure in [failure for failure in progress.failures if failure[0] is Act.START]:
+        if is_already_running(failure[2].exit_status) or _unbind(subject, missing_numa_node(failure[2].exit_status)):
+            progress.failures.remove(failure)
+
+
+def check_unlocked(seen: Seen) -> None:
+    if lock := seen.config.lock:
+        vmid, host = seen.vm.vmid, seen.vm.host
+        advice = f"if no task is at work on it, run `qm unlock {vmid}` as root on {host}"
+        raise Trouble("VMLocked", f"VM {vmid} is locked ({lock}); {advice}")
+
+
+def unprotect(subject: Subject, seen: Seen) -> None:
+    """Protection that came from the template would refuse every change of drives, and the VM's removal."""
+    if seen.config.is_on("protection"):
+        write_config(subject, seen, {"protection": None})
+        raise at_once()
+
+
+def write_config(subject: Subject, seen: Seen, changes: Changes) -> None:
+    """The digest ties the write to the very config that proved the VM ours."""
+    with subject.progress.writes.sending():
+        seen.vm.configure(changes, seen.config.digest)
+
+
+def _is_running(subject: Subject, seen: Seen) -> bool:
+    if subject.progress.clone is Clone.DONE or seen.vm.power().is_off:
+        return False
+    if subject.record.iso and not drive_holding(subject.record.iso.volume, seen.config):
+        message = f"VM {seen.vm.vmid} was started before it had its bootstrap data; stop it, and we go on"
+        raise Trouble("StartedTooEarly", message)
+    subject.progress.done.add(Act.START)
+    return True
+
+
+def _bring_to_host(subject: Subject, seen: Seen) -> None:
+    placement = subject.record.placement
+    source = placement.source
+    if seen.vm.host == placement.host:
+        return
+    if source and source.route == "migrate" and seen.vm.host == source.host:
+        subject.progress.host = placement.host
+        subject.begin(Act.MIGRATE, partial(seen.vm.migrate, placement.host))
+        tasks.await_tasks(subject)
+    # Someone has migrated it. That is their right, so the record follows the VM.
+    if not tasks.settle(subject):
+        raise tasks.unsettled(subject)
+    moved_iso = iso.follow(subject, seen.vm.host)
+    subject.amend(placement=placement.model_copy(update={"host": seen.vm.host}), iso=moved_iso)
+    raise at_once()
+
+
+def _grow_boot_disk(subject: Subject, seen: Seen) -> None:
+    volume = subject.spec.disks.boot_volume if subject.spec.disks else None
+    if volume is None or Act.RESIZE in subject.progress.done:
+        return
+    drive = seen.config.drives.get(volume.disk)
+    if drive is None or drive.size_bytes < volume.size_gb * GIB:
+        subject.begin(Act.RESIZE, partial(seen.vm.resize, volume.disk, volume.size_gb, seen.config.digest))
+
+
+def _configure(subject: Subject, seen: Seen) -> None:
+    """One write for all of it. Its digest makes sure that a second try cannot make a data disk twice."""
+    try:
+        changes = changes_for(subject.record, subject.spec, seen.config)
+    except ValueError as error:
+        raise Trouble("InvalidConfiguration", str(error)) from error
+    if allocates_disks(changes, subject.spec):
+        subject.begin(Act.CONFIGURE, partial(seen.vm.configure_as_task, changes, seen.config.digest))
+        tasks.await_tasks(subject)
+    elif changes:
+        write_config(subject, seen, changes)
+
+
+def _unbind(subject: Subject, missing_node: int | None) -> bool:
+    placement, hints = subject.record.placement, subject.request.numa
+    if missing_node is None or not placement.numa or not placement.numa.nodes:
+        return False
+    subject.link.survey.correct_numa_nodes(placement.host, max(missing_node, 1))
+    if hints is None or hints.policy != "best-effort":
+        return False
+    subject.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
+    message = (
+        f"{placement.host} has no NUMA node {missing_node}, so the VM starts unbound; "
+        "`capmox-py discover` prints the hosts' real topology"
+    )
+    subject.context.events.warning(subject.obj, "NumaNodeMissing", message)
+    return True

@@ -1,0 +1,130 @@
+"""Finds what holds a machine's VMID now, and whether that is our VM. Every write to a VM follows such a look."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from capmox_py.api.record import RECORD_ANNOTATION, Record
+from capmox_py.controllers.connection import Link
+from capmox_py.controllers.machine.progress import Clone, Progress
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.wait import Trouble
+from capmox_py.datacenter.config import VmConfig
+from capmox_py.proxmox.errors import Forbidden, HostUnreachable, NoSuchVm, Refused
+from capmox_py.proxmox.vm import Vm
+
+
+@dataclass(frozen=True)
+class Seen:
+    vm: Vm
+    config: VmConfig
+
+
+class Unseen(Enum):
+    FREE = auto()
+    HIDDEN = auto()  # taken, by something that our login may not see
+    CONTAINER = auto()
+
+
+class Holder(Enum):
+    """Who has the VMID."""
+
+    NOBODY = auto()
+    US = auto()
+    STRANGER = auto()
+    CLONE = auto()  # one that is unfinished, and may be ours
+    NAMESAKE = auto()  # has our name and not our token: ours with its notes edited, or a stranger
+    HIDDEN = auto()
+
+
+def locate(link: Link, vmid: int, likely_host: str) -> Seen | Unseen:
+    """A host that is down, or that does not have the VM, proves nothing: the VM may have been migrated."""
+    try:
+        return _read(link, vmid, likely_host)
+    except (Refused, HostUnreachable) as error:
+        if link.client.is_free(vmid):
+            return Unseen.FREE
+        row = link.survey.refresh().guests.get(vmid)
+        if row is None:
+            return _unlisted(link, vmid)
+        if row.is_container:
+            return Unseen.CONTAINER
+        if row.host == likely_host and not isinstance(error, NoSuchVm):
+            raise
+        return _read(link, vmid, row.host)
+
+
+def _read(link: Link, vmid: int, host: str) -> Seen | Unseen:
+    vm = link.client.vm(host, vmid)
+    try:
+        return Seen(vm, vm.config())
+    except Forbidden:
+        return _unlisted(link, vmid)
+
+
+def _unlisted(link: Link, vmid: int) -> Unseen:
+    return Unseen.FREE if link.client.is_free(vmid) else Unseen.HIDDEN
+
+
+def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
+    nothing_of_ours = Act.DESTROY in progress.done if record.uuid else progress.clone in (Clone.NONE, Clone.FAILED)
+    if not isinstance(found, Seen):
+        hidden = Holder.STRANGER if nothing_of_ours else Holder.HIDDEN
+        return {Unseen.FREE: Holder.NOBODY, Unseen.CONTAINER: Holder.STRANGER, Unseen.HIDDEN: hidden}[found]
+    config = found.config
+    if record.uuid:
+        if config.uuid is None and config.lock == "destroyed":  # all that is left of the config while it goes
+            return Holder.HIDDEN
+        return Holder.US if config.uuid == record.uuid else Holder.STRANGER
+    if record.token in config.description:
+        return Holder.CLONE if config.lock == "clone" else Holder.US
+    if nothing_of_ours:
+        return Holder.STRANGER
+    if config.lock == "clone" or config.description.strip() == "qmclone temporary file":
+        return Holder.CLONE
+    return Holder.NAMESAKE if config.name == record.name else Holder.STRANGER
+
+
+def look(subject: Subject) -> tuple[Holder, Seen | None]:
+    record, progress = subject.record, subject.progress
+    row = subject.link.survey.listing.guests.get(record.vmid)
+    found = locate(subject.link, record.vmid, progress.host or (row.host if row else record.placement.host))
+    holder = judge(found, record, progress)
+    seen = found if isinstance(found, Seen) else None
+    progress.host = seen.vm.host if seen else None
+    subject.context.fleet.note_row(subject.key, False if record.uuid and holder is Holder.STRANGER else None)
+    return holder, seen
+
+
+def prove(subject: Subject) -> Seen:
+    """Our VM, as it is now."""
+    holder, seen = look(subject)
+    if holder is Holder.US and seen:
+        return seen
+    raise not_ours(holder, seen, subject.record)
+
+
+def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
+    """Says what an admin can do."""
+    vmid, host = record.vmid, seen.vm.host if seen else record.placement.host
+    match holder:
+        case Holder.CLONE:
+            return Trouble(
+                "CloneInterrupted",
+                f"VM {vmid} on {host} is an unfinished clone, which no API token can remove. Unless a clone task is "
+                f"still at work on it, run `qm unlock {vmid} && qm destroy {vmid}` as root on {host}",
+            )
+        case Holder.NAMESAKE:
+            return Trouble(
+                "OwnershipUnproven",
+                f"VM {vmid} on {host} has this machine's name but not its token. If it is this machine's, add "
+                f"{record.token} to its notes; if not, rename it",
+            )
+        case Holder.HIDDEN:
+            return Trouble(
+                "OwnershipUnproven",
+                f"VMID {vmid} is taken by a guest that our login cannot read. Grant VM.Audit on /vms/{vmid}, or, if "
+                f"it is not this machine's, remove the annotation {RECORD_ANNOTATION} and the finalizer",
+            )
+    fate = "no longer exists" if holder is Holder.NOBODY else "is gone, and its VMID belongs to another guest"
+    return Trouble("VMNotFound", f"VM {vmid} {fate}. It is not made again: delete the Machine to get a new one", None)

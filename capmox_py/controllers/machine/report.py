@@ -1,0 +1,112 @@
+"""Tells a machine's story in its status, in Events and in the log. Nothing is ever read back from there."""
+
+import time
+
+import structlog
+
+from capmox_py.api.placement import Size
+from capmox_py.api.record import DEFAULT_POOLS, Record
+from capmox_py.controllers.machine import guest, tasks
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube.conditions import find_condition
+from capmox_py.kube.controller import Again, Outcome
+from capmox_py.kube.objects import Object, dig
+
+PROVISIONED = "Provisioned"
+
+# These steps are often over at once, and then not worth a write.
+_BRIEF_STEPS = (tasks.CONFIGURING, tasks.STARTING, guest.WAITING_FOR_AGENT, guest.WAITING_FOR_CLOUD_INIT)
+_BRIEF_SECONDS = 1
+
+log = structlog.get_logger()
+
+
+def report(subject: Subject, verdict: Wait) -> Outcome:
+    """Returns when to look again."""
+    progress, record = subject.progress, subject.recorded
+    if progress.setback and progress.setback.step == verdict.reason:
+        verdict = Trouble(progress.setback.trouble.reason, progress.setback.trouble.message, verdict.then)
+    if progress.step[0] != verdict.reason:
+        progress.step = verdict.reason, time.monotonic()
+    if verdict.reason in _BRIEF_STEPS and (seconds := progress.step[1] + _BRIEF_SECONDS - time.monotonic()) > 0:
+        return Again(seconds)
+    provisioned = bool(record and record.provisioned)
+    if verdict.reason or provisioned:
+        before = find_condition(subject.obj, "Ready") or {}
+        informer, conditions = subject.context.cache.proxmox_machines, _conditions(verdict, provisioned)
+        write_status(informer, subject.obj, conditions, _fields(subject, record), without=["VMProvisioned"])
+        if verdict.reason and before.get("reason") != verdict.reason:
+            _announce(subject, verdict)
+    return verdict.then
+
+
+def _conditions(verdict: Wait, provisioned: bool) -> list[Condition]:
+    is_ready = verdict.reason == PROVISIONED
+    made = (True, PROVISIONED, "") if provisioned else (False, verdict.reason, verdict.message)
+    ready = [Condition("Ready", is_ready, verdict.reason, verdict.message)] if verdict.reason else []
+    return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]
+
+
+def _announce(subject: Subject, verdict: Wait) -> None:
+    events, message = subject.context.events, verdict.message
+    if verdict.reason == PROVISIONED:
+        message = f"VM {subject.record.vmid} is running on {subject.progress.host or subject.record.placement.host}"
+    if isinstance(verdict, Trouble):
+        events.warning(subject.obj, verdict.reason, message)
+        log.warning(message, reason=verdict.reason)
+    else:
+        events.normal(subject.obj, verdict.reason, message)
+        log.info(message, reason=verdict.reason)
+
+
+def _fields(subject: Subject, record: Record | None) -> Object:
+    if record is None:
+        # What CAPMOX wrote of a VM that we have not adopted is not ours to wipe.
+        untouched = dig(subject.obj, "spec", "virtualMachineID")
+        return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
+    placement, running = record.placement, subject.progress.writes.running
+    last_known = subject.progress.host or dig(subject.obj, "status", "proxmoxNode")
+    fields = {
+        "proxmoxNode": (last_known if record.provisioned else None) or placement.host,
+        "failureDomain": placement.failure_domain,
+        "numaNodes": (placement.numa.nodes if placement.numa else None) or None,
+        "size": _size(placement.size),
+        "vmStatus": "ready" if record.provisioned else "pending",
+        "bootstrapDataProvided": record.provisioned or Act.START in subject.progress.done or None,
+        "taskRef": running.task.upid if running and not record.provisioned else None,
+        "retryAfter": None,
+        **_addresses(record),
+    }
+    return fields | ({"initialization": {"provisioned": True}} if record.provisioned else {})
+
+
+def _size(size: Size) -> Object:
+    return {
+        "memoryMiB": size.memory_mib,
+        "memoryRequestMiB": size.memory_request_mib,
+        "sockets": size.sockets,
+        "cores": size.cores,
+        "cpuRequest": quantity(size.cpu_request_milli),
+        "cpuLimit": quantity(size.cpu_limit_milli or 1000 * size.vcpus),
+    }
+
+
+def _addresses(record: Record) -> Object:
+    if record.addresses is None:
+        return {}
+    ips = dict.fromkeys(ip for nic, ips in record.addresses.items() if nic != DEFAULT_POOLS for ip in ips)
+    return {
+        "addresses": [
+            {"type": "Hostname", "address": record.name},
+            *({"type": "InternalIP", "address": a} for a in ips),
+        ],
+        "ipAddresses": [_by_family(nic, ips) for nic, ips in record.addresses.items() if ips] or None,
+    }
+
+
+def _by_family(nic: str, ips: list[str]) -> Object:
+    families = {"ipv4": [ip for ip in ips if ":" not in ip], "ipv6": [ip for ip in ips if ":" in ip]}
+    return {"net": nic} | {family: list(dict.fromkeys(ips)) for family, ips in families.items() if ips}

@@ -1,0 +1,97 @@
+"""Waits for a machine's tasks and open writes, and tells of the tasks that failed."""
+
+from contextlib import suppress
+
+from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.proxmox.tasks import Task, TaskEnd
+
+CLONING, CONFIGURING, STARTING, DELETING = "Cloning", "Configuring", "Starting", "Deleting"
+
+# The step that a task is part of, and the reason when it fails.
+_STEPS = {
+    Act.CLONE: (CLONING, "CloningFailed"),
+    Act.MIGRATE: ("Migrating", "MigrationFailed"),
+    Act.UPLOAD: (CONFIGURING, "ConfigurationFailed"),
+    Act.RESIZE: (CONFIGURING, "ConfigurationFailed"),
+    Act.CONFIGURE: (CONFIGURING, "ConfigurationFailed"),
+    Act.START: (STARTING, "PoweringOnFailed"),
+    Act.POWER_OFF: (DELETING, "DeletionFailed"),
+    Act.DESTROY: (DELETING, "DeletionFailed"),
+    Act.DELETE_ISO: (DELETING, "DeletionFailed"),
+    Act.EARLIER: ("Settling", "TaskFailed"),
+}
+_VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy", "hastart", "hastop")
+_VAGUE_EXITS = ("migration aborted", "migration problems", "QEMU exited with code")
+_LOG_LINES = 4
+
+
+def await_tasks(subject: Subject) -> None:
+    running = subject.progress.writes.running
+    if running is None:
+        return
+    if error := running.pending.error:
+        raise Trouble(error.reason, f"cannot follow {running.act.value}: {error}", then=None)
+    subject.needs_clone_slot = running.act is Act.CLONE
+    message = f"waiting for {running.act.value} (VM {subject.record.vmid}, task on {running.task.host})"
+    raise Wait(_STEPS[running.act][0], message)
+
+
+def report_failures(subject: Subject) -> None:
+    """Raises the first, and paces the next attempt."""
+    failures, subject.progress.failures = subject.progress.failures, []
+    if failures:
+        act, task, end = failures[0]
+        step, reason = _STEPS[act]
+        raise subject.set_back(step, reason, f"{act.value} failed: {_cause(subject, task, end)}")
+    subject.progress.check_retry_is_due(subject.inputs)
+
+
+def settle(subject: Subject) -> bool:
+    """Whether no write of ours is open. Ask before looking at the VM, or the look may be out of date."""
+    writes = subject.progress.writes
+    if not writes.is_settled:
+        seconds = subject.context.settings.settle_seconds
+        writes.settle(subject.link, seconds, _hosts_with_our_tasks(subject), lambda task: _could_be_ours(subject, task))
+    return writes.is_settled
+
+
+def unsettled(subject: Subject, reason: str = "Settling") -> Wait:
+    return subject.progress.writes.unsettled(reason, subject.context.settings.settle_seconds)
+
+
+def _hosts_with_our_tasks(subject: Subject) -> list[str]:
+    """The template's host and the VM's must answer. An upload may be on any host that is up."""
+    record, inventory = subject.record, subject.link.survey.inventory
+    hosts, source = inventory.listing.hosts, record.placement.source
+    row = inventory.listing.guests.get(record.vmid)
+    if record.uuid is None:
+        asked = {source.host} if source else set()
+    else:
+        asked = {row.host} if row else set()
+        if record.iso and record.addresses is not None:
+            asked |= {host.name for host in hosts.values() if host.is_up}
+    return sorted(asked & hosts.keys())
+
+
+def _could_be_ours(subject: Subject, task: Task) -> bool:
+    """A clone's task names only the template, and an upload's nothing at all."""
+    record, source = subject.record, subject.record.placement.source
+    if record.uuid is None:
+        return task.type == "qmclone" and source is not None and task.subject == str(source.vmid)
+    if task.type == "imgcopy":
+        return record.iso is not None
+    return task.type in _VM_TASKS and task.subject == str(record.vmid)
+
+
+def _cause(subject: Subject, task: Task, end: TaskEnd) -> str:
+    if end.was_killed:
+        return f"its worker on {task.host} died"
+    if any(vague in end.exit_status for vague in _VAGUE_EXITS):
+        with suppress(ProxmoxError):
+            lines = [line for line in subject.link.client.task_log(task) if not line.startswith("TASK ")]
+            errors = [line.partition("ERROR: ")[2] for line in lines if "ERROR: " in line and "duration" not in line]
+            return "; ".join([end.exit_status, *(errors or lines)[-_LOG_LINES:]])
+    return end.exit_status

@@ -1,0 +1,100 @@
+"""The config that a clone must have before its first start, and how the one that it has differs. Pure."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+
+from capmox_py.api.machine import ProxmoxMachineSpec
+from capmox_py.api.network import NetworkDevice
+from capmox_py.api.record import DEFAULT_POOLS, Record
+from capmox_py.datacenter import properties
+from capmox_py.datacenter.config import Changes, VmConfig
+from capmox_py.scheduler.options import vm_options
+
+# ide0 is where CAPMOX puts the ISO, and with ide2 all that every machine type has.
+_ISO_DRIVES = ("ide0", "ide2", "ide1", "ide3", *(f"sata{index}" for index in range(6)))
+# A guest takes the first `cidata` volume that it finds. A label cannot be read through the API, but these names tell.
+_SEED_NAME = re.compile(r":iso/.*(cidata|cloud-?init|user-data|nocloud|capmox-py)", re.IGNORECASE)
+
+
+def changes_for(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
+    """Empty once the VM is as it should be. Raises ValueError for a spec that cannot be written."""
+    wanted: Changes = {
+        **vm_options(record.placement, spec, config),
+        **{nic.name: _nic(nic, mac_of(nic.name, record, config), config) for nic in spec.network.network_devices},
+        **_seed_drives(record, spec, config),
+        **_new_disks(record, spec, config),
+        **_tags(record, spec, config),
+        "onboot": config.options.get("onboot", 1),
+    }
+    return {option: value for option, value in wanted.items() if not _same(config.options.get(option), value)}
+
+
+def allocates_disks(changes: Changes, spec: ProxmoxMachineSpec) -> bool:
+    return any(volume.disk in changes for volume in (spec.disks and spec.disks.additional_volumes) or [])
+
+
+def mac_of(nic: str, record: Record, config: VmConfig) -> str:
+    """A new NIC's is derived, so that the ISO can name it before it exists. 02 marks a MAC as locally made."""
+    derived = b"\x02" + hashlib.sha256(f"{record.uuid}/{nic}".encode()).digest()[:5]
+    return config.macs.get(nic) or derived.hex(":").upper()
+
+
+def drive_holding(volume: str, config: VmConfig) -> str | None:
+    return next((drive.key for drive in config.drives.values() if drive.volume == volume), None)
+
+
+def _nic(nic: NetworkDevice, mac: str, config: VmConfig) -> str:
+    """The spec decides all that it has a field for. Other settings of the template, such as `firewall`, stay."""
+    inherited = properties.parse(config.options.get(nic.name, ""))
+    kept: dict[str, str] = {key: inherited[key] for key in ("firewall", "rate", "trunks") if key in inherited}
+    bridge = nic.bridge or inherited.get("bridge")
+    if not bridge:
+        raise ValueError(f"{nic.name} needs a bridge, since the template has no such NIC to take it from")
+    own = {nic.model: mac, "bridge": bridge, "mtu": nic.mtu, "tag": nic.vlan, "queues": nic.queues}
+    if nic.bridge is None:  # a VLAN belongs to its bridge
+        own["tag"] = nic.vlan or inherited.get("tag")
+    return properties.render({**own, **kept})
+
+
+def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
+    """Attaches our ISO, and takes away every other source of cloud-init data."""
+    assert record.iso
+    drives = config.drives
+    rivals = [
+        drive.key
+        for drive in drives.values()
+        if drive.volume != record.iso.volume and (drive.is_cloud_init or _SEED_NAME.search(drive.volume))
+    ]
+    changes: Changes = dict.fromkeys(rivals)
+    if drive_holding(record.iso.volume, config):
+        return changes
+    reserved = {volume.disk for volume in (spec.disks and spec.disks.additional_volumes) or []}
+    free = (key for key in _ISO_DRIVES if key not in reserved and (key not in drives or drives[key].volume == "none"))
+    if key := next(free, None):
+        return changes | {key: f"{record.iso.volume},media=cdrom"}
+    raise ValueError("the template has no free IDE or SATA slot for the ISO")
+
+
+def _new_disks(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
+    """A disk that is there was made by us: the template was checked to have none under that key."""
+    source = record.placement.source
+    own = next((drive.storage for drive in config.drives.values() if drive.storage and not drive.is_cdrom), None)
+    default = (source.storage if source else None) or own
+    volumes = (spec.disks and spec.disks.additional_volumes) or []
+    return {v.disk: f"{v.storage or default}:{v.size_gb}" for v in volumes if v.disk not in config.drives}
+
+
+def _tags(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
+    """With the tag by which CAPMOX's users find a VM's address."""
+    addresses: Mapping[str, list[str]] = record.addresses or {}
+    ipv4 = [f"ip_net0_{ip}" for ip in addresses.get(DEFAULT_POOLS, []) if ":" not in ip][:1]
+    present = {tag.lower() for tag in config.tags}
+    missing = [tag for tag in [*(spec.tags or []), *ipv4] if tag.lower() not in present]
+    return {"tags": ";".join(config.tags + missing)} if missing else {}
+
+
+def _same(actual: str | None, wanted: str | int | None) -> bool:
+    if actual is None or wanted is None:
+        return actual is None and wanted is None
+    return properties.parse(actual, "current") == properties.parse(str(wanted), "current")

@@ -1,0 +1,108 @@
+"""Wires the controllers together, and starts and stops them."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+import structlog
+
+from capmox_py.controllers.cache import Cache
+from capmox_py.controllers.cluster.reconciler import ClusterReconciler
+from capmox_py.controllers.connections import CONTROLLER, Connections
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.eviction import EvictionReconciler
+from capmox_py.controllers.gauges import Gauges
+from capmox_py.controllers.host import reconcile_host
+from capmox_py.controllers.machine.reconciler import MachineReconciler
+from capmox_py.controllers.metrics import Metrics
+from capmox_py.controllers.placing.fleet import Fleet
+from capmox_py.controllers.predecessor import Predecessor
+from capmox_py.controllers.settings import Settings
+from capmox_py.controllers.template import reconcile_template
+from capmox_py.controllers.triggers import Queues, Triggers
+from capmox_py.kube.client import Client
+from capmox_py.kube.controller import Again, Controller, Outcome
+from capmox_py.kube.events import Recorder
+from capmox_py.kube.objects import Key
+from capmox_py.proxmox import credentials
+from capmox_py.proxmox.errors import BadCredentials
+
+log = structlog.get_logger()
+
+
+class Manager:
+    """It runs once. A process that has stopped one, or lost its Lease, exits."""
+
+    def __init__(self, kube: Client, settings: Settings) -> None:
+        self.metrics = Metrics()
+        self._stopped = threading.Event()
+        self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped)
+        cache = Cache(kube, settings.namespace)
+        fleet = Fleet(cache, settings.clones_per_storage, self._wake_machine)
+        connections = Connections(
+            fleet,
+            self.metrics,
+            settings.poll_seconds,
+            lambda cluster: self._triggers.connection_changed(cluster),
+            lambda: self._triggers.listing_changed(),
+        )
+        events = Recorder(kube, "capmox-py")
+        self._context = context = Context(settings, kube, cache, events, fleet, connections, self.metrics)
+        self._controllers = [
+            self._controller("machine", MachineReconciler(context, self._wake_machine), settings.concurrency),
+            self._controller("cluster", ClusterReconciler(context), 2),
+            self._controller("template", partial(reconcile_template, context), 1),
+            self._controller("host", partial(reconcile_host, context), 1),
+            self._controller("eviction", EvictionReconciler(context), 1),
+        ]
+        self._queues = Queues(*(controller.queue for controller in self._controllers))
+        self._triggers = Triggers(cache, fleet, self._queues)
+        self.metrics.registry.register(Gauges(context, self._controllers))
+
+    def start(self) -> None:
+        """Returns once the workers run, or `stop` is called. Until Kubernetes can be read, it says why and waits."""
+        self._predecessor.wait_until_gone()
+        for informer in self._context.cache:
+            informer.start()
+        for informer in self._context.cache:
+            while not informer.wait_synced(0.1):
+                if self._stopped.is_set():
+                    return
+        self._triggers.subscribe()
+        self._connect()
+        for controller in self._controllers:
+            controller.start()
+        log.info("reconciling", machines=len(self._context.cache.proxmox_machines.keys()))
+
+    def stop(self) -> bool:
+        """Returns whether all work has ended, so that a successor may start."""
+        self._stopped.set()
+        for controller in self._controllers:
+            controller.queue.close()
+        ended = [controller.stop() for controller in self._controllers]
+        for informer in self._context.cache:
+            informer.stop()
+        self._context.connections.close()
+        self._context.events.stop()
+        return all(ended)
+
+    def _connect(self) -> None:
+        try:
+            if login := credentials.from_environment(self._context.settings.environment):
+                self._context.connections.bind(CONTROLLER, login)
+        except BadCredentials as error:
+            log.error("the controller's own Proxmox login cannot be used", cause=str(error))
+
+    def _controller(self, name: str, reconcile: Callable[[Key], Outcome], workers: int) -> Controller:
+        settings = self._context.settings
+
+        def unless_capmox_runs(key: Key) -> Outcome:
+            return Again(settings.poll_seconds) if self._predecessor.is_running else reconcile(key)
+
+        observe = partial(self.metrics.reconciled, name)
+        return Controller(
+            name, unless_capmox_runs, workers, max_backoff_seconds=settings.max_backoff_seconds, observe=observe
+        )
+
+    def _wake_machine(self, key: Key, urgent: bool = False) -> None:
+        self._queues.machines.add(key, urgent)

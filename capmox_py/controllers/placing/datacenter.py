@@ -1,0 +1,194 @@
+"""All that one controller keeps for one datacenter, whichever cluster, URL or token leads there.
+
+Decisions are made one at a time, and each is charged before the next begins. That is what keeps ten machines that
+arrive together within budget, however far Proxmox's listing lags. No I/O is done under the lock.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from capmox_py.api.host import ProxmoxHost
+from capmox_py.controllers.placing.facts import gather
+from capmox_py.controllers.placing.slots import CloneSlots
+from capmox_py.datacenter.inventory import Inventory, Listing, Needs
+from capmox_py.kube.objects import Key
+from capmox_py.proxmox.gate import Gate
+from capmox_py.proxmox.survey import Change, Survey
+from capmox_py.scheduler.decision import Decision
+from capmox_py.scheduler.ledger import Ledger, Tenant
+from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.schedule import schedule
+
+
+@dataclass(frozen=True)
+class _Waiter:
+    request: Request
+    rules: frozenset[str]  # those that refused it
+
+
+class Datacenter:
+    def __init__(
+        self,
+        fingerprint: str,
+        clones_per_storage: int,
+        host_objects: Callable[[], Sequence[ProxmoxHost]],
+        wake: Callable[[Key, bool], None],  # a machine, and whether it goes first
+    ) -> None:
+        self.fingerprint = fingerprint
+        self.gate = Gate()
+        self.slots = CloneSlots(clones_per_storage, lambda key: wake(key, True))
+        self._host_objects = host_objects
+        self._wake = wake
+        self._lock = threading.RLock()
+        self._ledger = Ledger()
+        self._listing = Listing({}, {}, {})  # the one that the last decision saw
+        self._vmid_of: dict[Key, int] = {}
+        self._holders: dict[int, set[Key]] = {}  # more than one only after a VM was removed behind our back
+        self._waiters: dict[Key, _Waiter] = {}
+
+    @contextmanager
+    def ledger(self, inventory: Inventory) -> Iterator[Ledger]:
+        with self._lock:
+            self._ledger.observe(inventory, self._host_objects())
+            yield self._ledger
+
+    def gather(self, request: Request, survey: Survey) -> None:
+        """Has the survey read what the decision will need. The lock is not held while it does."""
+
+        def needs_given(inventory: Inventory) -> Needs:
+            with self.ledger(inventory) as ledger:
+                return needs(request, ledger)
+
+        gather(survey, needs_given)
+
+    def book(self, request: Request, survey: Survey) -> Decision:
+        """Charges the machine to the host that it gets. If it gets none, it is woken when that may have changed."""
+        key = Key(*request.member.key)
+        with self._lock:
+            inventory = survey.inventory  # read under the lock, so that no change slips in before the machine waits
+            self._listing = inventory.listing
+            decision = self.try_out(request, inventory)
+            if decision.placement:
+                self._charge(key, Tenant(request.member, decision.placement))
+            else:
+                self._waiters[key] = _Waiter(request, decision.rules)
+            return decision
+
+    def try_out(self, request: Request, inventory: Inventory) -> Decision:
+        """Where the machine would go if it were not placed yet. Waiting control planes come before a worker."""
+        with self.ledger(inventory) as ledger:
+            ahead = [] if request.member.is_control_plane else self._waiting_control_planes()
+            try:
+                for other in ahead:
+                    if placement := schedule(other, ledger).placement:
+                        ledger.assume(Tenant(other.member, placement))
+                return schedule(request, ledger)
+            finally:
+                for other in ahead:
+                    ledger.forget(other.member.key)
+
+    def is_waiting(self, key: Key) -> bool:
+        return key in self._waiters
+
+    def stop_waiting(self, key: Key) -> None:
+        with self._lock:
+            waiter = self._waiters.pop(key, None)
+            if waiter and waiter.request.member.is_control_plane:
+                self.wake_waiters()  # room that was kept for it may be free again
+
+    def refusing_rules(self) -> list[frozenset[str]]:
+        """One entry for each waiting machine."""
+        with self._lock:
+            return [waiter.rules for waiter in self._waiters.values()]
+
+    def reserve_vmid(self, key: Key, candidates: Iterable[int], listing: Listing) -> int | None:
+        """Proxmox reserves nothing, so we at least keep our own machines from choosing the same one."""
+        with self._lock:
+            free = (vmid for vmid in candidates if vmid not in listing.guests and self.holders(vmid) <= {key})
+            vmid = next(free, None)
+            self._hold(key, vmid)
+            return vmid
+
+    def holders(self, vmid: int) -> frozenset[Key]:
+        with self._lock:
+            return frozenset(self._holders.get(vmid, ()))
+
+    def enter(self, key: Key, tenant: Tenant | None, vmid: int | None) -> None:
+        """Makes the ledger say what the machine's record says."""
+        with self._lock:
+            self._hold(key, vmid)
+            self._charge(key, tenant)
+
+    def listing_changed(self, change: Change) -> None:
+        old, new = change.old, change.new
+        hosts = {name for name in old.hosts.keys() | new.hosts.keys() if old.hosts.get(name) != new.hosts.get(name)}
+        on_those_hosts = {guest.vmid for guest in new.guests.values() if guest.host in hosts} if hosts else set()
+        with self._lock:
+            for vmid in change.vmids | on_those_hosts:
+                for key in self.holders(vmid):
+                    self._wake(key, False)
+            if hosts or any(self._shifts_charge(vmid, old, new) for vmid in change.vmids):
+                self.wake_waiters()
+            elif _storage_levels(old) != _storage_levels(new):
+                self.wake_waiters("storage", "template")
+
+    def host_is_back(self, host: str) -> None:
+        with self._lock:
+            for tenant in self._ledger.tenants():
+                if tenant.placement.host == host and (not tenant.arrived or tenant.member.deleting):
+                    self._wake(Key(*tenant.member.key), False)
+            self.wake_waiters("state", "template")
+
+    def wake_waiters(self, *rules: str) -> None:
+        """All of them, or those that one of these rules refused."""
+        with self._lock:
+            for key, waiter in self._waiters.items():
+                if not rules or waiter.rules.intersection(rules):
+                    self._wake(key, waiter.request.member.is_control_plane)
+
+    def _waiting_control_planes(self) -> list[Request]:
+        requests = (waiter.request for waiter in self._waiters.values() if waiter.request.member.is_control_plane)
+        return [request for request in requests if not self._ledger.tenant(request.member.key)]
+
+    def _charge(self, key: Key, new: Tenant | None) -> None:
+        old = self._ledger.tenant(key)
+        if old == new:
+            return
+        if new:
+            self._ledger.assume(new)
+        else:
+            self._ledger.forget(key)
+        if old and (not new or new.placement != old.placement or self._was_counted_twice(old, new)):
+            self.wake_waiters()
+        else:
+            self.wake_waiters("spread", "storage")
+
+    def _was_counted_twice(self, old: Tenant, new: Tenant) -> bool:
+        return old.vmid is None and new.vmid in self._listing.guests
+
+    def _hold(self, key: Key, vmid: int | None) -> None:
+        if (old := self._vmid_of.pop(key, None)) is not None:
+            self._holders[old].discard(key)
+            if not self._holders[old]:
+                del self._holders[old]
+        if vmid is not None:
+            self._vmid_of[key] = vmid
+            self._holders.setdefault(vmid, set()).add(key)
+
+    def _shifts_charge(self, vmid: int, old: Listing, new: Listing) -> bool:
+        """Our own machines are charged by their records, so of their rows only a migration matters."""
+        tenants = [self._ledger.tenant(key) for key in self.holders(vmid)]
+        own = next((tenant for tenant in tenants if tenant and tenant.vmid == vmid), None)
+        before, after = old.guests.get(vmid), new.guests.get(vmid)
+        return own is None or (own.arrived and bool(before and after and before.host != after.host))
+
+
+def _storage_levels(listing: Listing) -> dict[tuple[str, str], object]:
+    """In whole GiB: a storage in use is never the same twice to the byte."""
+    return {
+        key: (storage.active, storage.content, storage.total_bytes >> 30, storage.used_bytes >> 30)
+        for key, storage in listing.storages.items()
+    }

@@ -1,0 +1,157 @@
+"""Which change wakes which object. Our own writes wake nothing, so a back-off is never cut short by its own report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from capmox_py.api.record import RECORD_ANNOTATION
+from capmox_py.controllers.cache import Cache, cluster_key
+from capmox_py.controllers.placing.fleet import Fleet
+from capmox_py.controllers.placing.tenants import member_of, own_record
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
+from capmox_py.kube.queue import WorkQueue
+
+GATHER_SECONDS = 1  # a summary is written once for all that changes within this time
+_IDENTITY = ("providerID", "virtualMachineID")
+
+
+@dataclass(frozen=True)
+class Queues:
+    machines: WorkQueue
+    clusters: WorkQueue
+    templates: WorkQueue
+    hosts: WorkQueue
+    evictions: WorkQueue
+
+
+class Triggers:
+    def __init__(self, cache: Cache, fleet: Fleet, queues: Queues) -> None:
+        self._cache = cache
+        self._fleet = fleet
+        self._queues = queues
+
+    def subscribe(self) -> None:
+        """Each handler first hears of all that is cached, so the ledgers are whole when this returns."""
+        cache = self._cache
+        cache.proxmox_hosts.subscribe(_when(_intent, self._host_changed))
+        cache.proxmox_machines.subscribe(self._proxmox_machine_changed)
+        cache.machines.subscribe(_when(_machine_facts, self._machine_changed))
+        cache.clusters.subscribe(_when(_content, self._cluster_changed))
+        cache.proxmox_clusters.subscribe(_when(_intent, self._proxmox_cluster_changed))
+        cache.templates.subscribe(_when(_intent, lambda obj: self._queues.templates.add(key_of(obj))))
+        cache.pools.subscribe(_when(_intent, self._pool_changed))
+        cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
+        cache.addresses.subscribe(_when(_content, self._address_changed))
+
+    def connection_changed(self, proxmox_cluster: Key) -> None:
+        if obj := self._cache.proxmox_clusters.get(proxmox_cluster):
+            self._proxmox_cluster_changed(obj)
+        self._wake_hosts()
+
+    def listing_changed(self) -> None:
+        self._wake_hosts()
+        for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
+            self._queues.clusters.add_after(key, GATHER_SECONDS)  # its failure domains may have changed
+
+    def _proxmox_machine_changed(self, old: Object | None, new: Object | None) -> None:
+        obj = new or old or {}
+        self._fleet.track(key_of(obj))
+        if not old or not new or _machine_inputs(old) != _machine_inputs(new) or _was_stripped(old, new):
+            self._queues.machines.add(key_of(obj), urgent=self._is_urgent(obj))
+        if not old or not new or dig(old, "status", "proxmoxNode") != dig(new, "status", "proxmoxNode"):
+            self._wake_hosts()
+            self._queues.evictions.add_after(cluster_key(obj) or key_of(obj), GATHER_SECONDS)
+            if cluster := self._cache.proxmox_cluster_of(obj):
+                self._queues.clusters.add_after(key_of(cluster), 0 if is_deleting(cluster) else GATHER_SECONDS)
+
+    def _is_urgent(self, obj: Object) -> bool:
+        """After a restart, a control plane that waits for room is heard of before any worker."""
+        return RECORD_ANNOTATION not in annotations_of(obj) and member_of(obj, None).is_control_plane
+
+    def _machine_changed(self, machine: Object) -> None:
+        for key in self._cache.proxmox_machines.keys_by_index("machine", key_of(machine)):
+            self._fleet.track(key)
+            self._queues.machines.add(key)
+
+    def _cluster_changed(self, cluster: Object) -> None:
+        key = key_of(cluster)
+        for proxmox_cluster in self._cache.proxmox_clusters.keys_by_index("cluster", key):
+            self._queues.clusters.add(proxmox_cluster)
+        self._wake_members(key)
+
+    def _proxmox_cluster_changed(self, obj: Object) -> None:
+        self._queues.clusters.add(key_of(obj))
+        if cluster := self._cache.cluster_served_by(obj):
+            self._wake_members(cluster)
+
+    def _host_changed(self, _: Object) -> None:
+        self._fleet.reread_hosts()
+        self.listing_changed()
+        for key in self._cache.clusters.keys():  # noqa: SIM118
+            self._queues.evictions.add(key)
+
+    def _pool_changed(self, pool: Object) -> None:
+        for owner in owners_of(pool):
+            if owner["kind"] == "ProxmoxCluster":
+                self._queues.clusters.add(Key(key_of(pool).namespace, owner["name"]))
+
+    def _claim_changed(self, claim: Object) -> None:
+        for owner in owners_of(claim):
+            if owner["kind"] == "ProxmoxMachine" and (dig(claim, "status") or is_deleting(claim)):
+                self._queues.machines.add(Key(key_of(claim).namespace, owner["name"]))
+
+    def _address_changed(self, address: Object) -> None:
+        if claim := self._cache.claims.get(Key(key_of(address).namespace, dig(address, "spec", "claimRef", "name"))):
+            self._claim_changed(claim)
+
+    def _wake_members(self, cluster: Key) -> None:
+        for key in self._cache.proxmox_machines.keys_by_index("cluster", cluster):
+            self._queues.machines.add(key)
+        for key in self._cache.templates.keys_by_index("cluster", cluster):
+            self._queues.templates.add(key)
+        self._queues.evictions.add_after(cluster, GATHER_SECONDS)
+
+    def _wake_hosts(self) -> None:
+        for key in self._cache.proxmox_hosts.keys():  # noqa: SIM118
+            self._queues.hosts.add_after(key, GATHER_SECONDS)
+
+
+def _when(
+    aspect: Callable[[Object], object], react: Callable[[Object], None]
+) -> Callable[[Object | None, Object | None], None]:
+    """A handler for when an object comes, goes, or changes in that aspect."""
+
+    def handler(old: Object | None, new: Object | None) -> None:
+        if not old or not new or aspect(old) != aspect(new):
+            react(new or old or {})
+
+    return handler
+
+
+def _intent(obj: Object) -> object:
+    return obj.get("spec"), labels_of(obj), annotations_of(obj), owners_of(obj), is_deleting(obj)
+
+
+def _content(obj: Object) -> object:
+    return _intent(obj), obj.get("status")
+
+
+def _machine_facts(machine: Object) -> object:
+    return machine["spec"], machine["status"], labels_of(machine), is_deleting(machine)
+
+
+def _machine_inputs(obj: Object) -> object:
+    spec = {field: value for field, value in obj["spec"].items() if field not in _IDENTITY}
+    annotations = {name: value for name, value in annotations_of(obj).items() if name != RECORD_ANNOTATION}
+    return spec, labels_of(obj), annotations, owners_of(obj), is_deleting(obj)
+
+
+def _was_stripped(old: Object, new: Object) -> bool:
+    """Whether something that we wrote has been taken away, or a record that we could not use has been edited."""
+
+    def ours(obj: Object) -> list[object]:
+        record = annotations_of(obj).get(RECORD_ANNOTATION)
+        return [record, obj.get("status"), dig(obj, "metadata", "finalizers"), *map(obj["spec"].get, _IDENTITY)]
+
+    before, after = ours(old), ours(new)
+    edited = before[0] != after[0] and before[0] is not None and own_record(old) is None
+    return edited or any(had and not has for had, has in zip(before, after, strict=True))

@@ -1,0 +1,28 @@
+"""How a step ends a reconcile: it says what the object is waiting for, and when to look again."""
+
+from capmox_py.kube.controller import Again, Backoff, Outcome
+
+
+class Wait(Exception):
+    """All is going as it should. With `then` None, an event will wake the object.
+
+    Without a reason there is nothing worth telling, and the conditions stay as they are.
+    """
+
+    def __init__(self, reason: str = "", message: str = "", then: Outcome = None) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.then = then
+
+
+class Trouble(Wait):
+    """Something is wrong, and someone may have to act. It is never final: the object is looked at again."""
+
+    def __init__(self, reason: str, message: str, then: Outcome = Backoff()) -> None:  # noqa: B008
+        super().__init__(reason, message, then)
+
+
+def at_once() -> Wait:
+    """For a step that has changed what the next one must read."""
+    return Wait(then=Again(0))
