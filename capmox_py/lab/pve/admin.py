@@ -1,0 +1,200 @@
+"""Looking into the datacenter and changing it as its admin could: at once, and past every lock and privilege."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from capmox_py.lab.pve import cloning, editing
+from capmox_py.lab.pve.datacenter import Datacenter
+from capmox_py.lab.pve.endpoints import migrate
+from capmox_py.lab.pve.guests import Guest
+from capmox_py.lab.pve.properties import GIB
+from capmox_py.lab.pve.spec import Behaviour, GuestSpec, Timing, typed_config
+from capmox_py.lab.pve.storages import Volume
+from capmox_py.lab.pve.tasks import Task
+
+ADMIN = "admin"
+
+
+class Admin:
+    """What it returns are copies. Changes reach `/cluster/resources` with the usual lag."""
+
+    def __init__(self, datacenter: Datacenter) -> None:
+        self._datacenter = datacenter
+        self._lock = datacenter.timeline.lock
+
+    def guests(self) -> dict[int, Guest]:
+        with self._lock:
+            return {vmid: guest.copy() for vmid, guest in self._datacenter.guests.items()}
+
+    def guest(self, vmid: int) -> Guest:
+        with self._lock:
+            return self._datacenter.guests[vmid].copy()
+
+    def isos(self) -> list[Volume]:
+        return self._volumes("iso")
+
+    def disks(self) -> list[Volume]:
+        return self._volumes("images")
+
+    def tasks(self, task_type: str | None = None) -> list[Task]:
+        """Oldest first. These are the tasks themselves: `exit_status` is None until one ends."""
+        with self._lock:
+            known = (task for tasks in self._datacenter.tasks.by_host.values() for task in tasks.values())
+            return sorted((task for task in known if task_type in (None, task.type)), key=lambda task: task.pid)
+
+    def add_guest(self, vmid: int, host: str, config: dict[str, Any] | None = None, **keys: Any) -> Guest:
+        """Takes the keys of a guest in a lab file."""
+        spec = GuestSpec.model_validate({"vmid": vmid, "host": host, "config": config or {}, **keys})
+        with self._lock:
+            self._check_free(vmid)
+            if problems := list(self._datacenter.spec.problems_of(spec)):
+                raise ValueError("; ".join(problems))
+            return self._datacenter.add_guest(spec).copy()
+
+    def clone_guest(self, source_vmid: int, vmid: int, **options: Any) -> Guest:
+        """A stopped full clone beside its source, with the source's notes and tags and a UUID of its own."""
+        with self._lock:
+            self._check_free(vmid)
+            datacenter, source = self._datacenter, self._datacenter.guests[source_vmid]
+            config = cloning.inherited_config(source, source.config) | typed_config("qemu", options)
+            for key, drive in source.drives.items():
+                if drive.is_owned:
+                    config[key] = str(cloning.copy_disk(drive, datacenter.storages[drive.storage], source.host, vmid))
+            guest = datacenter.guests[vmid] = Guest(vmid, source.host, config, behaviour=source.behaviour)
+            datacenter.note(guest, "clone", ADMIN)
+            return guest.copy()
+
+    def remove_guest(self, vmid: int) -> None:
+        with self._changing(vmid, "destroy") as guest:
+            for disk in self._datacenter.disks_of(guest):
+                self._datacenter.storages[disk.storage].free(guest.host, disk.volid)
+            self._datacenter.remove_guest(guest)
+
+    def edit_guest(self, vmid: int, **options: Any) -> None:
+        """Write options straight into the config file, such as `description="mine"`. None removes one."""
+        with self._changing(vmid, "config") as guest:
+            changes = typed_config(guest.type, {key: value for key, value in options.items() if value is not None})
+            self._datacenter.register_volumes(guest.host, changes)
+            guest.config = {key: value for key, value in guest.config.items() if key not in options} | changes
+
+    def lock_guest(self, vmid: int, lock: str | None = "backup") -> None:
+        """None unlocks it."""
+        self.edit_guest(vmid, lock=lock)
+
+    def migrate_guest(self, vmid: int, host: str) -> None:
+        with self._changing(vmid, "migrate") as guest:
+            datacenter = self._datacenter
+            storages = {disk.volid: datacenter.storage(disk.storage, host) for disk in datacenter.disks_of(guest)}
+            migrate.move(datacenter, guest, datacenter.hosts[host].name, storages)
+
+    def start_guest(self, vmid: int) -> None:
+        with self._changing(vmid, "start") as guest:
+            editing.apply_pending(self._datacenter, guest)
+            self._datacenter.power_on(guest)
+
+    def stop_guest(self, vmid: int) -> None:
+        with self._changing(vmid, "stop") as guest:
+            guest.status = "stopped"
+
+    def pause_guest(self, vmid: int) -> None:
+        with self._changing(vmid, "pause") as guest:
+            guest.status = "paused"
+
+    def set_ha(self, vmid: int, managed: bool = True) -> None:
+        with self._changing(vmid, "ha") as guest:
+            guest.ha_state = ("started" if guest.is_running else "stopped") if managed else None
+
+    def set_pool(self, vmid: int, pool: str | None) -> None:
+        with self._changing(vmid, "pool") as guest:
+            guest.pool = pool
+
+    def set_behaviour(self, vmid: int, **keys: Any) -> None:
+        """Takes the keys of a guest's `behaviour` in a lab file."""
+        with self._lock:
+            guest = self._datacenter.guests[vmid]
+            changes = Behaviour.model_validate(keys)
+            guest.behaviour = guest.behaviour.model_copy(update=changes.model_dump(exclude_unset=True))
+
+    def add_address(self, vmid: int, address: str) -> None:
+        """Have a running guest report one more address, ahead of the others on its first NIC, as with a VIP."""
+        with self._lock:
+            boot = self._datacenter.guests[vmid].boot
+            if not boot or not boot.addresses:
+                raise ValueError(f"guest {vmid} has not been started with a NIC")
+            next(iter(boot.addresses.values())).insert(0, address)
+
+    def add_iso(self, host: str, volid: str, data: bytes = b"") -> None:
+        with self._lock:
+            self._datacenter.storage(volid.partition(":")[0], host).allocate(host, volid, len(data), "iso", data)
+
+    def remove_volume(self, host: str, volid: str) -> None:
+        with self._lock:
+            self._datacenter.storages[volid.partition(":")[0]].free(host, volid)
+
+    def set_storage(
+        self,
+        name: str,
+        host: str | None = None,
+        *,
+        used_gib: float | None = None,
+        active: bool | None = None,
+        enabled: bool | None = None,
+    ) -> None:
+        """On one host or on all. The listing keeps an inactive storage's last figures until `statsExpiry`."""
+        with self._lock:
+            storage, hosts = self._datacenter.storages[name], {host} if host else set(self._datacenter.hosts)
+            if used_gib is not None:
+                storage.used_bytes.update(dict.fromkeys(map(storage.place, hosts), int(used_gib * GIB)))
+            if active is not None:
+                storage.inactive_on = storage.inactive_on - hosts if active else storage.inactive_on | hosts
+            if enabled is not None:
+                storage.enabled = enabled
+
+    def set_bridges(self, bridges: list[str] | None) -> None:
+        self._datacenter.bridges = bridges
+
+    def set_quorum(self, has_quorum: bool) -> None:
+        """Quorum is lost only this way, never because hosts are offline, as if there were a QDevice."""
+        self._datacenter.has_quorum = has_quorum
+
+    def freeze_statistics(self, host: str, frozen: bool = True) -> None:
+        """Hang a host's pvestatd while the host itself goes on answering."""
+        self._datacenter.hosts[host].publishes_statistics = not frozen
+
+    def refresh_listing(self) -> None:
+        """Bring `/cluster/resources` up to date now."""
+        with self._lock:
+            self._datacenter.publish_statistics()
+
+    def set_timing(self, **keys: Any) -> None:
+        """Takes the keys of a lab file's `timing`. Tasks under way keep the time that they were given."""
+        changes = Timing.model_validate(keys).model_dump(exclude_unset=True)
+        with self._lock:
+            timing = self._datacenter.timing
+            self._datacenter.timing = timing.model_copy(
+                update=changes | {"tasks": timing.tasks | changes.get("tasks", {})}
+            )
+            if "stats_lag" in changes:
+                self._datacenter.publish_statistics()
+
+    def hurry(self) -> None:
+        """Take the time out of all that goes well or is refused. Waits for locks and for hanging hosts stay."""
+        self.set_timing(clone=0, boot=0, cloud_init=0, task=0, stats_lag=0, auth_hold=0, agent_ping=0, ha_delay=0)
+
+    def _volumes(self, content: str) -> list[Volume]:
+        with self._lock:
+            storages = self._datacenter.storages.values()
+            return [replace(v) for storage in storages for v in storage.volumes.values() if v.content == content]
+
+    def _check_free(self, vmid: int) -> None:
+        if vmid in self._datacenter.guests:
+            raise ValueError(f"guest {vmid} already exists")
+
+    @contextmanager
+    def _changing(self, vmid: int, action: str) -> Iterator[Guest]:
+        with self._lock:
+            guest = self._datacenter.guests[vmid]
+            self._datacenter.note(guest, action, ADMIN)
+            yield guest

@@ -1,0 +1,85 @@
+"""What a guest makes of its NoCloud ISO: the files on it, and the addresses that they give its NICs."""
+
+import base64
+import io
+import ipaddress
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import pycdlib
+import yaml
+
+_DHCP4 = ipaddress.ip_network("198.18.0.0/15")
+_DHCP6 = ipaddress.ip_network("2001:db8:d::/64")
+
+_Settings = tuple[str, list[str]]
+"""A NIC's MAC, and its addresses, among which `dhcp4` and `dhcp6` ask for leases."""
+
+
+def read_cidata(image: bytes) -> dict[str, bytes] | None:
+    """The files in the root of an ISO, or None unless it is labelled `cidata`."""
+    label = image[0x8028:0x8048]
+    if label.strip(b" \0").lower() != b"cidata":
+        return None
+    iso = pycdlib.PyCdlib()
+    try:
+        iso.open_fp(io.BytesIO(image))
+    except pycdlib.pycdlibexception.PyCdlibException:
+        return None
+    naming = "rr_path" if iso.has_rock_ridge() else "joliet_path" if iso.has_joliet() else "iso_path"
+    files = {}
+    for name in next(iso.walk(**{naming: "/"}))[2]:
+        content = io.BytesIO()
+        iso.get_file_from_iso_fp(content, **{naming: f"/{name}"})
+        files[name] = content.getvalue()
+    iso.close()
+    return files
+
+
+def addresses(files: dict[str, bytes], leases: dict[str, int]) -> dict[str, list[str]]:
+    """By MAC. A guest that finds no usable network config falls back to DHCP on its first NIC."""
+    try:
+        found = [*_from_network_config(files.get("network-config", b"")), *_from_ignition(files.get("user-data", b""))]
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError):
+        found = []
+    wanted = {mac.upper(): entries for mac, entries in found} or {mac: ["dhcp4"] for mac in list(leases)[:1]}
+    return {mac: [_resolve(entry, lease) for entry in wanted.get(mac, [])] for mac, lease in leases.items()}
+
+
+def _resolve(entry: str, lease: int) -> str:
+    network = {"dhcp4": _DHCP4, "dhcp6": _DHCP6}.get(entry)
+    return f"{network[lease % network.num_addresses]}/{network.prefixlen}" if network else entry
+
+
+def _static(address: str) -> str:
+    return str(ipaddress.ip_interface(address))
+
+
+def _from_network_config(text: bytes) -> Iterator[_Settings]:
+    document = (yaml.safe_load(text) or {}) if text else {}
+    for nic in document.get("network", document).get("ethernets", {}).values():
+        leased = [family for family in ("dhcp4", "dhcp6") if nic.get(family)]
+        yield nic["match"]["macaddress"], [*map(_static, nic.get("addresses", [])), *leased]
+
+
+def _from_ignition(user_data: bytes) -> Iterator[_Settings]:
+    if not user_data.lstrip().startswith(b"{"):
+        return
+    for unit in _networkd_units(json.loads(user_data)):
+        if mac := re.search(r"^MACAddress\s*=\s*(\S+)", unit, re.MULTILINE):
+            static = re.findall(r"^Address\s*=\s*(\S+)", unit, re.MULTILINE)
+            leased = [f"dhcp{n}" for n in "46" if re.search(rf"^DHCP\s*=\s*(yes|true|ipv{n})", unit, re.MULTILINE)]
+            yield mac[1], [*map(_static, static), *leased]
+
+
+def _networkd_units(ignition: dict[str, Any]) -> Iterator[str]:
+    """Ignition 2 has a section for them; in 3 they are files with data URLs."""
+    for unit in ignition.get("networkd", {}).get("units", []):
+        yield unit.get("contents", "")
+    for file in ignition.get("storage", {}).get("files", []):
+        if file["path"].endswith(".network"):
+            header, _, data = file["contents"]["source"].partition(",")
+            yield base64.b64decode(data).decode() if header.endswith(";base64") else unquote(data)

@@ -1,0 +1,204 @@
+"""The state of one simulated Proxmox cluster, with the look-ups and changes that many calls share."""
+
+import itertools
+import random
+import time
+import uuid
+from collections.abc import Callable
+
+from capmox_py.lab.pve import boot, guests
+from capmox_py.lab.pve.access import Access
+from capmox_py.lab.pve.calls import Calls, Write
+from capmox_py.lab.pve.errors import ApiError, bad_parameters
+from capmox_py.lab.pve.faults import Faults
+from capmox_py.lab.pve.guests import Boot, Drive, Guest, Nic
+from capmox_py.lab.pve.hosts import LONG_AGO_SECONDS, Host
+from capmox_py.lab.pve.properties import Config
+from capmox_py.lab.pve.spec import GuestSpec, HostState, LabSpec, TaskType, typed_config
+from capmox_py.lab.pve.statistics import Statistics
+from capmox_py.lab.pve.storages import Storage, Volume
+from capmox_py.lab.pve.tasks import Task, Tasks, Work
+from capmox_py.lab.pve.timeline import Timeline, Wait
+
+
+class Datacenter:
+    def __init__(self, spec: LabSpec, seed: int, history: int | None) -> None:
+        self.spec = spec
+        self.version = spec.version
+        self.timing = spec.timing
+        self.bridges = spec.bridges
+        self.has_quorum = True
+        self.certificates: list[dict[str, object]] = []
+        self.random = random.Random(seed)
+        self.timeline = Timeline()
+        self.calls = Calls(history)
+        self.faults = Faults(self.timeline, seed)
+        self.tasks = Tasks(self.timeline, self.faults)
+        self.access = Access(spec.version)
+        self.hosts = {host.name: Host(host, "online") for host in spec.hosts}
+        self.storages = {storage.name: Storage(storage) for storage in spec.storages}
+        self.guests: dict[int, Guest] = {}
+        self.statistics = Statistics(self.hosts, self.guests, self.storages)
+        self._lease_numbers = itertools.count(10)
+        self._next_pass: Wait | None = None
+        with self.timeline.lock:
+            for guest in map(self.add_guest, spec.guests):
+                if guest.boot:
+                    guest.boot.started_at -= LONG_AGO_SECONDS
+            self.publish_statistics()
+            for host in spec.hosts:
+                self.set_host_state(self.hosts[host.name], host.state)
+
+    def publish_statistics(self) -> None:
+        """Make a pass of every host's pvestatd now, and the next after `statsLag`. At 0, each listing makes one."""
+        self.statistics.publish()
+        self.timeline.cancel(self._next_pass)
+        if self.timing.stats_lag:
+            self._next_pass = Wait(self.timing.stats_lag)
+            self.timeline.after(self._next_pass, self.publish_statistics)
+
+    def set_host_state(self, host: Host, state: HostState) -> None:
+        """Going offline is a loss of power: tasks die and guests stop. Those with `onboot` come back with the host."""
+        if not self.timing.stats_lag:
+            self.statistics.publish()
+        was_up, host.state = host.is_up, state
+        if was_up and not host.is_up:
+            self.tasks.kill_all_on(host.name)
+            for guest in self.guests_on(host.name):
+                guest.status = "stopped"
+        elif host.is_up and not was_up:
+            host.booted_at = time.monotonic()
+            for guest in self.guests_on(host.name):
+                if (guest.config.get("onboot") or guest.ha_state == "started") and not (
+                    guest.is_template or guest.lock
+                ):
+                    self.power_on(guest)
+        self.timeline.settle()
+
+    def check_quorum(self) -> None:
+        if not self.has_quorum:
+            raise ApiError("cluster not ready - no quorum?")
+
+    def guests_on(self, host: str) -> list[Guest]:
+        return [guest for guest in self.guests.values() if guest.host == host]
+
+    def vm(self, host: str, vmid: int) -> Guest:
+        """A host knows only its own VMs: one that is elsewhere "does not exist" too."""
+        guest = self.guests.get(vmid)
+        if not guest or guest.host != host or guest.type != "qemu":
+            raise ApiError(f"Configuration file 'nodes/{host}/qemu-server/{vmid}.conf' does not exist")
+        return guest
+
+    def vm_process(self, host: str, vmid: int) -> Guest:
+        """The same look-up in the words of the calls that first test for a running process."""
+        try:
+            return self.vm(host, vmid)
+        except ApiError:
+            raise ApiError(f"unable to find configuration file for VM {vmid} on node '{host}'") from None
+
+    def storage(self, name: str, host: str) -> Storage:
+        storage = self.storages.get(name)
+        if not storage:
+            raise ApiError(f"storage '{name}' does not exist")
+        if not storage.enabled:
+            raise ApiError(f"storage '{name}' is disabled")
+        if not storage.is_on(host):
+            raise ApiError(f"storage '{name}' is not available on node '{host}'")
+        return storage
+
+    def image_storage(self, name: str, host: str, parameter: str = "storage") -> Storage:
+        storage = self.storage(name, host)
+        if "images" not in storage.spec.content:
+            raise bad_parameters({parameter: f"storage '{name}' does not support vm images"})
+        return storage
+
+    def volume(self, drive: Drive, host: str) -> Volume:
+        storage = self.storage(drive.storage, host)
+        storage.check_active(host)
+        if volume := storage.find(host, drive.volid):
+            return volume
+        raise ApiError(f"volume '{drive.volid}' does not exist")
+
+    def pool_of(self, path: str) -> str | None:
+        """The pool that the guest or storage at an ACL path is a member of."""
+        kind, _, name = path[1:].partition("/")
+        if kind == "vms" and name.isdecimal() and int(name) in self.guests:
+            return self.guests[int(name)].pool
+        return self.storages[name].spec.pool if kind == "storage" and name in self.storages else None
+
+    def start_task(
+        self,
+        host: str,
+        task_type: TaskType,
+        task_id: int | str,
+        caller: str,
+        body: Callable[[Task], Work],
+        vmid: int | None = None,
+    ) -> Task:
+        vmid = vmid or (task_id if isinstance(task_id, int) else None)
+        return self.tasks.start(host, task_type, task_id, caller, self.timing.of_task(task_type), body, vmid)
+
+    def lock_vm(self, task: Task, vmid: int, *, shared: bool = False, patience: float = 1) -> Work:
+        """Take a VM's file lock, which is local to a host and has nothing to do with the `lock` option."""
+        seconds = self.timing.lock_wait * patience
+        yield from self.tasks.acquire(task, f"{task.host}/{vmid}", seconds, _lock_timeout(vmid), shared)
+
+    def await_vm_lock(self, host: str, vmid: int) -> None:
+        """The same wait, for a request that does its work at once."""
+        self.timeline.block(Wait(self.timing.lock_wait, lambda: self.tasks.is_free(f"{host}/{vmid}")))
+        if not self.tasks.is_free(f"{host}/{vmid}"):
+            raise ApiError(_lock_timeout(vmid))
+
+    def note(self, guest: Guest, action: str, caller: str) -> None:
+        self.calls.note(Write(guest.vmid, guest.uuid, action, caller))
+
+    def add_guest(self, spec: GuestSpec) -> Guest:
+        config = typed_config(spec.type, spec.config)
+        if spec.type == "qemu":
+            config.setdefault("smbios1", f"uuid={uuid.uuid4()}")
+            config |= {key: str(Nic.parse(text)) for key, text in guests.numbered(config, "net").items()}
+        guest = Guest(spec.vmid, spec.host, config, spec.type, pool=spec.pool, behaviour=spec.behaviour)
+        guest.snapshots = {name: config | typed_config(spec.type, then) for name, then in spec.snapshots.items()}
+        for each in (config, *guest.snapshots.values()):
+            self.register_volumes(spec.host, each)
+        self.guests[spec.vmid] = guest
+        if spec.status == "running" and not guest.is_template:
+            self.power_on(guest)
+        return guest
+
+    def register_volumes(self, host: str, config: Config) -> None:
+        for drive in guests.drives_in(config).values():
+            if drive.storage:
+                content = "iso" if drive.is_cdrom else "images"
+                self.storages[drive.storage].register(host, drive.volid, drive.size_bytes, content)
+
+    def disks_of(self, guest: Guest) -> list[Drive]:
+        """Every volume that goes when the guest does: attached, pending or unused."""
+        unused = map(Drive.parse, guests.numbered(guest.config, "unused").values())
+        drives = (*guest.drives.values(), *guests.drives_in(guest.next_config).values(), *unused)
+        return list({drive.volid: drive for drive in drives if drive.is_owned}.values())
+
+    def remove_guest(self, guest: Guest) -> None:
+        del self.guests[guest.vmid]
+        self.access.forget_path(f"/vms/{guest.vmid}")
+
+    def power_on(self, guest: Guest) -> None:
+        sources = {}
+        for drive in guest.drives.values():
+            if drive.is_cloud_init:
+                sources[drive.volid] = dict[str, bytes]()
+            elif drive.is_cdrom and drive.storage:
+                volume = self.storages[drive.storage].find(guest.host, drive.volid)
+                if volume and (files := boot.read_cidata(volume.data)) is not None:
+                    sources[drive.volid] = files
+        # Given several sources, cloud-init takes the last device and ignores the others.
+        files = next(reversed(sources.values()), {})
+        macs = [Nic.parse(text).mac for text in guests.numbered(guest.config, "net").values() if guest.type == "qemu"]
+        guest.leases = {mac: guest.leases.get(mac) or next(self._lease_numbers) for mac in macs}
+        addresses = boot.addresses(files, guest.leases)
+        guest.boot = Boot(time.monotonic(), self.timing.boot, self.timing.cloud_init, list(sources), files, addresses)
+        guest.status = "running"
+
+
+def _lock_timeout(vmid: int) -> str:
+    return f"can't lock file '/var/lock/qemu-server/lock-{vmid}.conf' - got timeout"

@@ -1,0 +1,118 @@
+"""The HA manager: which guests it manages, what it thinks of the hosts, and how it acts on requests."""
+
+from collections.abc import Callable
+
+from capmox_py.lab.pve import schema
+from capmox_py.lab.pve.access import ROOT
+from capmox_py.lab.pve.endpoints.listings import HA_STATES
+from capmox_py.lab.pve.errors import ApiError
+from capmox_py.lab.pve.guests import Guest
+from capmox_py.lab.pve.routing import Request, route
+from capmox_py.lab.pve.spec import TaskType
+from capmox_py.lab.pve.statistics import Row
+from capmox_py.lab.pve.tasks import Task, Work
+from capmox_py.lab.pve.timeline import Wait
+
+_READ = ("/", "Sys.Audit")
+_WRITE = ("/", "Sys.Console")
+_SID = {"sid": schema.required(schema.named(r"((vm|ct):)?\d+", "value does not look like a valid ha resource id"))}
+_TYPE = {"type": schema.choice("ct vm")}
+_SETTINGS = {
+    "state": schema.choice("started stopped enabled disabled ignored"),
+    "max_restart": schema.integer(0),
+    "max_relocate": schema.integer(0),
+    "comment": schema.Field(max_length=4096),
+}
+
+
+def managed_vm(request: Request) -> Guest | None:
+    guest = request.datacenter.guests.get(request.vmid)
+    return guest if guest and guest.ha_state not in (None, "ignored") else None
+
+
+def file_request(
+    request: Request, guest: Guest, task_type: TaskType, act: Callable[[Request], object], state: str | None = None
+) -> str:
+    """Start a task that ends `OK` as soon as the wish is noted. The manager acts later, as root, wherever the VM is."""
+    datacenter = request.datacenter
+
+    def manage() -> None:
+        if datacenter.guests.get(guest.vmid) is guest and guest.ha_state and datacenter.hosts[guest.host].is_up:
+            params = request.params | {"node": guest.host}
+            act(Request(datacenter, datacenter.access.callers[ROOT], params, guest.host))
+
+    def body(task: Task) -> Work:
+        yield from task.work()
+        guest.ha_state = guest.ha_state and (state or guest.ha_state)
+        datacenter.note(guest, "ha", request.caller.id)
+        datacenter.timeline.after(Wait(datacenter.timing.ha_delay), manage)
+
+    return request.start_task(task_type, body).upid
+
+
+def _row(guest: Guest) -> Row:
+    kind = "vm" if guest.type == "qemu" else "ct"
+    return {"sid": f"{kind}:{guest.vmid}", "type": kind, "state": guest.ha_state}
+
+
+def _rows(request: Request) -> list[Row]:
+    return [_row(guest) for guest in request.datacenter.guests.values() if guest.ha_state]
+
+
+def _named(request: Request, *, managed: bool) -> Guest:
+    sid = request.params["sid"]
+    guest = request.datacenter.guests.get(int(sid.rpartition(":")[2]))
+    if not guest or (managed and not guest.ha_state):
+        raise ApiError(f"no such resource '{sid}'")
+    if guest.ha_state and not managed:
+        raise ApiError(f"create resource failed: resource ID '{_row(guest)['sid']}' already defined")
+    return guest
+
+
+@route("GET", "/cluster/ha/resources", _TYPE, needs=_READ)
+def resources(request: Request) -> object:
+    return [row for row in _rows(request) if request.params.get("type") in (None, row["type"])]
+
+
+@route("GET", "/cluster/ha/resources/{sid}", _SID, needs=_READ)
+def resource(request: Request) -> object:
+    return _row(_named(request, managed=True))
+
+
+@route("POST", "/cluster/ha/resources", _SID | _TYPE | _SETTINGS, needs=_WRITE)
+def add_resource(request: Request) -> None:
+    guest = _named(request, managed=False)
+    guest.ha_state = request.params.get("state", "started").replace("enabled", "started")
+    request.datacenter.note(guest, "ha", request.caller.id)
+
+
+@route("DELETE", "/cluster/ha/resources/{sid}", _SID | {"purge": schema.FLAG_SINCE_9}, needs=_WRITE)
+def remove_resource(request: Request) -> None:
+    guest = _named(request, managed=True)
+    guest.ha_state = None
+    request.datacenter.note(guest, "ha", request.caller.id)
+
+
+@route("GET", "/cluster/ha/status/manager_status", needs=_READ)
+def manager_status(request: Request) -> object:
+    hosts = request.datacenter.hosts
+    return {
+        "manager_status": {"node_status": {name: HA_STATES[host.state] for name, host in hosts.items()}},
+        "lrm_status": {
+            name: {"mode": "maintenance" if host.state == "maintenance" else "active"} for name, host in hosts.items()
+        },
+        "quorum": {"node": request.entry_host, "quorate": str(int(request.datacenter.has_quorum))},
+    }
+
+
+@route("GET", "/cluster/ha/status/current", needs=_READ)
+def current_status(request: Request) -> object:
+    words = {"maintenance": "maintenance mode", "offline": "old timestamp - dead?"}
+    return [
+        {"id": "quorum", "type": "quorum", "node": request.entry_host, "quorate": int(request.datacenter.has_quorum)},
+        *(
+            {"id": f"lrm:{name}", "type": "lrm", "node": name, "status": f"{name} ({words.get(host.state, 'active')})"}
+            for name, host in request.datacenter.hosts.items()
+        ),
+        *(row | {"id": f"service:{row['sid']}", "type": "service"} for row in _rows(request)),
+    ]

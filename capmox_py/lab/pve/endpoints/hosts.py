@@ -1,0 +1,94 @@
+"""What a host tells about itself. Its NUMA topology shows nowhere but in the support report."""
+
+from capmox_py.lab.pve import statistics
+from capmox_py.lab.pve.endpoints.cluster import REPOSITORY_ID, VERSIONS
+from capmox_py.lab.pve.hosts import Host
+from capmox_py.lab.pve.properties import GIB
+from capmox_py.lab.pve.routing import HOST, Request, route
+
+_CPU_MODEL = "Simulated x86-64 Processor"
+_KERNELS = {8: "6.8.12-15-pve", 9: "6.17.4-2-pve"}
+
+
+def _used_bytes(request: Request, host: Host) -> int:
+    own = request.datacenter.guests_on(host.name)
+    return int(statistics.host_usage(host, sum(statistics.guest_figures(guest, host)["mem"] for guest in own))["mem"])
+
+
+@route("GET", f"{HOST}/status", needs=(HOST, "Sys.Audit"))
+def status(request: Request) -> object:
+    version, host = request.datacenter.version, request.datacenter.hosts[request.host]
+    used_bytes = _used_bytes(request, host)
+    memory = {"total": host.memory_bytes, "used": used_bytes, "free": host.memory_bytes - used_bytes}
+    root_bytes, root_used_bytes = statistics.ROOT_DISK["maxdisk"], statistics.ROOT_DISK["disk"]
+    root_free_bytes = root_bytes - root_used_bytes
+    counts = {"sockets": host.spec.sockets, "cores": host.cores, "cpus": host.spec.cpus}
+    return {
+        "cpuinfo": {
+            **counts,
+            "model": _CPU_MODEL,
+            "mhz": "2800.000",
+            "flags": "fpu lm vmx",
+            "hvm": "1",
+            "user_hz": 100,
+        },
+        "memory": memory | ({"available": memory["free"]} if version >= 9 else {}),
+        "swap": {"total": 8 * GIB, "used": 0, "free": 8 * GIB},
+        "ksm": {"shared": 0},
+        "rootfs": {"total": root_bytes, "used": root_used_bytes, "free": root_free_bytes, "avail": root_free_bytes},
+        "loadavg": ["0.42", "0.40", "0.37"],
+        "cpu": 0.04,
+        "wait": 0,
+        "idle": 0,
+        "uptime": host.uptime_seconds,
+        "kversion": f"Linux {_KERNELS[version]} #1 SMP",
+        "current-kernel": {"sysname": "Linux", "release": _KERNELS[version], "version": "#1 SMP", "machine": "x86_64"},
+        "boot-info": {"mode": "efi", "secureboot": 0},
+        "pveversion": f"pve-manager/{VERSIONS[version]}/{REPOSITORY_ID}",
+    }
+
+
+@route("GET", f"{HOST}/report", needs=(HOST, "Sys.Audit"), protected=True)
+def report(request: Request) -> object:
+    """Like the real one, it includes the guests' configs, and so must stay out of logs."""
+    datacenter, host = request.datacenter, request.datacenter.hosts[request.host]
+    configs = {
+        f"cat /etc/pve/{'qemu-server' if guest.type == 'qemu' else 'lxc'}/{guest.vmid}.conf": "\n".join(
+            f"{key}: {value}" for key, value in sorted(guest.config.items())
+        )
+        for guest in datacenter.guests_on(host.name)
+    }
+    sections = {
+        "general system info": {
+            "hostname": host.name,
+            "pveversion --verbose": f"pve-manager: {VERSIONS[datacenter.version]}",
+            "lscpu": _lscpu(host),
+            "cat /proc/cmdline": f"BOOT_IMAGE=/boot/vmlinuz-{_KERNELS[datacenter.version]} ro quiet",
+        },
+        "info about virtual guests": configs,
+    }
+    return "".join(
+        f"\n==== {title} ====\n" + "".join(f"\n# {command}\n{output}\n" for command, output in commands.items())
+        for title, commands in sections.items()
+    )
+
+
+def _lscpu(host: Host) -> str:
+    lines = {
+        "Architecture": "x86_64",
+        "CPU(s)": host.spec.cpus,
+        "On-line CPU(s) list": f"0-{host.spec.cpus - 1}",
+        "Model name": _CPU_MODEL,
+        "Thread(s) per core": host.threads_per_core,
+        "Core(s) per socket": host.cores // host.spec.sockets,
+        "Socket(s)": host.spec.sockets,
+        "NUMA node(s)": host.numa_nodes,
+        **{f"NUMA node{index} CPU(s)": host.cpus_of(index) for index in range(host.numa_nodes)},
+        "Vulnerability Meltdown": "Not affected",
+    }
+    return "\n".join(f"{label + ':':<38}{value}" for label, value in lines.items())
+
+
+@route("GET", f"{HOST}/certificates/info")
+def certificates(request: Request) -> object:
+    return request.datacenter.certificates

@@ -1,0 +1,182 @@
+"""The lab file: a datacenter described in a few lines of YAML."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from importlib import resources
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic.alias_generators import to_camel
+
+from capmox_py.lab.pve import options, properties, schema
+
+Seconds = NonNegativeFloat
+HostState = Literal["online", "offline", "maintenance", "hanging"]
+TaskType = Literal[
+    "qmclone",
+    "qmconfig",
+    "resize",
+    "qmstart",
+    "qmresume",
+    "qmstop",
+    "qmshutdown",
+    "qmdestroy",
+    "qmigrate",
+    "imgcopy",
+    "imgdel",
+    "hastart",
+    "hastop",
+    "hamigrate",
+]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, populate_by_name=True)
+
+
+class Timing(_Section):
+    clone: Seconds = 1
+    boot: Seconds = Field(1, description="From start until the guest agent answers.")
+    cloud_init: Seconds = Field(0, description="How much longer cloud-init runs.")
+    task: Seconds = Field(0, description="Every task but a clone.")
+    tasks: dict[TaskType, Seconds] = Field({}, description="Exceptions by task type, such as qmstop.")
+    stats_lag: Seconds = Field(10, description="How stale /cluster/resources gets.")
+    stats_expiry: Seconds = Field(300, description="How long a silent host's figures stay listed.")
+    auth_hold: Seconds = Field(3, description="How long a 401 is held back.")
+    agent_ping: Seconds = Field(3, description="How long a silent guest agent blocks a request.")
+    lock_wait: Seconds = Field(10, description="The wait for a VM's or a storage's lock.")
+    proxy_timeout: Seconds = Field(30, description="The wait for a host that hangs, until 596.")
+    ha_delay: Seconds = Field(10, description="From a request to the HA manager until it acts.")
+
+    def of_task(self, task_type: TaskType) -> float:
+        return self.tasks.get(task_type, self.clone if task_type == "qmclone" else self.task)
+
+
+class HostSpec(_Section):
+    name: str = Field(pattern=f"^{schema.LABEL}$")
+    memory_gib: PositiveFloat = Field(alias="memoryGiB")
+    cpus: PositiveInt = Field(description="Threads.")
+    sockets: PositiveInt = 1
+    numa_nodes: PositiveInt | None = Field(None, description="What the hardware has; by default one for each socket.")
+    state: HostState = "online"
+
+    @model_validator(mode="after")
+    def _has_threads_to_divide(self) -> Self:
+        if self.cpus < max(self.sockets, self.numa_nodes or 1):
+            raise ValueError(f"host {self.name} has fewer cpus than sockets or NUMA nodes")
+        return self
+
+
+class StorageSpec(_Section):
+    name: str
+    type: Literal["dir", "nfs", "cifs", "cephfs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd"]
+    shared: bool = False
+    content: list[Literal["images", "rootdir", "iso", "vztmpl", "import", "backup", "snippets"]]
+    size_gib: PositiveFloat = Field(1024, alias="sizeGiB")
+    used_gib: NonNegativeFloat = Field(0, alias="usedGiB", description="Includes the disks of the file's guests.")
+    hosts: list[str] | None = Field(None, description="By default every host.")
+    pool: str | None = None
+
+
+class PciMappingSpec(_Section):
+    name: str
+    devices: dict[str, PositiveInt] = Field(description="How many each host has.")
+
+
+class Behaviour(_Section):
+    """What the system on a VM's disk does once it is started. Clones inherit it."""
+
+    agent: Literal["running", "absent", "noExec"] = "running"
+    cloud_init: Literal["done", "warnings", "error", "running", "notStarted", "disabled", "absent"] = "done"
+    ignores_shutdown: bool = False
+
+
+class GuestSpec(_Section):
+    vmid: int = Field(ge=100, le=999_999_999)
+    host: str
+    type: Literal["qemu", "lxc"] = "qemu"
+    status: Literal["running", "stopped"] = Field("running", description="A template is always stopped.")
+    config: dict[str, Any] = Field({}, description="Proxmox's own keys.")
+    pool: str | None = None
+    snapshots: dict[str, dict[str, Any]] = Field({}, description="By name, the options that differed at the time.")
+    behaviour: Behaviour = Behaviour()
+
+    @model_validator(mode="after")
+    def _has_valid_options(self) -> Self:
+        for config in (self.config, *self.snapshots.values()):
+            typed_config(self.type, config)
+        return self
+
+
+class LabSpec(_Section):
+    name: str = "lab"
+    version: Literal[8, 9] = 9
+    standalone: bool = Field(False, description="A single host that has joined no cluster, and so has no name.")
+    timing: Timing = Timing()
+    hosts: Annotated[list[HostSpec], Field(min_length=1)]
+    storages: list[StorageSpec] = []
+    pci_mappings: list[PciMappingSpec] = []
+    pools: list[str] = []
+    bridges: list[str] | None = Field(None, description="By default any bridge that a VM names exists.")
+    guests: list[GuestSpec] = []
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        problems = [
+            *_duplicates("host", (host.name for host in self.hosts)),
+            *_duplicates("storage", (storage.name for storage in self.storages)),
+            *_duplicates("PCI mapping", (mapping.name for mapping in self.pci_mappings)),
+            *_duplicates("guest", (guest.vmid for guest in self.guests)),
+            *self._loose_ends(),
+            *(problem for guest in self.guests for problem in self.problems_of(guest)),
+        ]
+        if self.standalone and len(self.hosts) > 1:
+            problems.append("a standalone lab has exactly one host")
+        if problems:
+            raise ValueError("; ".join(problems))
+        return self
+
+    def problems_of(self, guest: GuestSpec) -> Iterator[str]:
+        """What a guest refers to that this lab lacks."""
+        yield from self._unknown(f"guest {guest.vmid}", [guest.host], guest.pool)
+        for config in (guest.config, *guest.snapshots.values()):
+            for key in config.keys() & options.DRIVES.keys():
+                name, colon, _ = properties.parse(config[key], "file")["file"].partition(":")
+                if colon and not any(s.name == name and guest.host in (s.hosts or [guest.host]) for s in self.storages):
+                    yield f"guest {guest.vmid} has {key} on storage '{name}', which host {guest.host} lacks"
+
+    def _loose_ends(self) -> Iterator[str]:
+        for storage in self.storages:
+            yield from self._unknown(f"storage {storage.name}", storage.hosts or [], storage.pool)
+        for mapping in self.pci_mappings:
+            yield from self._unknown(f"PCI mapping {mapping.name}", mapping.devices, None)
+
+    def _unknown(self, owner: str, hosts: Iterable[str], pool: str | None) -> Iterator[str]:
+        for name in hosts:
+            if not any(host.name == name for host in self.hosts):
+                yield f"{owner} names host '{name}', which is not in hosts"
+        if pool and pool not in self.pools:
+            yield f"{owner} names pool '{pool}', which is not in pools"
+
+
+_CONTAINER_SIZES = {"memory": schema.integer(16), "cores": schema.integer(1), "template": schema.FLAG}
+
+
+def typed_config(guest_type: str, config: dict[str, Any]) -> properties.Config:
+    """A config in the types that Proxmox reports. Of a container's options only the sizes matter here."""
+    fields = options.OPTIONS if guest_type == "qemu" else dict.fromkeys(config, schema.TEXT) | _CONTAINER_SIZES
+    values, errors = schema.examine({key: fields[key] for key in config if key in fields}, config)
+    if errors:
+        reasons = {key: "no such option" if why == schema.UNKNOWN else why for key, why in errors.items()}
+        raise ValueError("; ".join(f"config option {key}: {' '.join(why.split())}" for key, why in reasons.items()))
+    return values
+
+
+def _duplicates(kind: str, names: Iterable[object]) -> list[str]:
+    return [f"{kind} {name} is listed {count} times" for name, count in Counter(names).items() if count > 1]
+
+
+def sample_lab() -> LabSpec:
+    """The datacenter that the lab and the demo use unless they are given a file."""
+    return LabSpec.model_validate(yaml.safe_load((resources.files(__package__) / "sample.yaml").read_text()))

@@ -1,0 +1,101 @@
+"""What only shows when a VM is started: a config write checks none of this."""
+
+from collections import Counter
+
+from capmox_py.lab.pve import editing, guests, properties
+from capmox_py.lab.pve.datacenter import Datacenter
+from capmox_py.lab.pve.errors import ApiError
+from capmox_py.lab.pve.guests import Guest, Nic
+from capmox_py.lab.pve.hosts import Host
+from capmox_py.lab.pve.properties import Config
+
+
+def check(datacenter: Datacenter, guest: Guest, log: list[str]) -> None:
+    """Raise the start task's error, if any. Free memory plays no part: Proxmox never looks at it."""
+    host = datacenter.hosts[guest.host]
+    for drive in guest.drives.values():
+        if drive.storage:
+            datacenter.volume(drive, guest.host)
+    _check_pci(datacenter, guest)
+    if guest.cpus > host.spec.cpus:
+        raise ApiError(f"MAX {host.spec.cpus} vcpus allowed per VM on this node")
+    _check_memory(guest.config)
+    _check_numa(guest.config, host)
+    if complaint := _numa_cpus_complaint(guest) or _bridge_complaint(datacenter, guest):
+        log.append(complaint)
+        raise ApiError("start failed: QEMU exited with code 1")
+
+
+def _numa_nodes(config: Config) -> dict[int, dict[str, str]]:
+    """Without `numa=1` the entries are ignored."""
+    entries = guests.numbered(config, "numa") if config.get("numa") else {}
+    return {int(key.removeprefix("numa")): properties.parse(text) for key, text in entries.items()}
+
+
+def _check_memory(config: Config) -> None:
+    nodes = _numa_nodes(config)
+    if "memory" in editing.hotplug_features(config):
+        if not config.get("numa"):
+            raise ApiError("NUMA needs to be enabled for memory hotplug")
+        if nodes:
+            raise ApiError("cannot enable memory hotplugging with custom NUMA topology")
+    if "hugepages" in config:
+        if not config.get("numa"):
+            raise ApiError("numa needs to be enabled to use hugepages")
+        if not all("hostnodes" in node for node in nodes.values()):
+            raise ApiError("numa hostnodes need to be defined to use hugepages")
+
+
+def _check_numa(config: Config, host: Host) -> None:
+    nodes = _numa_nodes(config)
+    for index, node in nodes.items():
+        if "memory" not in node:
+            raise ApiError(f"missing NUMA node{index} memory value")
+        for host_node in properties.expand_ranges(node.get("hostnodes", "")):
+            if host_node >= host.numa_nodes:
+                raise ApiError(f"host NUMA node{host_node} doesn't exist")
+        if "hostnodes" in node and "policy" not in node:
+            raise ApiError(f"you need to define a policy for hostnode {node['hostnodes']}")
+    if nodes and sum(float(node["memory"]) for node in nodes.values()) != guests.memory_mib(config):
+        raise ApiError("total memory for NUMA nodes must be equal to vm static memory")
+
+
+def _numa_cpus_complaint(guest: Guest) -> str | None:
+    nodes = _numa_nodes(guest.config)
+    uses = Counter(cpu for node in nodes.values() for cpu in properties.expand_ranges(node["cpus"]))
+    for cpu, count in uses.items():
+        if cpu >= guest.cpus:
+            return f"kvm: -numa node: CPU index ({cpu}) should be smaller than maxcpus ({guest.cpus})"
+        if count > 1:
+            return f"kvm: -numa node: CPU {cpu} is already assigned to a node"
+    return next((f"kvm: numa: Node ID missing: {index}" for index in range(len(nodes)) if index not in nodes), None)
+
+
+def _bridge_complaint(datacenter: Datacenter, guest: Guest) -> str | None:
+    for text in guests.numbered(guest.config, "net").values():
+        bridge = Nic.parse(text).settings.get("bridge")
+        if bridge and datacenter.bridges is not None and bridge not in datacenter.bridges:
+            return f"bridge '{bridge}' does not exist"
+    return None
+
+
+def _pci_devices(guest: Guest) -> dict[str, dict[str, str]]:
+    return {key: properties.parse(text, "host") for key, text in guests.numbered(guest.config, "hostpci").items()}
+
+
+def _check_pci(datacenter: Datacenter, guest: Guest) -> None:
+    wanted = _pci_devices(guest)
+    if not wanted:
+        return
+    running = (other for other in datacenter.guests_on(guest.host) if other.is_running)
+    taken = Counter(device.get("mapping") for other in running for device in _pci_devices(other).values())
+    present = {mapping.name: mapping.devices.get(guest.host, 0) for mapping in datacenter.spec.pci_mappings}
+    for key, device in wanted.items():
+        if mapping := device.get("mapping"):
+            if not present.get(mapping):
+                raise ApiError(f"PCI device mapping not found for '{mapping}'")
+            taken[mapping] += 1
+            if taken[mapping] > present[mapping]:
+                raise ApiError(f"could not find a free device for '{key}'")
+        if properties.is_on(device.get("pcie")) and "q35" not in str(guest.config.get("machine")):
+            raise ApiError("q35 machine model is not enabled")

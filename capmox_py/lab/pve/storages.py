@@ -1,0 +1,119 @@
+"""Simulated storages: what each type can do, how it names volumes, and how full it is."""
+
+import itertools
+import re
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from capmox_py.lab.pve.errors import ApiError
+from capmox_py.lab.pve.properties import GIB
+from capmox_py.lab.pve.spec import StorageSpec
+
+
+@dataclass
+class Volume:
+    volid: str
+    host: str | None
+    """None on shared storage."""
+    size_bytes: int
+    content: str = "images"
+    data: bytes = field(default=b"", repr=False)
+    """An uploaded file's bytes."""
+    created_at: int = field(default_factory=lambda: int(time.time()))
+
+    @property
+    def vmid(self) -> int | None:
+        """A disk belongs to the VMID in its name, whoever holds that now."""
+        owners = re.findall(r"(?:vm|base)-(\d+)-", self.volid) if self.content == "images" else []
+        return int(owners[-1]) if owners else None
+
+    @property
+    def base(self) -> str | None:
+        """The template's volume that a linked clone's id names."""
+        linked = re.fullmatch(r"(.*base-\d+-[^/]+)/.+", self.volid)
+        return linked[1] if linked else None
+
+    @property
+    def format(self) -> str:
+        suffix = self.volid.rpartition(".")[2]
+        return "iso" if self.content == "iso" else suffix if suffix in ("qcow2", "vmdk") else "raw"
+
+
+class Storage:
+    """One entry of storage.cfg. Unless it is shared, each host has its own volumes and usage under that name."""
+
+    def __init__(self, spec: StorageSpec) -> None:
+        self.spec = spec
+        self.name = spec.name
+        self.size_bytes = int(spec.size_gib * GIB)
+        self.enabled = True
+        self.inactive_on: set[str] = set()
+        self.volumes: dict[tuple[str | None, str], Volume] = {}
+        self.used_bytes: dict[str | None, int] = defaultdict(lambda: int(spec.used_gib * GIB))
+
+    @property
+    def holds_files(self) -> bool:
+        return self.spec.type in ("dir", "nfs", "cifs", "cephfs", "btrfs")
+
+    def place(self, host: str) -> str | None:
+        return None if self.spec.shared else host
+
+    def is_on(self, host: str) -> bool:
+        return not self.spec.hosts or host in self.spec.hosts
+
+    def is_active(self, host: str) -> bool:
+        return self.enabled and self.is_on(host) and host not in self.inactive_on
+
+    def check_active(self, host: str) -> None:
+        if host in self.inactive_on:
+            raise ApiError(f"storage '{self.name}' is not online")
+
+    def find(self, host: str, volid: str) -> Volume | None:
+        return self.volumes.get((self.place(host), volid))
+
+    def volumes_on(self, host: str) -> list[Volume]:
+        return [volume for volume in self.volumes.values() if volume.host == self.place(host)]
+
+    def disk_format(self, wanted: str | None) -> str:
+        return wanted if wanted and self.holds_files and self.spec.type != "btrfs" else "raw"
+
+    def new_volid(self, host: str, vmid: int, disk_format: str, *, base: str = "", cloud_init: bool = False) -> str:
+        # LVM-thin snapshots stand alone; every other linked clone carries its base in its id.
+        prefix = f"{base}/" if base and self.spec.type != "lvmthin" else f"{self.name}:"
+        stems = ["cloudinit"] if cloud_init else (f"disk-{index}" for index in itertools.count())
+        for stem in stems:
+            name = f"{vmid}/vm-{vmid}-{stem}.{disk_format}" if self.holds_files else f"vm-{vmid}-{stem}"
+            if not self.find(host, prefix + name):
+                return prefix + name
+        raise ApiError(f"disk image 'vm-{vmid}-cloudinit' already exists")
+
+    def allocate(self, host: str, volid: str, size_bytes: int, content: str = "images", data: bytes = b"") -> None:
+        self.check_active(host)
+        volume = Volume(volid, self.place(host), size_bytes, content, data)
+        self._claim(volume, self._footprint(volume))
+        self.free(host, volid)
+        self.volumes[volume.host, volid] = volume
+
+    def register(self, host: str, volid: str, size_bytes: int, content: str) -> None:
+        """Note a volume that was there all along, so that its space is already counted as used."""
+        self.volumes.setdefault((self.place(host), volid), Volume(volid, self.place(host), size_bytes, content))
+
+    def grow(self, volume: Volume, size_bytes: int) -> None:
+        self._claim(volume, size_bytes - volume.size_bytes if self.spec.type == "lvm" else 0)
+        volume.size_bytes = size_bytes
+
+    def free(self, host: str, volid: str) -> None:
+        if volume := self.volumes.pop((self.place(host), volid), None):
+            self.used_bytes[volume.host] = max(0, self.used_bytes[volume.host] - self._footprint(volume))
+
+    def _footprint(self, volume: Volume) -> int:
+        """Only thick LVM sets a disk's size aside; on the other types a disk grows as the guest writes."""
+        return volume.size_bytes if self.spec.type == "lvm" or volume.content != "images" else 0
+
+    def _claim(self, volume: Volume, size_bytes: int) -> None:
+        if self.used_bytes[volume.host] + max(size_bytes, 1) > self.size_bytes:
+            if self.spec.type == "lvm":
+                raise ApiError(f'lvcreate error: Volume group "{self.name}" has insufficient free space')
+            raise ApiError("No space left on device")
+        self.used_bytes[volume.host] += size_bytes
