@@ -1,0 +1,53 @@
+"""`capmox-py discover`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capmox_py.cli import options
+from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
+from capmox_py.cli.output import complain
+
+
+def discover(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[HOST]...", help="By default, all.", show_default=False)
+    ] = None,
+    numactl: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Take the named hosts' topology from this output of `numactl --hardware`, or - for stdin. "
+            "Proxmox is not asked.",
+        ),
+    ] = None,
+    simulate: options.Simulate = None,
+) -> None:
+    """Print ProxmoxHost manifests with the hosts' real NUMA topology.
+
+    Proxmox tells the CPUs of each NUMA node, in a report that takes it some seconds, but not the memory, which is then
+    split evenly. numactl tells both, and the distances.
+
+    \b
+    Examples:
+      capmox-py discover > hosts.yaml
+      ssh root@pve1 numactl --hardware | capmox-py discover pve1 --numactl -
+    """
+    from capmox_py.cli.connect import connect
+    from capmox_py.cli.topology import from_numactl, from_reports
+
+    if numactl and not names:
+        raise CommandError("name the host that the numactl output is from: capmox-py discover HOST --numactl FILE")
+    if numactl and simulate:
+        raise CommandError("--numactl asks no Proxmox, so leave out --simulate")
+    if numactl and names:
+        manifests, failures = from_numactl(numactl, names), list[str]()
+    else:
+        with connect(simulate) as client:
+            manifests, failures = from_reports(client, names or [])
+    print("---\n".join(manifests), end="", flush=True)
+    for failure in failures:
+        complain("warning", failure)
+    if failures:
+        raise typer.Exit(DOES_NOT_FIT)

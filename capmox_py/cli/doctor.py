@@ -1,0 +1,34 @@
+"""`capmox-py doctor`."""
+
+import typer
+
+from capmox_py.cli import options
+from capmox_py.cli.errors import CANNOT_RUN, DOES_NOT_FIT
+from capmox_py.cli.output import console, print_json
+
+
+def doctor(
+    output: options.Output = options.Format.TABLE,
+    simulate: options.Simulate = None,
+    kubeconfig: options.Kubeconfig = None,
+) -> None:
+    """Check connection, TLS, privileges, templates and storage, and name each fix.
+
+    With --kubeconfig it also finds VMs and ISOs that no machine owns, and the objects that capmox-py would treat
+    differently than CAPMOX does. It changes nothing. The exit status is 1 if a check fails; warnings leave it 0.
+
+    \b
+    Examples:
+      capmox-py doctor
+      capmox-py doctor --kubeconfig ~/.kube/config
+    """
+    from capmox_py.cli.checks import findings
+    from capmox_py.cli.checks.examine import examine
+
+    found, connected = examine(simulate, kubeconfig)
+    if output == options.Format.JSON:
+        print_json(findings.as_json(found))
+    else:
+        console().print(findings.as_report(found), soft_wrap=True)
+    if any(finding.status == "fail" for finding in found):
+        raise typer.Exit(DOES_NOT_FIT if connected else CANNOT_RUN)

@@ -1,0 +1,66 @@
+"""The `capmox-py` command: its subcommands, and the one place where a failure becomes a message and an exit status."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from capmox_py import __version__
+from capmox_py.cli import demo, discover, doctor, hosts, lab, plan, run
+from capmox_py.cli.errors import CANNOT_RUN, CommandError
+from capmox_py.cli.output import complain
+from capmox_py.kube.errors import KubeError
+from capmox_py.proxmox.errors import ProxmoxError
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (CommandError, ProxmoxError, KubeError) as error:
+            complain("error", error)
+            raise typer.Exit(CANNOT_RUN) from error
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+for command in (run.run, plan.plan, hosts.hosts, discover.discover, doctor.doctor, lab.lab, demo.demo):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"capmox-py {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A Cluster API infrastructure provider for Proxmox VE.
+
+    Proxmox is named by PROXMOX_URL, with PROXMOX_TOKEN and PROXMOX_SECRET or PROXMOX_USER and PROXMOX_PASSWORD.
+    PROXMOX_CA_FILE names its CA. The exit status is 0 if all is well, 1 if something does not fit or fails, and 2 for
+    bad input or no connection.
+
+    \b
+    Examples:
+      capmox-py demo                    see it work, without Proxmox or Kubernetes
+      capmox-py doctor                  check the login, its privileges, templates and storage
+      capmox-py hosts                   see how full each host is
+      capmox-py plan -f cluster.yaml    see where a cluster's machines would go
+    """
+
+
+def main() -> None:
+    """Typer ends quietly on Ctrl-C, with status 130, and on a broken pipe."""
+    app(prog_name="capmox-py")

@@ -1,0 +1,47 @@
+"""What reaches the terminal. Names come from Proxmox and from manifests, so none may act as markup or as an escape."""
+
+import json
+import sys
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_PIPE_WIDTH = 100_000  # a pipe has no edge to wrap or cut at
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Plain in a pipe, and without colour under NO_COLOR. Pass foreign strings through `text`."""
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else _PIPE_WIDTH
+    )
+
+
+def text(value: object, style: str = "") -> Text:
+    """One line, with each control character spelt out."""
+    return Text("".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(value)), style)
+
+
+def table(*headers: str, right: Iterable[str] = ()) -> Table:
+    """In the manner of kubectl. A cell that is too wide for the terminal folds, and is never cut."""
+    made = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        made.add_column(header, justify="right" if header in right else "left", overflow="fold")
+    return made
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2), flush=True)
+
+
+def complain(level: str, message: object) -> None:
+    """An `error` or a `warning`, on stderr, where it does not disturb what a script reads."""
+    style = "bold red" if level == "error" else "yellow"
+    console(stderr=True).print(Text.assemble((f"{level}: ", style), text(message)), soft_wrap=True)
+
+
+def gib(mib: int) -> str:
+    """Without the unit, and with a decimal only where there is one."""
+    return f"{mib / 1024:.1f}".removesuffix(".0")

@@ -1,0 +1,53 @@
+"""`capmox-py plan`."""
+
+from typing import Annotated
+
+import typer
+
+from capmox_py.cli import options
+from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
+from capmox_py.cli.output import complain, console, print_json
+
+
+def plan(
+    files: options.Files = None,
+    more_files: options.MoreFiles = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each host's refusal or scores.")] = False,
+    output: options.Output = options.Format.TABLE,
+    simulate: options.Simulate = None,
+    kubeconfig: options.Kubeconfig = None,
+) -> None:
+    """Show where the machines of these manifests would go, and why.
+
+    It runs the controller's own scheduler and changes nothing. The exit status is 1 if a machine would have to wait.
+
+    \b
+    Examples:
+      capmox-py plan -f cluster.yaml hosts.yaml --explain
+      clusterctl generate cluster demo | capmox-py plan -f -
+      capmox-py plan -f more-workers.yaml --kubeconfig ~/.kube/config
+      capmox-py plan -f cluster.yaml --simulate lab.yaml -o json
+    """
+    from capmox_py.cli.connect import connect
+    from capmox_py.cli.manifests.objects import read_manifests
+    from capmox_py.cli.planning import report
+    from capmox_py.cli.planning.catalog import Catalog
+    from capmox_py.cli.planning.expand import expand
+    from capmox_py.cli.planning.place import place
+    from capmox_py.cli.planning.scene import Scene
+
+    if not (paths := options.manifest_paths(files, more_files)):
+        raise CommandError("name the manifests with -f FILE, or with -f - for stdin")
+    catalog = Catalog(read_manifests(paths), kubeconfig)
+    demands, notes = expand(catalog)
+    with connect(simulate) as client:
+        scene = Scene(client, catalog)
+        outcomes = place(demands, scene)
+    for note in (*notes, *scene.warnings()):
+        complain("warning", note)
+    if output == options.Format.JSON:
+        print_json(report.as_json(outcomes))
+    else:
+        console().print(report.as_tables(outcomes, explain=explain))
+    if not all(outcome.decision.placement for outcome in outcomes):
+        raise typer.Exit(DOES_NOT_FIT)
