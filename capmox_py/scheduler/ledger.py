@@ -6,7 +6,6 @@ That is why ten machines placed in one instant cannot overfill a host.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.datacenter.inventory import Inventory, Listing
@@ -22,10 +21,10 @@ class Ledger:
 
     def __init__(self) -> None:
         self.inventory = Inventory(Listing({}, {}, {}))
-        self.book = Book(self.inventory, ())
+        self.book = Book(())
         self._tenants: dict[Key, Tenant] = {}
         # Each login has a listing of its own. Keeping a book for each lets them take turns at no cost.
-        self._books = WeakKeyDictionary({self.inventory.listing: self.book})
+        self._books = [self.book]
         self._datacenter: str | None = None
         self._host_objects: tuple[ProxmoxHost, ...] = ()
         self._views: list[HostView] = []
@@ -33,11 +32,9 @@ class Ledger:
     def observe(self, inventory: Inventory, host_objects: Sequence[ProxmoxHost] = ()) -> None:
         if inventory is self.inventory and tuple(host_objects) == self._host_objects:
             return
-        if inventory.listing not in self._books:
-            self._books[inventory.listing] = Book(inventory, self._tenants.values())
-        self.book = self._books[inventory.listing]
-        self.book.read_configs(inventory.configs)
         self.inventory, self._host_objects = inventory, tuple(host_objects)
+        self.book = self._book_for(inventory.listing)
+        self.book.read(inventory)
         self._datacenter = inventory.datacenter or self._datacenter  # not every login may see the name
         objects = _by_host(host_objects, self._datacenter)
         self._views = [
@@ -53,12 +50,12 @@ class Ledger:
             return
         self.forget(tenant.member.key)
         self._tenants[tenant.member.key] = tenant
-        for book in self._books.values():
+        for book in self._books:
             book.add(tenant)
 
     def forget(self, key: Key) -> Tenant | None:
         if tenant := self._tenants.pop(key, None):
-            for book in self._books.values():
+            for book in self._books:
                 book.remove(tenant)
         return tenant
 
@@ -74,6 +71,14 @@ class Ledger:
             return list(self._views)
         host = self.book.host_of(self._tenants[without])
         return [replace(view, tally=view.tally.without(without)) if view.name == host else view for view in self._views]
+
+    def _book_for(self, listing: Listing) -> Book:
+        """A new listing takes over the book of one that is no longer held, most likely its own predecessor."""
+        if known := next((book for book in self._books if book.listing is listing), None):
+            return known
+        spare = next((book for book in self._books if book.listing is None), None) or Book(self._tenants.values())
+        self._books = [spare, *(book for book in self._books if book.listing is not None)]
+        return spare
 
 
 def _by_host(host_objects: Sequence[ProxmoxHost], datacenter: str | None) -> dict[str, ProxmoxHost]:
