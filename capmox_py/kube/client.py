@@ -63,15 +63,23 @@ class Client:
             return None
 
     def list(
-        self, resource: Resource, namespace: str | None = None, label_selector: str | None = None
+        self,
+        resource: Resource,
+        namespace: str | None = None,
+        label_selector: str | None = None,
+        field_selector: str | None = None,
     ) -> builtins.list[Object]:
-        return [obj for page in self.pages(resource, namespace, label_selector) for obj in page.items]
+        return [obj for page in self.pages(resource, namespace, label_selector, field_selector) for obj in page.items]
 
     def pages(
-        self, resource: Resource, namespace: str | None = None, label_selector: str | None = None
+        self,
+        resource: Resource,
+        namespace: str | None = None,
+        label_selector: str | None = None,
+        field_selector: str | None = None,
     ) -> Iterator[Page]:
         """One consistent, current snapshot, in at least one page."""
-        query = {"limit": PAGE_SIZE, "labelSelector": label_selector}
+        query = {"limit": PAGE_SIZE, "labelSelector": label_selector, "fieldSelector": field_selector}
         while True:
             answer = self._call("GET", resource.path(namespace), query)
             # The items of a built-in kind come without their type.

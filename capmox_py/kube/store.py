@@ -63,6 +63,9 @@ class Store:
         with self._reading:
             return sorted(self._keys_by_term[name].get(value, ()))
 
+    def count_by_index(self, name: str, value: Hashable) -> int:
+        return len(self._keys_by_term[name].get(value, ()))
+
     def list(self) -> list[Object]:
         return self._get_all(self.keys())
 

@@ -21,6 +21,7 @@ from capmox_py.lab.kubernetes.binaries import find_binaries
 from capmox_py.lab.kubernetes.credentials import Credentials
 from capmox_py.lab.kubernetes.errors import LabError
 from capmox_py.lab.kubernetes.processes import Processes
+from capmox_py.lab.kubernetes.webhooks import REGISTRATION, Webhooks
 
 MANAGER = "capmox-py-lab"
 START_TIMEOUT_SECONDS = 120
@@ -46,8 +47,8 @@ class ApiServer:
         self._cleanup = ExitStack()
         self.kubeconfig = state_dir.resolve() / "kubeconfig"
 
-    def start(self, crds: Iterable[Object] = ()) -> None:
-        """Returns when the CRDs are served. If it fails, nothing is left running."""
+    def start(self, crds: Iterable[Object] = (), webhooks: Webhooks | None = None) -> None:
+        """Returns when `crds` and those of the webhooks are served. If it fails, nothing is left running."""
         with ExitStack() as cleanup:
             lock_fd = self._lock_folder(cleanup)
             self.bin_dir = find_binaries()
@@ -61,6 +62,10 @@ class ApiServer:
             self._start_api_server()
             self.client = cleanup.enter_context(closing(Client.connect(self.kubeconfig)))
             self.wait_until("the default namespace", lambda: self.client.find(NAMESPACE, Key("", "default")))
+            if webhooks:
+                their_crds, registration = webhooks.serve(self.credentials, cleanup)
+                self.client.apply(REGISTRATION, registration, MANAGER)  # first, so it is in force before its kinds are
+                crds = [*their_crds, *crds]
             self.install(crds)
             self._start_controller_manager()  # last, or it would find the CRDs only half a minute later
             self._cleanup = cleanup.pop_all()
@@ -129,6 +134,8 @@ class ApiServer:
         return lock.fileno()
 
     def _start_etcd(self) -> None:
+        for url in (ETCD_URL, ETCD_PEER_URL):
+            (self._folder / url.removeprefix("unix://")).unlink(missing_ok=True)  # left by an etcd that was killed
         flags: dict[str, object] = {
             "data-dir": "etcd",
             "unsafe-no-fsync": "true",

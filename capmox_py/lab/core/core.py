@@ -1,0 +1,43 @@
+"""Starts and stops the stand-in's controllers together."""
+
+from capmox_py.kube.client import Client
+from capmox_py.lab.core.caches import Caches
+from capmox_py.lab.core.clusters import Clusters
+from capmox_py.lab.core.groups import Groups
+from capmox_py.lab.core.ipam import Ipam
+from capmox_py.lab.core.machines import Machines
+
+
+class Core:
+    """Works on the CRDs of `core_crds()` or on Cluster API's own. With `namespace`, it sees only that one."""
+
+    def __init__(self, client: Client, namespace: str | None = None) -> None:
+        self._caches = Caches(client, namespace)
+        self._machines = Machines(self._caches)
+        self._controllers = [
+            Clusters(self._caches).controller,
+            self._machines.controller,
+            *(Groups(self._caches, kind).controller for kind in self._caches.groups),
+            *Ipam(self._caches).controllers,
+        ]
+
+    def start(self) -> None:
+        try:
+            self._caches.start()
+        except BaseException:
+            self._caches.stop()
+            raise
+        for controller in self._controllers:
+            controller.start()
+
+    def stop(self) -> None:
+        for controller in self._controllers:
+            controller.stop()
+        self._caches.stop()
+
+    def hold_nodes(self) -> None:
+        """From now on, provisioned Machines get no `nodeRef`, as if their kubelets had not joined yet."""
+        self._machines.let_nodes_join(False)
+
+    def release_nodes(self) -> None:
+        self._machines.let_nodes_join(True)

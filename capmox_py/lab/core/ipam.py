@@ -1,0 +1,138 @@
+"""Plays the in-cluster IPAM provider: fills claims from pools, and takes the addresses back."""
+
+from datetime import UTC, datetime
+from functools import partial
+
+import structlog
+
+from capmox_py.kube.controller import Again, Controller, Outcome
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
+from capmox_py.lab.core.caches import Caches, identity_of, on_change
+from capmox_py.lab.core.contract import CLUSTER_NAME, cluster_key_of, is_paused
+from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, section
+from capmox_py.lab.core.pools import Pool, pool_id_of
+
+CLAIM_FINALIZER = "ipam.cluster.x-k8s.io/ReleaseAddress"
+ADDRESS_FINALIZER = "ipam.cluster.x-k8s.io/ProtectAddress"
+POOL_FINALIZER = "ipam.cluster.x-k8s.io/ProtectPool"
+MAX_COUNT = 2**63 - 1  # what a pool's status can hold
+RECOUNT_SECONDS = 0.2  # a burst of claims costs its pool one write
+
+log = structlog.get_logger()
+
+
+class Ipam:
+    def __init__(self, caches: Caches) -> None:
+        self._caches = caches
+        # A single worker, on a cache that shows its own writes, cannot hand an address out twice.
+        self._claims = Controller("core-claim", self._reconcile_claim, workers=1)
+        self._pools = {kind: Controller("core-pool", partial(self._reconcile_pool, kind), 1) for kind in caches.pools}
+        self.controllers = [self._claims, *self._pools.values()]
+        caches.claims.subscribe(on_change(lambda claim: self._claims.queue.add(key_of(claim))))
+        caches.addresses.subscribe(self._address_changed)
+        caches.clusters.subscribe(on_change(self._wake_cluster, of=lambda cluster: dig(cluster, "spec", "paused")))
+        for pools in caches.pools.values():
+            pools.subscribe(on_change(self._wake_pool, of=lambda pool: (pool["spec"], is_paused(pool, None))))
+            pools.subscribe(on_change(lambda pool: self._pools[pool["kind"]].queue.add(key_of(pool))))
+
+    def _wake_cluster(self, cluster: Object) -> None:
+        for key in self._caches.claims.keys_by_index("cluster", key_of(cluster)):
+            self._claims.queue.add(key)
+
+    def _wake_pool(self, pool: Object) -> None:
+        for key in self._caches.claims.keys_by_index("waiting", identity_of(pool)):
+            self._claims.queue.add(key)
+
+    def _address_changed(self, old: Object | None, new: Object | None) -> None:
+        if (address := new or old) and (pool := self._pool_of(address)):
+            self._claims.queue.add(key_of(address))
+            self._pools[pool["kind"]].queue.add_after(key_of(pool), RECOUNT_SECONDS)
+            if new is None:
+                self._wake_pool(pool)
+
+    def _pool_of(self, obj: Object) -> Object | None:
+        kind, key = pool_id_of(obj)
+        return self._caches.pools[kind].get(key) if kind in self._caches.pools else None
+
+    def _reconcile_claim(self, key: Key) -> Outcome:
+        claim = self._caches.claims.get(key)
+        if claim is None or pool_id_of(claim)[0] not in self._caches.pools:
+            return None
+        cluster, pool = self._caches.cluster_of(claim), self._pool_of(claim)
+        if is_paused(claim, cluster) or (pool and is_paused(pool, None)):
+            return None
+        if is_deleting(claim):
+            return self._take_back(claim, pool)
+        with editing(self._caches.claims, claim):
+            add_finalizer(claim, CLAIM_FINALIZER)
+        if pool is None or (cluster is None and cluster_key_of(claim)):
+            return None
+        # After a move the address is there already, and only the claim's status has been lost.
+        if address := self._caches.addresses.get(key) or self._allocate(claim, pool):
+            with editing(self._caches.addresses, address):
+                _bind(address, claim, pool)
+            with editing(self._caches.claims, claim):
+                section(claim, "status")["addressRef"] = {"name": key.name}
+        return None
+
+    def _allocate(self, claim: Object, pool: Object) -> Object | None:
+        pool_id, addresses, ranges = identity_of(pool), self._caches.addresses, _ranges_of(pool)
+        free = ranges and ranges.lowest_free(lambda number: addresses.count_by_index("number", (pool_id, number)))
+        if not free:
+            return None
+        spec = {
+            "address": free,
+            "prefix": pool["spec"]["prefix"],
+            "claimRef": {"name": key_of(claim).name},
+            "poolRef": claim["spec"]["poolRef"],
+        }
+        if gateway := pool["spec"].get("gateway"):
+            spec["gateway"] = gateway
+        address = {"metadata": key_of(claim)._asdict() | {"finalizers": [ADDRESS_FINALIZER]}, "spec": spec}
+        _bind(address, claim, pool)
+        return addresses.create(address)
+
+    def _take_back(self, claim: Object, pool: Object | None) -> Outcome:
+        addresses = self._caches.addresses
+        if address := addresses.get(key_of(claim)):
+            if pool and not is_deleting(pool):
+                waited = datetime.now(UTC) - datetime.fromisoformat(claim["metadata"]["deletionTimestamp"])
+                seconds_left = pool["spec"].get("addressReuseGracePeriodSeconds", 0) - waited.total_seconds()
+                if seconds_left > 0:
+                    return Again(seconds_left)
+            release(addresses, address, ADDRESS_FINALIZER)
+            addresses.delete(address)
+        release(self._caches.claims, claim, CLAIM_FINALIZER)
+        return None
+
+    def _reconcile_pool(self, kind: str, key: Key) -> Outcome:
+        pools = self._caches.pools[kind]
+        pool = pools.get(key)
+        # From inside one namespace we see too little of a global pool to count it.
+        if pool is None or is_paused(pool, None) or (self._caches.namespace and not key.namespace):
+            return None
+        used = self._caches.addresses.count_by_index("pool", identity_of(pool))
+        if is_deleting(pool):
+            if not used:
+                release(pools, pool, POOL_FINALIZER)
+        elif ranges := _ranges_of(pool):
+            total = min(ranges.size, MAX_COUNT)
+            with editing(pools, pool):
+                add_finalizer(pool, POOL_FINALIZER)
+                section(pool, "status", "ipAddresses").update(total=total, used=used, free=max(0, total - used))
+        return None
+
+
+def _bind(address: Object, claim: Object, pool: Object) -> None:
+    add_owner(address, claim, controller=True)
+    add_owner(address, pool, controller=False)
+    if cluster := cluster_key_of(claim):
+        add_labels(address, {CLUSTER_NAME: cluster.name})
+
+
+def _ranges_of(pool: Object) -> Pool | None:
+    try:
+        return Pool(pool["spec"])
+    except ValueError as error:
+        log.warning("an IP pool is unusable", pool=str(key_of(pool)), cause=str(error))
+        return None

@@ -1,0 +1,127 @@
+"""Plays core's Machine controller. There is no workload cluster, so a node joins as soon as its VM is provisioned."""
+
+from capmox_py.kube import capi
+from capmox_py.kube.controller import Controller, Outcome
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
+from capmox_py.lab.core.bootstrap import can_bootstrap, create_bootstrap_secret
+from capmox_py.lab.core.caches import Caches, identity_of, on_change
+from capmox_py.lab.core.clusters import mirror_ready
+from capmox_py.lab.core.contract import (
+    CLUSTER_NAME,
+    DELETE_HOOKS,
+    TEMPLATE_HASH,
+    beside,
+    has_node,
+    has_reached,
+    is_paused,
+    template_hash_of,
+)
+from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, report, section
+
+FINALIZER = "machine.cluster.x-k8s.io"
+
+
+class Machines:
+    def __init__(self, caches: Caches) -> None:
+        self._caches = caches
+        self._nodes_join = True
+        self.controller = Controller("core-machine", self._reconcile, workers=4)
+        caches.machines.subscribe(on_change(lambda machine: self.controller.queue.add(key_of(machine))))
+        caches.subscribe_to_infrastructure(on_change(lambda obj: self._wake("uses", identity_of(obj))))
+        caches.clusters.subscribe(on_change(lambda obj: self._wake("cluster", key_of(obj)), of=_progress_of))
+        for groups in caches.groups.values():
+            groups.subscribe(on_change(lambda group: self._wake("owner", identity_of(group)), of=template_hash_of))
+
+    def let_nodes_join(self, allowed: bool) -> None:
+        self._nodes_join = allowed
+        for key in self._caches.machines.keys():  # noqa: SIM118 (not a dict)
+            self.controller.queue.add(key)
+
+    def _wake(self, index: str, value: Key | tuple[str, Key]) -> None:
+        for key in self._caches.machines.keys_by_index(index, value):
+            self.controller.queue.add(key)
+
+    def _reconcile(self, key: Key) -> Outcome:
+        machine = self._caches.machines.get(key)
+        if machine is None:
+            return None
+        cluster = self._caches.cluster_of(machine)
+        if is_paused(machine, cluster):
+            return None
+        if is_deleting(machine):
+            self._delete(machine)
+        elif cluster:
+            self._bring_up(machine, cluster)
+        return None
+
+    def _bring_up(self, machine: Object, cluster: Object) -> None:
+        caches = self._caches
+        with editing(caches.machines, machine):
+            add_finalizer(machine, FINALIZER)
+            add_labels(machine, {CLUSTER_NAME: key_of(cluster).name})
+            if not owners_of(machine):
+                add_owner(machine, cluster, controller=False)
+        group = caches.group_of(machine)
+        infrastructure = caches.referent(machine, machine["spec"]["infrastructureRef"])
+        if infrastructure:
+            with editing(caches.infrastructure(infrastructure["kind"]), infrastructure):
+                add_owner(infrastructure, machine, controller=True, instead_of=tuple(caches.groups))
+                add_labels(infrastructure, labels_of(machine) if group else {CLUSTER_NAME: key_of(cluster).name})
+        with editing(caches.machines, machine):
+            if not dig(machine, "spec", "bootstrap", "dataSecretName") and can_bootstrap(machine, cluster):
+                section(machine, "spec", "bootstrap")["dataSecretName"] = create_bootstrap_secret(caches, machine)
+            if dig(machine, "spec", "bootstrap", "dataSecretName"):
+                section(machine, "status", "initialization")["bootstrapDataSecretCreated"] = True
+            if infrastructure:
+                _copy_from(infrastructure, machine)
+            if self._nodes_join and has_reached(machine, "infrastructureProvisioned"):
+                machine["status"]["nodeRef"] = {"name": key_of(machine).name}
+            mirror_ready(machine, infrastructure)
+            _summarize(machine, group)
+
+    def _delete(self, machine: Object) -> None:
+        reference = machine["spec"]["infrastructureRef"]
+        informer, key = self._caches.infrastructure(reference["kind"]), beside(machine, reference["name"])
+        # Only the server can say that it is gone: the cache may not have heard of it yet.
+        infrastructure = informer.get(key) or self._caches.client.find(capi.infrastructure(reference["kind"]), key)
+        hooked = any(annotation.startswith(DELETE_HOOKS) for annotation in annotations_of(machine))
+        if infrastructure is None and not hooked:
+            release(self._caches.machines, machine, FINALIZER)
+            return
+        with editing(self._caches.machines, machine):
+            mirror_ready(machine, infrastructure)
+            machine["status"]["phase"] = "Deleting"
+        if infrastructure and not hooked and not is_deleting(infrastructure):
+            informer.delete(infrastructure)
+
+
+def _progress_of(cluster: Object) -> object:
+    return dig(cluster, "spec", "paused"), dig(cluster, "status", "initialization")
+
+
+def _copy_from(infrastructure: Object, machine: Object) -> None:
+    provider_id = dig(infrastructure, "spec", "providerID")
+    if not (provider_id and has_reached(infrastructure, "provisioned")):
+        return
+    machine["spec"]["providerID"] = provider_id
+    if failure_domain := dig(infrastructure, "spec", "failureDomain"):
+        machine["spec"]["failureDomain"] = failure_domain
+    section(machine, "status", "initialization")["infrastructureProvisioned"] = True
+    if addresses := dig(infrastructure, "status", "addresses"):
+        machine["status"]["addresses"] = addresses
+
+
+def _summarize(machine: Object, group: Object | None) -> None:
+    phases = {
+        "Running": has_node(machine),
+        "Provisioned": has_reached(machine, "infrastructureProvisioned"),
+        "Provisioning": has_reached(machine, "bootstrapDataSecretCreated"),
+    }
+    machine["status"]["phase"] = next((phase for phase, reached in phases.items() if reached), "Pending")
+    statuses = {condition["type"]: condition["status"] for condition in machine["status"]["conditions"]}
+    ready = has_node(machine) and statuses["InfrastructureReady"] == "True"
+    for type in ("Ready", "Available"):
+        report(machine, type, ready, type if ready else f"Not{type}")
+    if group:
+        current = labels_of(machine).get(TEMPLATE_HASH) == template_hash_of(group)
+        report(machine, "UpToDate", current, "UpToDate" if current else "NotUpToDate")
