@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from capmox_py.api.base import Int32, Int64, Model, Natural32, Natural64, Text, Unique, refusal
+from capmox_py.api.base import Int32, Int64, Model, Natural32, Natural64, Rule, Text, Unique, refusal
 from capmox_py.api.meta import Conditions, LabelKey, LabelValue, Object
 
 TaintEffect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
@@ -29,11 +29,11 @@ class NumaNode(Model):
 
     id: Natural32
     """Its number, as `numactl --hardware` shows it."""
-    cpus: str = Field(max_length=2048, pattern=f"^({_CPU_RANGE}(,{_CPU_RANGE})*)?$")
+    cpus: str = Field(max_length=1024, pattern=f"^({_CPU_RANGE}(,{_CPU_RANGE})*)?$")
     """Its CPU threads, such as `0-15,32-47`. Empty if it has only memory."""
     memory_mib: Natural64
     """Its memory in MiB."""
-    distances: list[Natural32] | None = Field(default=None, max_length=64)
+    distances: list[Natural32] | None = Field(default=None, max_length=32)
     """Its distance to each NUMA node of the host, itself included, in the order of their IDs."""
 
     @property
@@ -50,6 +50,17 @@ class NumaNode(Model):
             if first > last:
                 raise refusal(f"the range {first}-{last} runs backwards", "cpus")
         return self
+
+
+# Comparing every range is beyond CEL's cost limit. The spec's validator does that, in `plan` and the webhook, so this
+# rule needs no check of its own in Python.
+_FIRST_RANGES_APART = Rule(
+    "self.all(a, self.all(b, a.id == b.id || a.cpus == '' || b.cpus == ''"
+    " || int(a.cpus.find('[0-9]+')) < int(b.cpus.find('[0-9]+'))"
+    " || int(a.cpus.find('[0-9]+')) > int(b.cpus.find('[^,]+').find('[0-9]+$'))))",
+    lambda _: True,
+    "the cpus of two NUMA nodes overlap",
+)
 
 
 class ProxmoxHostSpec(Model):
@@ -69,7 +80,7 @@ class ProxmoxHostSpec(Model):
     """Replaces every cluster's `memoryAdjustment` on this host."""
     cpu_adjustment: Natural64 | None = None
     """Replaces every cluster's `cpuAdjustment` on this host."""
-    numa_nodes: Annotated[list[NumaNode], Field(max_length=64), Unique("id")] | None = None
+    numa_nodes: Annotated[list[NumaNode], Field(max_length=32), Unique("id"), _FIRST_RANGES_APART] | None = None
     """The real topology, which `capmox-py discover` prints. Unset is one NUMA node for each socket, split evenly."""
 
     @model_validator(mode="after")

@@ -62,7 +62,9 @@ class _ReloadingTls(BuiltinSSLAdapter):
                 log.info("Loaded a new webhook certificate")
         except OSError as error:  # half replaced, most likely
             log.warning("Keeping the old webhook certificate", error=str(error))
-        return super().wrap(sock)  # type: ignore[no-untyped-call]
+        # cheroot calls this in the thread that accepts, where a silent client would hold up all others. The worker's
+        # first read does the handshake instead.
+        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
 
     def _contents(self) -> list[bytes]:
         return [path.read_bytes() for path in self._files]

@@ -96,7 +96,7 @@ spec:
                   properties:
                     cpus:
                       description: Its CPU threads, such as `0-15,32-47`. Empty if it has only memory.
-                      maxLength: 2048
+                      maxLength: 1024
                       pattern: ^([0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*)?$
                       type: string
                     distances:
@@ -105,7 +105,7 @@ spec:
                         format: int32
                         minimum: 0
                         type: integer
-                      maxItems: 64
+                      maxItems: 32
                       type: array
                     id:
                       description: Its number, as `numactl --hardware` shows it.
@@ -122,11 +122,15 @@ spec:
                   - cpus
                   - memoryMiB
                   type: object
-                maxItems: 64
+                maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
                 - id
                 x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: the cpus of two NUMA nodes overlap
+                  rule: self.all(a, self.all(b, a.id == b.id || a.cpus == '' || b.cpus == '' || int(a.cpus.find('[0-9]+'))
+                    < int(b.cpus.find('[0-9]+')) || int(a.cpus.find('[0-9]+')) > int(b.cpus.find('[^,]+').find('[0-9]+$'))))
               reservedMemoryMiB:
                 description: Memory to keep for the host itself, ZFS or Ceph. It is taken off before `memoryAdjustment` applies.
                 format: int64

@@ -277,7 +277,7 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: needs ipv4PoolRef or ipv6PoolRef
-                                rule: self.ipv4PoolRef != null || self.ipv6PoolRef != null
+                                rule: has(self.ipv4PoolRef) || has(self.ipv6PoolRef)
                             type: array
                             x-kubernetes-list-map-keys:
                             - name

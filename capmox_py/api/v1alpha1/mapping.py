@@ -123,7 +123,7 @@ def _status_down(status: Json) -> None:
     status["inClusterIpPoolRef"] = status.get("inClusterIPPoolRef")
     if "ipAddresses" in status:
         status["ipAddresses"] = {
-            entry.get("net"): {family: _first(entry.get(family)) for family in ("ipv4", "ipv6")}
+            entry.get("net", ""): {family: _first(entry.get(family)) for family in ("ipv4", "ipv6")}
             for entry in status["ipAddresses"]
         }
     for condition in status.get("conditions", ()):

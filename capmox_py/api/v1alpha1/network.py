@@ -72,9 +72,11 @@ class AdditionalDevice(Device, Routing):
     link_mtu: Mtu | None = None
     """The MTU inside the guest."""
 
+    # CAPMOX compares with null, which is an error when both are absent. The API server forgives an unchanged value for
+    # breaking a rule but not for causing an error, so a DHCP NIC made in v1alpha2 would block every edit here.
     rules = (
         Rule(
-            "self.ipv4PoolRef != null || self.ipv6PoolRef != null",
+            "has(self.ipv4PoolRef) || has(self.ipv6PoolRef)",
             lambda self: self.ipv4_pool_ref or self.ipv6_pool_ref,
             "needs ipv4PoolRef or ipv6PoolRef",
         ),
