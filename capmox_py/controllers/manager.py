@@ -59,14 +59,14 @@ class Manager:
         self._triggers = Triggers(cache, fleet, self._queues)
         self.metrics.registry.register(Gauges(context, self._controllers))
 
-    def start(self) -> None:
-        """Returns once the workers run, or `stop` is called. Until Kubernetes can be read, it says why and waits."""
-        self._predecessor.wait_until_gone()
+    def start(self, give_up: threading.Event | None = None) -> None:
+        """Returns once the workers run, or on `give_up`. Until Kubernetes can be read, it says why and waits."""
+        self._predecessor.start()
         for informer in self._context.cache:
             informer.start()
-        for informer in self._context.cache:
-            while not informer.wait_synced(0.1):
-                if self._stopped.is_set():
+        for is_ready in (self._predecessor.wait_gone, *(informer.wait_synced for informer in self._context.cache)):
+            while not is_ready(0.1):
+                if give_up and give_up.is_set():
                     return
         self._triggers.subscribe()
         self._connect()

@@ -27,11 +27,12 @@ class Predecessor:
     def is_running(self) -> bool:
         return not self._gone.is_set()
 
-    def wait_until_gone(self) -> None:
-        """Keeps watch afterwards too, since CAPMOX may be started again."""
+    def start(self) -> None:
+        """Keeps watch for good, since CAPMOX may be started again."""
         threading.Thread(target=self._watch, name="capmox-lease", daemon=True).start()
-        while not self._gone.wait(0.1) and not self._stopped.is_set():
-            pass
+
+    def wait_gone(self, timeout: float | None) -> bool:
+        return self._gone.wait(timeout)
 
     def _watch(self) -> None:
         while not self._stopped.is_set():

@@ -1,0 +1,43 @@
+"""Sets up structlog: JSON for a log collector, readable lines for a person."""
+
+import logging
+import sys
+from enum import StrEnum
+from typing import TextIO
+
+
+class LogFormat(StrEnum):
+    AUTO = "auto"
+    JSON = "json"
+    TEXT = "text"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def configure_logging(format: LogFormat, level: LogLevel, stream: TextIO | None = None) -> None:
+    """Tracebacks never show local variables, which may hold credentials or bootstrap data."""
+    import structlog
+    from rich.console import Console
+
+    stream = stream or sys.stderr
+    terminal = Console(file=stream)
+    is_json = format is LogFormat.JSON or (format is LogFormat.AUTO and not terminal.is_terminal)
+    colors = terminal.is_terminal and not terminal.no_color
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso" if is_json else "%H:%M:%S", utc=is_json),
+            structlog.processors.format_exc_info,
+            structlog.processors.JSONRenderer()
+            if is_json
+            else structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=structlog.dev.plain_traceback),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
+        logger_factory=structlog.WriteLoggerFactory(stream),
+    )
