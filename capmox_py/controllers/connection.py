@@ -67,7 +67,9 @@ class Connection:
             if (state := self._state()) != reported:
                 reported = state
                 if self.error:
-                    log.warning("cannot use Proxmox; retrying", login=self.client.credentials.login, cause=str(self.error))
+                    log.warning(
+                        "cannot use Proxmox; retrying", login=self.client.credentials.login, cause=str(self.error)
+                    )
                 self._on_state(self)
             retry_seconds = min(2 * retry_seconds or 0.5, self._poll_seconds) if self.error else 0
             self._rest(retry_seconds)

@@ -3,8 +3,9 @@
 from pydantic import ValidationError
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.validation import describe
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.status import Condition, describe, quantity, write_status
+from capmox_py.controllers.status import Condition, quantity, write_status
 from capmox_py.kube.objects import Key, Object
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rules.state import trouble
@@ -19,7 +20,7 @@ def reconcile_host(context: Context, key: Key) -> None:
     try:
         verdict = _find(context, ProxmoxHost.model_validate(obj | {"status": None}))
     except ValidationError as error:
-        message = f"{describe(error)}. Until that is mended, the host takes no machines"
+        message = f"{'; '.join(describe(error))}. Until that is mended, the host takes no machines"
         verdict = Condition("Ready", False, "InvalidConfiguration", message), _NO_FIGURES
     if verdict:
         write_status(context.cache.proxmox_hosts, obj, [verdict[0]], verdict[1])

@@ -4,8 +4,6 @@ from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from capmox_py.kube.conditions import set_condition
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Object, dig
@@ -39,11 +37,6 @@ def write_status(
     patch = merge_patch({"status": old}, {"status": old | (fields or {}) | {"conditions": merged or None}})
     # The list of conditions is replaced whole, so it must be built on the current one.
     return informer.patch(obj, patch, precondition=True, subresource="status")
-
-
-def describe(error: ValidationError) -> str:
-    """Without the offending values, which pydantic's own text would quote."""
-    return "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
 
 
 def quantity(milli: int) -> str:

@@ -5,10 +5,11 @@ from pydantic import ValidationError
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
+from capmox_py.api.validation import describe
 from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.connection import Link
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.status import Condition, describe, write_status
+from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, is_deleting, key_of
 from capmox_py.proxmox.errors import ProxmoxError
@@ -37,7 +38,7 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
                 return None
             size = _size_from_template_vm(link, spec, cluster_spec)
     except ValidationError as error:
-        return _unknown(context, obj, describe(error))
+        return _unknown(context, obj, "; ".join(describe(error)))
     except ProxmoxError:
         return Again(TEMPLATE_SECONDS)  # the cluster's condition tells of that, and the last known size stands
     if size is None:

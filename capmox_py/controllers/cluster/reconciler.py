@@ -4,14 +4,14 @@ from pydantic import ValidationError
 
 from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxCluster
-from capmox_py.api.validation import check_cluster
+from capmox_py.api.validation import check_cluster, describe
 from capmox_py.controllers.cache import cluster_key, is_paused, is_selected
 from capmox_py.controllers.cluster import secrets
 from capmox_py.controllers.cluster.pools import ensure_pool, pool_status, zone_pools
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
 from capmox_py.controllers.connection import Link
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, describe, write_status
+from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
@@ -168,7 +168,7 @@ def _parse(obj: Object) -> ProxmoxCluster:
     try:
         return ProxmoxCluster.model_validate(obj | {"status": None})
     except ValidationError as error:
-        raise Trouble("InvalidConfiguration", describe(error), then=None) from error
+        raise Trouble("InvalidConfiguration", "; ".join(describe(error)), then=None) from error
 
 
 def _held_secret(obj: Object) -> Key | None:

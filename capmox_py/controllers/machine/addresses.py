@@ -15,6 +15,7 @@ from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import annotations_of, dig
 
+WAITING_FOR_ADDRESS = "WaitingForStaticIPAllocation"
 _READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
 
 
@@ -57,7 +58,7 @@ def await_addresses(subject: Subject, claims: Sequence[Claim]) -> None:
     message = (
         f"waiting for an address for {claim.nic} from {claim.pool}; is its IPAM provider running, and is one free?"
     )
-    raise Wait("WaitingForStaticIPAllocation", message, Backoff())
+    raise Wait(WAITING_FOR_ADDRESS, message, Backoff())
 
 
 def by_nic(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[str]] | None:

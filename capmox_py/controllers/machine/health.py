@@ -27,12 +27,13 @@ def check_health(subject: Subject) -> Outcome:
     row = listing.guests.get(record.vmid)
     if row and row.host in listing.hosts and listing.hosts[row.host].state == "offline":
         raise Trouble("HostOffline", f"VM {record.vmid} is on {row.host}, which is offline", then=None)
-    if row and _looks_well(subject, row):
-        progress.host, progress.uptime_seconds = row.host, row.uptime_seconds
-        return None
-    if progress.running_at is None or time.monotonic() - progress.running_at > LAG_SECONDS or _was_well(subject):
+    may_lag = row and progress.running_at and time.monotonic() - progress.running_at < LAG_SECONDS
+    if not (row and _looks_well(subject, row)) and not may_lag:
         _check_vm(subject, row)
-    return None if row and _looks_well(subject, row) else Again(LAG_SECONDS + 1)
+    if not (row and _looks_well(subject, row)):
+        return Again(LAG_SECONDS)
+    progress.host, progress.uptime_seconds, progress.running_at = row.host, row.uptime_seconds, None
+    return None
 
 
 def remove_iso(subject: Subject) -> Outcome:
@@ -58,11 +59,6 @@ def _looks_well(subject: Subject, row: Guest) -> bool:
     progress = subject.progress
     unchanged = row.name == (progress.vm_name or subject.record.name) and row.uptime_seconds >= progress.uptime_seconds
     return row.status == "running" and unchanged and not progress.is_unwell
-
-
-def _was_well(subject: Subject) -> bool:
-    """Whether the listing had caught up with the start, so that what it says now is news."""
-    return subject.progress.uptime_seconds > 0
 
 
 def _check_vm(subject: Subject, row: Guest | None) -> None:

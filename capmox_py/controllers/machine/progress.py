@@ -50,7 +50,7 @@ class Progress:
     cloud_init_is_done: bool = False
     step: tuple[str, float] = ("", 0)  # the reason that it waits for, and since when
     shutdown_at: float | None = None
-    running_at: float | None = None  # when the VM was last known to run, whatever the listing says
+    running_at: float | None = None  # when we saw the VM run, until the listing has caught up with that
     uptime_seconds: int = 0  # as last listed
     vm_name: str | None = None  # as last read, since an admin may rename a VM
     is_unwell: bool = False

@@ -6,7 +6,7 @@ import structlog
 
 from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
-from capmox_py.controllers.machine import guest, tasks
+from capmox_py.controllers.machine import addresses, guest, tasks
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
@@ -18,7 +18,13 @@ from capmox_py.kube.objects import Object, dig
 PROVISIONED = "Provisioned"
 
 # These steps are often over at once, and then not worth a write.
-_BRIEF_STEPS = (tasks.CONFIGURING, tasks.STARTING, guest.WAITING_FOR_AGENT, guest.WAITING_FOR_CLOUD_INIT)
+_BRIEF_STEPS = (
+    addresses.WAITING_FOR_ADDRESS,
+    tasks.CONFIGURING,
+    tasks.STARTING,
+    guest.WAITING_FOR_AGENT,
+    guest.WAITING_FOR_CLOUD_INIT,
+)
 _BRIEF_SECONDS = 1
 
 log = structlog.get_logger()

@@ -13,13 +13,13 @@ from capmox_py.api.base import Model
 from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import RECORD_ANNOTATION, Record
+from capmox_py.api.validation import describe
 from capmox_py.bootstrap.seed import Payload
 from capmox_py.controllers.connection import Link
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine.progress import Progress
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.placing.tenants import member_of
-from capmox_py.controllers.status import describe
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.objects import Key, Object, dig, finalizers_of, is_deleting, key_of
 from capmox_py.kube.resources import SECRET
@@ -151,4 +151,4 @@ def _parse(model: type[M], data: Object, what: str) -> M:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        raise Trouble("InvalidConfiguration", f"{what}: {describe(error)}", then=None) from error
+        raise Trouble("InvalidConfiguration", f"{what}: {'; '.join(describe(error))}", then=None) from error

@@ -1,0 +1,54 @@
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import structlog
+import yaml
+
+from capmox_py.kube.client import Client
+from capmox_py.kube.objects import group_of
+from capmox_py.kube.resources import NAMESPACE, Resource
+from tests.controllers.rig import JOIN_TOKEN, Rig
+
+RBAC = Path(__file__).parents[2] / "config" / "rbac"
+ACCOUNT = "capmox-py-system", "capmox-py-manager"
+
+
+@pytest.fixture(scope="session")
+def controller_kubeconfig(api_server):
+    """With the rights that the shipped RBAC gives the pod, and no more."""
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ACCOUNT[0]}}
+    api_server.client.apply(NAMESPACE, namespace, "test")
+    for file in ("manager.yaml", "leader-election.yaml"):
+        for obj in yaml.safe_load_all((RBAC / file).read_text()):
+            kind = obj["kind"]
+            resource = Resource(group_of(obj), "v1", kind, f"{kind.lower()}s", not kind.startswith("Cluster"))
+            api_server.client.apply(resource, obj, "test")
+    return api_server.kubeconfig_for(*ACCOUNT)
+
+
+@pytest.fixture
+def logs():
+    """Everything that is logged during a test, which must hold no crash and no bootstrap data."""
+    entries = []
+
+    def keep(_, level, entry):
+        entries.append({"level": level, **entry})
+        return entry
+
+    before = structlog.get_config()
+    processors = [structlog.contextvars.merge_contextvars, structlog.processors.format_exc_info, keep]
+    structlog.reset_defaults()
+    structlog.configure(processors=[*processors, structlog.dev.ConsoleRenderer(colors=False)])
+    yield entries
+    structlog.configure(**before)
+    assert [entry for entry in entries if "exception" in entry] == []
+    assert JOIN_TOKEN not in str(entries)
+
+
+@pytest.fixture
+def rig(kube, controller_kubeconfig, namespace, logs):
+    with closing(Client.connect(controller_kubeconfig, strict=True)) as controller_kube:
+        rig = Rig(kube, controller_kube, namespace)
+        yield rig
+        rig.close()
