@@ -116,10 +116,13 @@ class Ipam:
             if not used:
                 release(pools, pool, POOL_FINALIZER)
         elif ranges := _ranges_of(pool):
+            addresses = self._caches.addresses.by_index("pool", identity_of(pool))
+            strays = sum(address["spec"]["address"] not in ranges for address in addresses)
             total = min(ranges.size, MAX_COUNT)
+            counts = {"total": total, "used": used, "free": total - (used - strays), "outOfRange": strays}
             with editing(pools, pool):
                 add_finalizer(pool, POOL_FINALIZER)
-                section(pool, "status", "ipAddresses").update(total=total, used=used, free=max(0, total - used))
+                section(pool, "status")["ipAddresses"] = counts
         return None
 
 

@@ -38,6 +38,10 @@ class Pool:
             self._ranges = _without(self._ranges, entry)
         self._ranges.sort(key=lambda part: part.start)
 
+    def __contains__(self, address: str) -> bool:
+        number = address_number(address)
+        return any(number in part for part in self._ranges)
+
     @property
     def size(self) -> int:
         return sum(part.stop - part.start for part in self._ranges)
