@@ -59,7 +59,7 @@ def _static(address: str) -> str:
 
 
 def _from_network_config(text: bytes) -> Iterator[_Settings]:
-    document = (yaml.safe_load(text) or {}) if text else {}
+    document: Any = yaml.safe_load(text) or {}
     for nic in document.get("network", document).get("ethernets", {}).values():
         leased = [family for family in ("dhcp4", "dhcp6") if nic.get(family)]
         yield nic["match"]["macaddress"], [*map(_static, nic.get("addresses", [])), *leased]

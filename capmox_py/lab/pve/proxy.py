@@ -133,13 +133,15 @@ class _Exchange:
         route, datacenter = self.route, self.datacenter
         is_login = route is not None and route.template == "/access/ticket"
         caller = Caller("", []) if is_login else datacenter.access.authenticate(*self.credentials)
-        if self.framing_error:
+        if self.framing_error and not (route and route.is_upload):
             raise self.framing_error
         if route is None:
             raise ApiError(f"Method '{self.call.method} {self.call.path}' not implemented", 501)
         request = Request(datacenter, caller, self.params, self.entry.name, self.file)
         route.check_privileges(request)
-        # An upload stays with the host that received it.
+        # An upload is read only after that check, and stays with the host that received it.
+        if self.framing_error:
+            raise self.framing_error
         host = self._reach(self.entry.name if route.is_upload else self.call.host, route.protected)
         host.busy_workers += route.protected
         try:

@@ -50,7 +50,7 @@ class _Workers:
         self._threads.shutdown(wait=False)
 
     def _serve(self, connection: HTTPConnection) -> None:
-        if connection.communicate():
+        if connection.communicate():  # type: ignore[no-untyped-call]
             self._server.put_conn(connection)
         else:
             connection.close()

@@ -52,6 +52,7 @@ class Statistics:
         self._guests = all_guests
         self._storages = storages
         self._entries: dict[object, tuple[float, Row]] = {}
+        self._latest = 0.0
 
     def get(self, key: int | str | tuple[str, str], expiry_seconds: float) -> Row:
         """The figures of a VMID, a host, or a host and storage; none if they are too old."""

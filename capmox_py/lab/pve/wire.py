@@ -100,7 +100,7 @@ def reset() -> flask.Response:
 
 
 def compress(response: flask.Response, request: flask.Request) -> flask.Response:
-    if len(response.data) > 1024 and "gzip" in request.accept_encodings:
+    if len(response.data) > 1024 and request.accept_encodings["gzip"]:
         response.data = gzip.compress(response.data, compresslevel=1)
         response.content_encoding = "gzip"
     return response

@@ -48,7 +48,7 @@ def index(request: Request) -> object:
     contents = set(properties.split_list(params.get("content", "")))
     target = params.get("target", request.host)
     for name, storage in request.datacenter.storages.items():
-        row = _status(storage, request.host) | {"storage": name}
+        row: Row = _status(storage, request.host) | {"storage": name}
         if row["total"]:
             row["used_fraction"] = row["used"] / row["total"]
         if (
