@@ -58,6 +58,9 @@ def run(
     poll_seconds: Annotated[
         float, _flag(_PROXMOX, "poll-seconds", "How often to read the hosts, guests and credentials.", min=0.1)
     ] = _DEFAULT.poll_seconds,
+    max_backoff_seconds: Annotated[
+        float, _flag(_PROXMOX, "max-backoff-seconds", "The longest pause between tries of a step that fails.", min=0.1)
+    ] = _DEFAULT.max_backoff_seconds,
     leader_elect: Annotated[bool, _flag(_LEADER, "leader-elect", "Reconcile only while holding the Lease.")] = False,
     lease_namespace: Annotated[
         str | None, _flag(_LEADER, "leader-elect-namespace", "The Lease's. By default $POD_NAMESPACE, else default.")
@@ -98,6 +101,7 @@ def run(
         clones_per_storage=clones_per_storage,
         shutdown_seconds=shutdown_seconds,
         poll_seconds=poll_seconds,
+        max_backoff_seconds=max_backoff_seconds,
         allow_cross_namespace_credentials=allow_cross_namespace_credentials,
     )
     kube = Client.connect(kubeconfig, pool_size=concurrency + 22)  # the rest is for watches and the other workers

@@ -37,9 +37,10 @@ class Vm:
     host: str
     vmid: int
 
-    def config(self) -> VmConfig:
-        """With pending values shown as if they were applied."""
-        return VmConfig({key: str(value) for key, value in self._call("GET", "/config").items()})
+    def config(self, *, active: bool = False) -> VmConfig:
+        """Unless `active`, with the values that wait for the next start shown as if they were applied."""
+        options = self._call("GET", "/config", current=active or None)
+        return VmConfig({key: str(value) for key, value in options.items()})
 
     def power(self) -> Power:
         status = self._call("GET", "/status/current")

@@ -24,7 +24,7 @@ def find_clone(subject: Subject) -> Seen | None:
     if holder is Holder.US and seen and (settled or seen.vm.host == _landing_host(subject)):
         return seen
     if not settled:
-        raise tasks.unsettled(subject)
+        tasks.await_settling(subject)
     if holder in (Holder.NOBODY, Holder.STRANGER):
         return None
     raise not_ours(holder, seen, subject.record)

@@ -3,6 +3,7 @@
 import time
 from functools import partial
 
+from capmox_py.api.record import token_in_iso
 from capmox_py.controllers.machine import clone, iso, tasks
 from capmox_py.controllers.machine.prepare import check_unlocked, unprotect
 from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
@@ -32,13 +33,13 @@ def delete(subject: Subject) -> None:
     if holder is Holder.US and seen:
         _power_off(subject, seen)  # this alone need not wait for open writes
     if not settled:
-        raise tasks.unsettled(subject, tasks.DELETING)
+        tasks.await_settling(subject)
     if holder is Holder.US and seen:
         _destroy(subject, seen)
     if holder not in (Holder.NOBODY, Holder.STRANGER):
         raise not_ours(holder, seen, subject.record)
     # CAPMOX names an ISO by VMID alone, so with a stranger on that VMID the file may be the stranger's.
-    if holder is Holder.NOBODY or (subject.record.iso and subject.record.token in subject.record.iso.volume):
+    if holder is Holder.NOBODY or (subject.record.iso and token_in_iso(subject.record.iso.volume)):
         iso.delete(subject)
     subject.link.survey.refresh()  # or its row would be charged as a stranger's, and hold up the waiting machines
 

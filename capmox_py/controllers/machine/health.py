@@ -27,8 +27,7 @@ def check_health(subject: Subject) -> Outcome:
     row = listing.guests.get(record.vmid)
     if row and row.host in listing.hosts and listing.hosts[row.host].state == "offline":
         raise Trouble("HostOffline", f"VM {record.vmid} is on {row.host}, which is offline", then=None)
-    may_lag = row and progress.running_at and time.monotonic() - progress.running_at < LAG_SECONDS
-    if not (row and _looks_well(subject, row)) and not may_lag:
+    if not (row and _looks_well(subject, row)) and not _may_lag(subject, row):
         _check_vm(subject, row)
     if not (row and _looks_well(subject, row)):
         return Again(LAG_SECONDS)
@@ -43,7 +42,7 @@ def remove_iso(subject: Subject) -> Outcome:
     try:
         _eject_and_delete(subject)
     except ProxmoxError as error:
-        trouble = subject.set_back(tasks.DELETING, error.reason, str(error))
+        trouble = subject.set_back("RemovingISO", error.reason, str(error))
     except Trouble as found:
         trouble = found
     except Wait as wait:
@@ -59,6 +58,14 @@ def _looks_well(subject: Subject, row: Guest) -> bool:
     progress = subject.progress
     unchanged = row.name == (progress.vm_name or subject.record.name) and row.uptime_seconds >= progress.uptime_seconds
     return row.status == "running" and unchanged and not progress.is_unwell
+
+
+def _may_lag(subject: Subject, row: Guest | None) -> bool:
+    """A row's figures lag, but whether there is one does not."""
+    running_at = subject.progress.running_at
+    if running_at is None or (row is None and subject.link.survey.listed_at > running_at):
+        return False
+    return time.monotonic() - running_at < LAG_SECONDS
 
 
 def _check_vm(subject: Subject, row: Guest | None) -> None:
@@ -77,7 +84,7 @@ def _eject_and_delete(subject: Subject) -> None:
     tasks.await_tasks(subject)
     tasks.report_failures(subject)
     if not tasks.settle(subject):
-        raise tasks.unsettled(subject)
+        tasks.await_settling(subject)
     assert subject.record.iso
     holder, seen = look(subject)
     if holder is not Holder.US or seen is None:

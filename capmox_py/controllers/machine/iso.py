@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from capmox_py.api.record import Iso
+from capmox_py.api.record import Iso, token_in_iso
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.identity import Identity
 from capmox_py.bootstrap.network import plan_network
@@ -21,7 +21,10 @@ from capmox_py.kube.objects import dig
 def upload(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> None:
     """Does not wait for the task."""
     iso = subject.record.iso
-    if iso and Act.UPLOAD not in subject.progress.done and not drive_holding(iso.volume, seen.config):
+    if iso is None or Act.UPLOAD in subject.progress.done:
+        return
+    # That ours is attached does not show that it is there: the VM may have moved. One that CAPMOX attached stands.
+    if token_in_iso(iso.volume) or not drive_holding(iso.volume, seen.config):
         data = _build(subject, seen, claims)
         subject.begin(Act.UPLOAD, partial(subject.link.client.upload_iso, iso.host, iso.volume, data))
 

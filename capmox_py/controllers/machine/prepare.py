@@ -1,12 +1,12 @@
 """Takes a fresh clone to its first start: to its host, with its disk grown, its ISO uploaded and its config written."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 
 from capmox_py.api.placement import Binding
 from capmox_py.controllers.machine import iso, tasks
 from capmox_py.controllers.machine.claims import Claim
-from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Seen
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.wanted import allocates_disks, changes_for, drive_holding
@@ -15,6 +15,8 @@ from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.config import Changes
 from capmox_py.datacenter.properties import GIB
 from capmox_py.proxmox.errors import is_already_running, missing_numa_node
+
+_FRESH_CLONE_SECONDS = 3  # nobody starts a VM this soon after it appears, which spares us the question
 
 
 def prepare_and_start(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> None:
@@ -28,8 +30,7 @@ def prepare_and_start(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> 
     iso.upload(subject, seen, claims)
     tasks.await_tasks(subject)
     _configure(subject, seen)
-    # From now on it may be running, so the next look has to ask.
-    subject.progress.clone = Clone.UNKNOWN
+    subject.progress.off_at = None
     subject.begin(Act.START, seen.vm.start)
     tasks.await_tasks(subject)
 
@@ -63,9 +64,10 @@ def write_config(subject: Subject, seen: Seen, changes: Changes) -> None:
 
 
 def _is_running(subject: Subject, seen: Seen) -> bool:
-    if subject.progress.clone is Clone.DONE or seen.vm.power().is_off:
+    off_at = subject.progress.off_at
+    if (off_at and time.monotonic() - off_at < _FRESH_CLONE_SECONDS) or seen.vm.power().is_off:
         return False
-    if subject.record.iso and not drive_holding(subject.record.iso.volume, seen.config):
+    if subject.record.iso and not drive_holding(subject.record.iso.volume, seen.vm.config(active=True)):
         message = f"VM {seen.vm.vmid} was started before it had its bootstrap data; stop it, and we go on"
         raise Trouble("StartedTooEarly", message)
     subject.progress.done.add(Act.START)
@@ -83,7 +85,7 @@ def _bring_to_host(subject: Subject, seen: Seen) -> None:
         tasks.await_tasks(subject)
     # Someone has migrated it. That is their right, so the record follows the VM.
     if not tasks.settle(subject):
-        raise tasks.unsettled(subject)
+        tasks.await_settling(subject)
     moved_iso = iso.follow(subject, seen.vm.host)
     subject.amend(placement=placement.model_copy(update={"host": seen.vm.host}), iso=moved_iso)
     raise at_once()

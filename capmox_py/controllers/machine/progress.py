@@ -49,6 +49,7 @@ class Progress:
     agent_answers: bool = False
     cloud_init_is_done: bool = False
     step: tuple[str, float] = ("", 0)  # the reason that it waits for, and since when
+    off_at: float | None = None  # when the VM was known to be off, unless we have started it since
     shutdown_at: float | None = None
     running_at: float | None = None  # when we saw the VM run, until the listing has caught up with that
     uptime_seconds: int = 0  # as last listed
@@ -59,6 +60,7 @@ class Progress:
         for act, task, end in self.writes.collect():
             if act is Act.CLONE:
                 self.clone = Clone.DONE if end.succeeded else Clone.KILLED if end.was_killed else Clone.FAILED
+                self.off_at = time.monotonic() if end.succeeded else None
             if end.succeeded:
                 self.done.add(act)
             else:
@@ -72,7 +74,9 @@ class Progress:
         return Trouble(trouble.reason, trouble.message, Again(seconds))
 
     def check_retry_is_due(self, inputs: object) -> None:
-        if self.setback and self.setback.inputs == inputs and (seconds := self.setback.retry_at - time.monotonic()) > 0:
+        if self.setback and self.setback.inputs != inputs:
+            self.setback = None
+        if self.setback and (seconds := self.setback.retry_at - time.monotonic()) > 0:
             raise Trouble(self.setback.trouble.reason, self.setback.trouble.message, Again(seconds))
 
     def drop_probe(self) -> None:

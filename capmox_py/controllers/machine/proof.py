@@ -34,6 +34,7 @@ class Holder(Enum):
     STRANGER = auto()
     CLONE = auto()  # one that is unfinished, and may be ours
     NAMESAKE = auto()  # has our name and not our token: ours with its notes edited, or a stranger
+    REMAINS = auto()  # of a VM that is being destroyed, which may be ours
     HIDDEN = auto()
 
 
@@ -74,7 +75,7 @@ def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
     config = found.config
     if record.uuid:
         if config.uuid is None and config.lock == "destroyed":  # all that is left of the config while it goes
-            return Holder.HIDDEN
+            return Holder.REMAINS
         return Holder.US if config.uuid == record.uuid else Holder.STRANGER
     if record.token in config.description:
         return Holder.CLONE if config.lock == "clone" else Holder.US
@@ -108,11 +109,13 @@ def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
     """Says what an admin can do."""
     vmid, host = record.vmid, seen.vm.host if seen else record.placement.host
     match holder:
-        case Holder.CLONE:
+        case Holder.CLONE | Holder.REMAINS:
+            half = "cloned" if holder is Holder.CLONE else "removed"
             return Trouble(
-                "CloneInterrupted",
-                f"VM {vmid} on {host} is an unfinished clone, which no API token can remove. Unless a clone task is "
-                f"still at work on it, run `qm unlock {vmid} && qm destroy {vmid}` as root on {host}",
+                "CloneInterrupted" if holder is Holder.CLONE else "DeletionInterrupted",
+                f"VM {vmid} on {host} is half {half}, and no API token can clear that up. Unless a task is still at "
+                f"work on it, run `qm unlock {vmid} && qm destroy {vmid} --destroy-unreferenced-disks 1` as root on "
+                f"{host}; that removes every disk that bears this VMID",
             )
         case Holder.NAMESAKE:
             return Trouble(

@@ -13,7 +13,7 @@ from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
-from capmox_py.kube.objects import Object, dig
+from capmox_py.kube.objects import Object, dig, is_deleting
 
 PROVISIONED = "Provisioned"
 
@@ -26,6 +26,8 @@ _BRIEF_STEPS = (
     guest.WAITING_FOR_CLOUD_INIT,
 )
 _BRIEF_SECONDS = 1
+# What we can find out about a node's VM. Any other trouble is ours, and no cause for a health check to replace it.
+_FINDINGS = (PROVISIONED, "VMNotRunning", "VMNotFound", "HostOffline")
 
 log = structlog.get_logger()
 
@@ -42,15 +44,18 @@ def report(subject: Subject, verdict: Wait) -> Outcome:
     provisioned = bool(record and record.provisioned)
     if verdict.reason or provisioned:
         before = find_condition(subject.obj, "Ready") or {}
-        informer, conditions = subject.context.cache.proxmox_machines, _conditions(verdict, provisioned)
+        informer, conditions = subject.context.cache.proxmox_machines, _conditions(subject.obj, verdict, provisioned)
         write_status(informer, subject.obj, conditions, _fields(subject, record), without=["VMProvisioned"])
         if verdict.reason and before.get("reason") != verdict.reason:
             _announce(subject, verdict)
     return verdict.then
 
 
-def _conditions(verdict: Wait, provisioned: bool) -> list[Condition]:
-    is_ready = verdict.reason == PROVISIONED
+def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition]:
+    is_ready: bool | str = verdict.reason == PROVISIONED
+    was_node = dig(obj, "status", "initialization", "provisioned") and not is_deleting(obj)
+    if was_node and verdict.reason not in _FINDINGS:
+        is_ready = "Unknown"
     made = (True, PROVISIONED, "") if provisioned else (False, verdict.reason, verdict.message)
     ready = [Condition("Ready", is_ready, verdict.reason, verdict.message)] if verdict.reason else []
     return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]

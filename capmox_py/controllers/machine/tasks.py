@@ -1,14 +1,16 @@
 """Waits for a machine's tasks and open writes, and tells of the tasks that failed."""
 
 from contextlib import suppress
+from typing import NoReturn
 
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube.controller import Again
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.tasks import Task, TaskEnd
 
-CLONING, CONFIGURING, STARTING, DELETING = "Cloning", "Configuring", "Starting", "Deleting"
+CLONING, CONFIGURING, STARTING, DELETING, SETTLING = "Cloning", "Configuring", "Starting", "Deleting", "Settling"
 
 # The step that a task is part of, and the reason when it fails.
 _STEPS = {
@@ -21,7 +23,7 @@ _STEPS = {
     Act.POWER_OFF: (DELETING, "DeletionFailed"),
     Act.DESTROY: (DELETING, "DeletionFailed"),
     Act.DELETE_ISO: (DELETING, "DeletionFailed"),
-    Act.EARLIER: ("Settling", "TaskFailed"),
+    Act.EARLIER: (SETTLING, "TaskFailed"),
 }
 _VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy", "hastart", "hastop")
 _VAGUE_EXITS = ("migration aborted", "migration problems", "QEMU exited with code")
@@ -45,6 +47,8 @@ def report_failures(subject: Subject) -> None:
     if failures:
         act, task, end = failures[0]
         step, reason = _STEPS[act]
+        if act is Act.CLONE:
+            subject.context.fleet.note_row(subject.key, None)  # it may have failed on a stranger, who is to be charged
         raise subject.set_back(step, reason, f"{act.value} failed: {_cause(subject, task, end)}")
     subject.progress.check_retry_is_due(subject.inputs)
 
@@ -58,8 +62,15 @@ def settle(subject: Subject) -> bool:
     return writes.is_settled
 
 
-def unsettled(subject: Subject, reason: str = "Settling") -> Wait:
-    return subject.progress.writes.unsettled(reason, subject.context.settings.settle_seconds)
+def await_settling(subject: Subject) -> NoReturn:
+    """For a step that `settle` has not let through."""
+    await_tasks(subject)
+    seconds = subject.context.settings.settle_seconds
+    message = (
+        "an earlier request to Proxmox may still be under way (after a lost reply, a restart or a move); "
+        f"giving it {seconds:g} s to arrive"
+    )
+    raise Wait(SETTLING, message, Again(subject.progress.writes.seconds_left(seconds)))
 
 
 def _hosts_with_our_tasks(subject: Subject) -> list[str]:

@@ -12,8 +12,6 @@ from enum import Enum
 from functools import partial
 
 from capmox_py.controllers.connection import Link
-from capmox_py.controllers.wait import Wait
-from capmox_py.kube.controller import Again
 from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
 from capmox_py.proxmox.poller import Pending, task_pace
 from capmox_py.proxmox.tasks import Task, TaskEnd
@@ -95,13 +93,6 @@ class Writes:
 
     def seconds_left(self, settle_seconds: float) -> float:
         return max(0, self._lost_at + settle_seconds - time.monotonic()) if self._lost_at is not None else 0
-
-    def unsettled(self, reason: str, settle_seconds: float) -> Wait:
-        message = (
-            "an earlier request to Proxmox may still be under way (after a lost reply, a restart or a move); "
-            f"waiting up to {settle_seconds:g} s for it, and for any task that it began"
-        )
-        return Wait(reason, message, None if self._running else Again(self.seconds_left(settle_seconds)))
 
     def abandon(self) -> None:
         for running in self._running:

@@ -1,0 +1,106 @@
+"""What a machine costs in calls and writes. These are counts, so they hold on any hardware."""
+
+import pytest
+
+from capmox_py.controllers.cache import PROXMOX_CLUSTER
+from capmox_py.kube.resources import EVENT
+from tests.controllers.rig import a_lab
+from tests.waiting import eventually
+
+
+@pytest.fixture
+def kubernetes_writes(rig, monkeypatch):
+    """The controller's, Events aside."""
+    writes = []
+    for verb in ("create", "patch", "delete"):
+        send = getattr(rig.controller_kube, verb)
+
+        def counting(resource, *args, send=send, verb=verb, **options):
+            answer = send(resource, *args, **options)
+            writes.extend([(verb, resource.kind)] if resource != EVENT else [])
+            return answer
+
+        monkeypatch.setattr(rig.controller_kube, verb, counting)
+    return writes
+
+
+def reconciles(rig):
+    samples = (sample for metric in rig.manager.metrics.registry.collect() for sample in metric.samples)
+    totals = (sample for sample in samples if sample.name == "capmox_py_reconciles_total")
+    return sum(sample.value for sample in totals if sample.labels["controller"] == "machine")
+
+
+def rest(rig):
+    """Until a few listings have gone by without a reconcile."""
+
+    def is_quiet():
+        before = reconciles(rig)
+        rig.polls(2)
+        return reconciles(rig) == before
+
+    eventually(is_quiet)
+
+
+@pytest.mark.parametrize("hosts", [3, 32])
+def test_one_more_machine_takes_at_most_twenty_calls_however_many_hosts_there_are(rig, hosts):
+    rig.start(a_lab(hosts=hosts), poll_seconds=600)
+    rig.cluster(schedulerHints={"numa": {}})
+    rig.joined(rig.machine("first"))
+    rig.core.hold_nodes()
+    rig.pve.calls.clear()
+
+    rig.provisioned(rig.machine())
+    # A listing under a second old is shared, and a clone that is quicker than its address is looked at twice.
+    timed = ("GET /cluster/resources", "GET /nodes/{node}/qemu/{vmid}/config")
+    assert sum(count for call, count in rig.pve.calls.counts.items() if call not in timed) == 13
+    assert rig.pve.calls.total <= 20
+
+    rig.pve.calls.clear()
+    rig.core.release_nodes()
+    rig.joined()
+    assert [call.method for call in rig.pve.calls] == ["GET", "PUT", "DELETE"]
+
+
+def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig, kubernetes_writes):
+    rig.start()
+    rig.cluster()
+    rig.joined(rig.machine("first"))
+    kubernetes_writes.clear()
+
+    rig.joined(rig.machine())
+    assert 0 < len(kubernetes_writes) <= 12, kubernetes_writes
+
+
+def test_idle_and_waiting_machines_cost_only_the_listing_also_after_a_restart(rig, kubernetes_writes):
+    rig.start()
+    rig.cluster()
+    for index in range(3):
+        rig.machine(f"m{index}")
+        rig.machine(f"large{index}", memoryMiB=131072)
+    for index in range(3):
+        rig.joined(f"m{index}")
+        rig.reaches("WaitingForHost", f"large{index}")
+    eventually(lambda: len(rig.get("c", PROXMOX_CLUSTER)["status"]["nodeLocations"]["workers"]) == 3)
+    rest(rig)
+    kubernetes_writes.clear()
+    rig.pve.calls.clear()
+
+    before = reconciles(rig)
+    rig.polls(5)
+    assert (reconciles(rig), list(rig.pve.calls.counts)) == (before, ["GET /cluster/resources"])
+
+    rig.restart_controller()
+    eventually(lambda: reconciles(rig) >= 6)
+    rest(rig)
+    assert kubernetes_writes == []
+    assert [call.path for call in rig.pve.calls if call.params.get("vmid") not in (None, "9000", 9000)] == []
+
+
+def test_a_burst_leaves_one_of_a_hosts_three_api_workers_free(rig):
+    rig.start(a_lab(hosts=2), clones_per_storage=10)
+    rig.pve.set_timing(boot=1, agent_ping=0.2)
+    rig.cluster(allowedNodes=["pve2"])
+    rig.deployment("workers", 8)
+
+    rig.all_provisioned(8)
+    assert rig.pve.calls.peak_in_flight["pve2"] == 2
