@@ -12,7 +12,7 @@ from capmox_py.cli.output import complain
 
 def discover(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[HOST]...", help="By default, all.", show_default=False)
+        list[str] | None, typer.Argument(metavar="HOST", help="By default, all.", show_default=False)
     ] = None,
     numactl: Annotated[
         Path | None,

@@ -3,7 +3,7 @@
 import typer
 
 from capmox_py.cli import options
-from capmox_py.cli.errors import CANNOT_RUN, DOES_NOT_FIT
+from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
 from capmox_py.cli.output import console, print_json
 
 
@@ -12,10 +12,10 @@ def doctor(
     simulate: options.Simulate = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Check connection, TLS, privileges, templates and storage, and name each fix.
+    """Check connection, TLS, privileges, templates and storage.
 
-    With --kubeconfig it also finds VMs and ISOs that no machine owns, and the objects that capmox-py would treat
-    differently than CAPMOX does. It changes nothing. The exit status is 1 if a check fails; warnings leave it 0.
+    It names each fix, and changes nothing. With --kubeconfig it also finds VMs and ISOs that no machine owns, and the
+    objects that capmox-py treats differently than CAPMOX does. The exit status is 1 if a check fails.
 
     \b
     Examples:
@@ -28,7 +28,9 @@ def doctor(
     found, connected = examine(simulate, kubeconfig)
     if output == options.Format.JSON:
         print_json(findings.as_json(found))
-    else:
+    elif connected:
         console().print(findings.as_report(found), soft_wrap=True)
+    if not connected:
+        raise CommandError("; ".join(finding.message for finding in found))
     if any(finding.status == "fail" for finding in found):
-        raise typer.Exit(DOES_NOT_FIT if connected else CANNOT_RUN)
+        raise typer.Exit(DOES_NOT_FIT)

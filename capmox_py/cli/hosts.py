@@ -1,7 +1,7 @@
 """`capmox-py hosts`."""
 
 from capmox_py.cli import options
-from capmox_py.cli.output import complain, console, print_json
+from capmox_py.cli.output import console, print_json
 
 
 def hosts(
@@ -11,7 +11,7 @@ def hosts(
     simulate: options.Simulate = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Show each host's memory, CPU and NUMA nodes against their budgets.
+    """Show each host's memory, CPU and NUMA nodes against budget.
 
     The budgets follow the ProxmoxCluster and the ProxmoxHosts in the manifests. Machines in the manifests are not
     charged; `plan` is for that. It changes nothing.
@@ -22,21 +22,19 @@ def hosts(
       capmox-py hosts -f cluster.yaml hosts.yaml
       capmox-py hosts --kubeconfig ~/.kube/config -o json
     """
+    from capmox_py.cli import usage
     from capmox_py.cli.connect import connect
+    from capmox_py.cli.manifests.catalog import Catalog
     from capmox_py.cli.manifests.objects import read_manifests
-    from capmox_py.cli.planning import usage
-    from capmox_py.cli.planning.catalog import Catalog
-    from capmox_py.cli.planning.scene import Scene
+    from capmox_py.cli.scene import Scene
 
     catalog = Catalog(read_manifests(options.manifest_paths(files, more_files)), kubeconfig)
-    hints, notes = usage.hints_in(catalog)
+    hints = usage.hints_in(catalog)
     with connect(simulate) as client:
         scene = Scene(client, catalog)
         scene.gather(usage.needs)
-    for note in (*notes, *scene.warnings()):
-        complain("warning", note)
     rows = [usage.measure(host, hints) for host in scene.ledger.hosts()]
     if output == options.Format.JSON:
         print_json({"hosts": rows})
     else:
-        console().print(usage.as_table(rows))
+        console().print(usage.as_bars(rows))

@@ -28,7 +28,7 @@ Files = Annotated[
     typer.Option("--filename", "-f", metavar="FILE...", help="Manifests: files, folders, or - for stdin."),
 ]
 # An option cannot take a varying number of values, so the rest of `-f a b c` arrives as arguments.
-MoreFiles = Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="[FILE]...")]
+MoreFiles = Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")]
 
 
 def manifest_paths(files: list[Path] | None, more: list[Path] | None) -> list[Path]:

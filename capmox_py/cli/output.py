@@ -37,11 +37,15 @@ def print_json(document: object) -> None:
 
 
 def complain(level: str, message: object) -> None:
-    """An `error` or a `warning`, on stderr, where it does not disturb what a script reads."""
-    style = "bold red" if level == "error" else "yellow"
+    """An `error`, `warning` or `note`, on stderr, where it does not disturb what a script reads."""
+    style = {"error": "bold red", "warning": "yellow", "note": "cyan"}[level]
     console(stderr=True).print(Text.assemble((f"{level}: ", style), text(message)), soft_wrap=True)
 
 
 def gib(mib: int) -> str:
     """Without the unit, and with a decimal only where there is one."""
     return f"{mib / 1024:.1f}".removesuffix(".0")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ import typer
 
 from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
-from capmox_py.cli.output import complain, console, print_json
+from capmox_py.cli.output import console, print_json
 
 
 def plan(
@@ -29,22 +29,20 @@ def plan(
       capmox-py plan -f cluster.yaml --simulate lab.yaml -o json
     """
     from capmox_py.cli.connect import connect
+    from capmox_py.cli.manifests.catalog import Catalog
     from capmox_py.cli.manifests.objects import read_manifests
     from capmox_py.cli.planning import report
-    from capmox_py.cli.planning.catalog import Catalog
     from capmox_py.cli.planning.expand import expand
     from capmox_py.cli.planning.place import place
-    from capmox_py.cli.planning.scene import Scene
+    from capmox_py.cli.scene import Scene
 
     if not (paths := options.manifest_paths(files, more_files)):
         raise CommandError("name the manifests with -f FILE, or with -f - for stdin")
     catalog = Catalog(read_manifests(paths), kubeconfig)
-    demands, notes = expand(catalog)
+    groups = expand(catalog)
     with connect(simulate) as client:
         scene = Scene(client, catalog)
-        outcomes = place(demands, scene)
-    for note in (*notes, *scene.warnings()):
-        complain("warning", note)
+        outcomes = place(groups, scene)
     if output == options.Format.JSON:
         print_json(report.as_json(outcomes))
     else:

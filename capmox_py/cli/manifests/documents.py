@@ -3,12 +3,14 @@
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from capmox_py.cli.errors import CommandError
+from capmox_py.cli.output import complain
 
 MAX_FILE_MIB = 32
 MAX_DEPTH = 100
@@ -26,12 +28,11 @@ _SCALARS = {
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?",
     "merge": "<<",
 }
+RESOLVERS = {None: [(_TAG + kind, re.compile(f"({pattern})$")) for kind, pattern in _SCALARS.items()]}
 
 
 class _Loader(yaml.CSafeLoader):
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        None: [(_TAG + kind, re.compile(f"({pattern})$")) for kind, pattern in _SCALARS.items()]
-    }
+    yaml_implicit_resolvers = RESOLVERS
     bool_values = yaml.CSafeLoader.bool_values | {"y": True, "n": False}
 
     def construct_number(self, node: yaml.ScalarNode) -> int | float:
@@ -40,21 +41,12 @@ class _Loader(yaml.CSafeLoader):
         return int(number) if number.is_integer() else number
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """Keys are text, as in JSON. Of a repeated one, the first would be lost without a word."""
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
+        """Keys are text, as in JSON."""
         self.flatten_mapping(node)
-        pairs = {}
-        for key, value in node.value:
+        for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise yaml.MarkedYAMLError(problem="a key must be text; quote braces", problem_mark=key.start_mark)
-            pairs[key.value] = key, value
-        node.value = list(pairs.values())  # a merged key that is overridden must not pass for a repeated one later
-        return {name: self.construct_object(value, deep) for name, (_, value) in pairs.items()}
+        return {key.value: self.construct_object(value, deep) for key, value in node.value}
 
 
 _Loader.add_constructor(_TAG + "float", _Loader.construct_number)
@@ -66,13 +58,17 @@ def name_of(path: Path) -> str:
 
 def read_documents(path: Path) -> list[Any]:
     """An empty document is None."""
-    data = _read(path)
+    data = read_bytes(path)
     try:
         _check_limits(data)
-        return list(yaml.load_all(data, _Loader))
+        roots = list(yaml.compose_all(data, _Loader))
+        for key in (key for root in roots for key in _repeated_keys(root)):
+            where = f"{name_of(path)}: line {key.start_mark.line + 1}"
+            complain("warning", f"{where}: {key.value} is given again; as for kubectl, only the last one counts")
+        return [_Loader(b"").construct_document(root) for root in roots]
     except yaml.MarkedYAMLError as error:
         raise CommandError(f"{name_of(path)}: {_explained(error, data)}") from error
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # a tag such as !!int can raise these
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:  # from a tag such as !!int
         reason = f"{error.reason}; save it as UTF-8" if isinstance(error, yaml.reader.ReaderError) else error
         raise CommandError(f"{name_of(path)}: is not YAML or JSON: {reason}") from error
 
@@ -89,7 +85,7 @@ def shown(value: object) -> str:
     return quoted if len(quoted) <= 60 else f"{quoted[:57]}..."
 
 
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     limit = MAX_FILE_MIB * 2**20
     try:
         if path == STDIN:
@@ -129,6 +125,18 @@ def _check_limits(data: bytes) -> None:
             problem = f"has more than the limit of {MAX_VALUES:,} values, counting what aliases stand for"
         if problem:
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+
+
+def _repeated_keys(node: yaml.Node) -> Iterator[yaml.Node]:
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _repeated_keys(item)
+    elif isinstance(node, yaml.MappingNode):
+        seen: dict[str, yaml.Node] = {}
+        for key, value in node.value:
+            if key.tag == _TAG + "str" and seen.setdefault(key.value, key) is not key:
+                yield key
+            yield from _repeated_keys(value)
 
 
 def _explained(error: yaml.MarkedYAMLError, data: bytes) -> str:

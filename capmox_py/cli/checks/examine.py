@@ -1,0 +1,43 @@
+"""Runs the checks in order."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from capmox_py.cli.checks import connection, differences, orphans, privileges, resources
+from capmox_py.cli.checks.findings import Finding
+from capmox_py.cli.connect import credentials_for
+from capmox_py.cli.manifests.catalog import Catalog
+from capmox_py.datacenter.inventory import Needs
+from capmox_py.proxmox.client import Client
+from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.proxmox.survey import Survey
+from capmox_py.scheduler.ledger import Ledger
+
+
+def examine(simulate: Path | None, kubeconfig: Path | None) -> tuple[list[Finding], bool]:
+    """Also whether Proxmox could be asked at all."""
+    catalog = Catalog([], kubeconfig)
+    with credentials_for(simulate) as credentials:
+        findings, working = connection.check(credentials)
+        if working is None:
+            return findings, False
+        client = Client(working)
+        with closing(client.transport):
+            survey, ledger = Survey(client), Ledger()
+            ledger.observe(survey.inventory)
+            up = {name for name, host in survey.listing.hosts.items() if host.is_up}
+            survey.gather(Needs(configs=frozenset(each.vmid for each in ledger.book.templates if each.host in up)))
+            ledger.observe(survey.inventory)
+            findings += privileges.check(client, survey.permissions, ledger)
+            findings += resources.check(ledger, catalog)
+            findings += _unless_refused("orphans", orphans.check(client, survey.listing, catalog))
+            findings += differences.check(credentials, ledger, catalog)
+    return findings, True
+
+
+def _unless_refused(check: str, findings: Iterable[Finding]) -> list[Finding]:
+    try:
+        return list(findings)
+    except ProxmoxError as error:
+        return [Finding(check, "warn", f"not checked: {error}")]

@@ -1,0 +1,105 @@
+"""Runs the controller's scheduler for one machine after another, charging each as the controller would."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from capmox_py.api import names
+from capmox_py.cli.output import complain, counted
+from capmox_py.cli.planning.expand import Group
+from capmox_py.cli.scene import Resident, Scene
+from capmox_py.controllers.placing.tenants import _CLONED_FROM_ANNOTATION
+from capmox_py.datacenter.config import Changes
+from capmox_py.kube.objects import annotations_of
+from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
+from capmox_py.scheduler.domains import failure_domains
+from capmox_py.scheduler.ledger import Tenant
+from capmox_py.scheduler.needs import needs, template_needs, template_size
+from capmox_py.scheduler.options import vm_options
+from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.schedule import schedule
+
+
+@dataclass(frozen=True)
+class Outcome:
+    member: Member
+    failure_domain: str | None
+    decision: Decision
+    config: Changes  # what would be written to Proxmox; only the size for a machine that would wait
+
+
+def place(groups: list[Group], scene: Scene) -> list[Outcome]:
+    singles = [group for group in groups if group.replicas is None]
+    outcomes: list[Outcome] = []
+    for group in groups:
+        domains = _control_plane_domains(group, scene)
+        for member in _members(group, singles, scene):
+            # Cluster API gives a new control-plane machine the domain that has the fewest.
+            domain = group.failure_domain or min(domains, key=lambda name: (domains[name], name), default=None)
+            if domain in domains:
+                domains[domain] += 1
+            outcomes.append(_decide(group, member, len(outcomes), domain, scene))
+    if existing := sum(_has_host(group, scene) for group in singles):
+        complain("note", f"left out for having a host already: {counted(existing, 'ProxmoxMachine')} of the files")
+    return outcomes
+
+
+def _decide(group: Group, member: Member, number: int, domain: str | None, scene: Scene) -> Outcome:
+    # The ledger goes by names, and a real machine or another kind's replica may have this one.
+    unique = replace(member, name=f"{member.name} {number}")
+    request = Request(unique, group.spec, group.cluster, domain, scene.client.credentials.is_root)
+    scene.gather(lambda ledger: needs(request, ledger))
+    decision = schedule(request, scene.ledger)
+    if decision.reason in (TEMPLATE_NOT_FOUND, TEMPLATE_AMBIGUOUS):
+        raise group.source.error(decision.message)
+    if (placement := decision.placement) is None:
+        return Outcome(member, domain, decision, _size(group, scene))
+    assert placement.source
+    scene.ledger.assume(Tenant(unique, placement))
+    config = vm_options(placement, group.spec, scene.ledger.inventory.configs[placement.source.vmid])
+    return Outcome(member, placement.failure_domain, decision, config)
+
+
+def _size(group: Group, scene: Scene) -> Changes:
+    scene.gather(lambda ledger: template_needs(group.spec, ledger))
+    spec, unbounded = group.spec, group.cluster.model_copy(update={"limit_range": None})
+    if size := template_size(spec, group.cluster, scene.ledger) or template_size(spec, unbounded, scene.ledger):
+        return {"memory": size.memory_mib, "sockets": size.sockets, "cores": size.cores}
+    return {"memory": spec.memory_mib or None, "sockets": spec.num_sockets, "cores": spec.num_cores}
+
+
+def _members(group: Group, singles: list[Group], scene: Scene) -> Iterator[Member]:
+    """Those that have no host yet. A replica that the files list by itself is left to its own turn."""
+    if group.replicas is None:
+        if not _has_host(group, scene):
+            yield group.member
+        return
+    residents = [each for each in scene.residents.values() if group.owns(each.member)]
+    listed = sum(group.owns(each.member) and not _has_host(each, scene) for each in singles)
+    current = [each for each in residents if _template_of(each) in (None, group.source.key.name)]
+    if residents:
+        note = f"{group.origin}: has {counted(len(residents), 'machine')} already; only further ones are planned"
+        complain("note", note + ", and not the rollout to its new template" * (current != residents))
+    revision = next((each.member.revision for each in current), group.source.key.name)
+    labels = {**({} if group.is_control_plane else {names.SET_NAME_LABEL: revision}), **group.labels}
+    for index in range(len(residents) + listed, group.replicas):
+        yield replace(group.member, name=f"{group.member.name}-{index}", labels=labels, revision=revision)
+
+
+def _has_host(single: Group, scene: Scene) -> bool:
+    return single.origin.kind == "ProxmoxMachine" and single.origin.key in scene.residents
+
+
+def _template_of(resident: Resident) -> str | None:
+    return annotations_of(resident.obj).get(_CLONED_FROM_ANNOTATION)
+
+
+def _control_plane_domains(group: Group, scene: Scene) -> dict[str, int]:
+    """How many of a control plane's machines each failure domain has. Empty for any other group."""
+    key = group.cluster.failure_domain_key
+    if not (key and group.is_control_plane and group.replicas):
+        return {}
+    labels = {host.name: host.labels for host in scene.ledger.hosts()}
+    hosts = (each.host for each in scene.residents.values() if group.owns(each.member))
+    counts = Counter(labels[host].get(key) for host in hosts if host in labels)
+    return {domain: counts[domain] for domain in failure_domains(group.cluster, scene.ledger)}
