@@ -1,0 +1,135 @@
+import json
+
+import pytest
+
+from tests.cli.builders import (
+    SAMPLES,
+    a_cluster,
+    a_deployment,
+    a_host,
+    a_reference,
+    a_spec,
+    a_template,
+    an_object,
+    error_of,
+    placed,
+    plan,
+    run,
+)
+
+CORE = "cluster.x-k8s.io/v1beta2"
+ZONES = [a_host("oak", "a"), a_host("elm", "a"), a_host("ash", "b")]
+
+
+def test_the_sample_as_json():
+    """At 90%, oak has 65.2 GiB left, elm 70.4 and ash 25.6. After 8 GiB each, oak and elm hold one 40 GiB VM."""
+    result = run({}, "plan", "-f", SAMPLES / "cluster.yaml", "--simulate", SAMPLES / "lab.yaml", "-o", "json")
+    machines = json.loads(result.stdout)["machines"]
+    assert result.exit_code == 1
+    assert [each["name"] for each in machines] == [f"{name}-{n}" for name in ("control", "batch") for n in range(3)]
+    assert sorted(each["host"] for each in machines[:3]) == ["ash", "elm", "oak"]
+
+    on_oak = next(each for each in machines[3:] if each["host"] == "oak")
+    assert on_oak.keys() == {"name", "host", "numaNodes", "config", "hosts"}
+    assert on_oak["numaNodes"] == [1]  # the database fills node 0
+    binding = {"numa": 1, "numa0": "cpus=0-7,hostnodes=1,memory=40960,policy=preferred"}
+    assert on_oak["config"] == {"memory": 40960, "sockets": 1, "cores": 8, **binding}
+    ash, _, oak, yew = on_oak["hosts"]
+    assert ash["refusal"] == {"rule": "memory", "message": "needs 40960 MiB; 18022 MiB of 58982 left at 90%"}
+    assert (list(oak["scores"]), yew["refusal"]["rule"]) == (["taints", "spread", "numa", "fit"], "state")
+
+    waiting = machines[5]
+    assert (waiting["host"], waiting["numaNodes"]) == (None, [])
+    assert waiting["config"] == {"memory": 40960, "sockets": 1, "cores": 8}
+    assert waiting["message"].startswith("0/4 hosts fit: 3 memory, 1 state")
+
+
+def test_the_sample_as_tables(env):
+    plain, explained = (run(env, "plan", "-f", SAMPLES / "cluster.yaml", *more).stdout for more in ([], ["--explain"]))
+    assert "batch-2 waits - 40 GiB 8" in " ".join(plain.split())
+    assert "5 of 6 machines placed" in plain
+    assert "score" not in plain
+    assert "yew state is in HA maintenance" in " ".join(explained.split())
+    assert "taints 100, spread 100, numa 100, fit" in explained
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec"),
+    [
+        ("KubeadmControlPlane", {"machineTemplate": {"spec": {"infrastructureRef": a_reference()}}}),
+        ("KThreesControlPlane", {"machineTemplate": {"infrastructureRef": a_reference()}}),
+        ("TalosControlPlane", {"infrastructureTemplate": a_reference(), "controlPlaneConfig": {}}),
+        ("RKE2ControlPlane", {"infrastructureRef": a_reference()}),
+    ],
+)
+def test_a_control_plane_goes_round_the_failure_domains(env, kind, spec):
+    control = an_object(kind, "cp", spec | {"replicas": 4}, "controlplane.cluster.x-k8s.io/v1beta1")
+    result = plan(env, [a_cluster(failureDomainKey="zone"), *ZONES, a_template(), control])
+    assert [each["failureDomain"] for each in json.loads(result.stdout)["machines"]] == ["a", "b", "a", "b"]
+    assert sorted(placed(result).values()) == ["ash", "ash", "elm", "oak"]
+
+
+def test_a_deployment_keeps_to_its_failure_domain(env):
+    objects = [a_cluster(failureDomainKey="zone"), *ZONES, a_template(), a_deployment(replicas=2, failureDomain="b")]
+    assert placed(plan(env, objects)) == {"workers-0": "ash", "workers-1": "ash"}
+
+
+def test_clusters_share_the_hosts_and_keep_their_own_hints(env):
+    """ash has 32 GiB left at 100%, and 64 at 150%."""
+    loose = a_cluster("loose", allowedNodes=["ash"], schedulerHints={"memoryAdjustment": 150})
+    deployments = [a_deployment("a", 2, "loose"), a_deployment("b", 1, "tight")]
+    result = plan(env, [a_cluster("tight", allowedNodes=["ash"]), loose, a_template(memory_gib=20), *deployments])
+    assert placed(result) == {"a-0": "ash", "a-1": "ash", "b-0": None}
+
+
+def test_machines_of_one_name_are_each_charged(env):
+    machine = an_object("ProxmoxMachine", "workers-0", a_spec(20))
+    result = plan(env, [a_cluster(allowedNodes=["ash"]), machine, a_template(memory_gib=20), a_deployment()])
+    assert [each["host"] for each in json.loads(result.stdout)["machines"]] == ["ash", None]
+
+
+def test_only_a_template_that_nothing_refers_to_counts_once(env):
+    result = plan(env, [a_cluster(), a_template(), a_template("spare"), a_deployment(replicas=0)])
+    assert (list(placed(result)), result.exit_code) == (["spare"], 0)
+
+
+def test_a_template_between_two_clusters_is_not_guessed_at(env):
+    assert "could belong to a or b" in error_of(plan(env, [a_cluster("a"), a_cluster("b"), a_template()]))
+
+
+def test_exported_machines_count_among_their_deployments_replicas(env):
+    labels = {"cluster.x-k8s.io/cluster-name": "shop", "cluster.x-k8s.io/deployment-name": "workers"}
+    running = an_object("ProxmoxMachine", "search", a_spec(virtualMachineID=202), labels=labels)
+    waiting = an_object("ProxmoxMachine", "workers-xyz", a_spec(), labels=labels)
+    result = plan(env, [a_cluster(), a_template(), a_deployment(replicas=3), running, waiting])
+    assert placed(result) == {"workers-2": "oak", "workers-xyz": "ash"}  # `search` is on elm
+
+
+def test_a_topology_is_said_to_be_out_of_reach(env):
+    cluster = an_object("Cluster", "shop", {"topology": {"classRef": {"name": "std"}}}, CORE)
+    cluster_class = an_object(
+        "ClusterClass", "std", {"controlPlane": {"machineInfrastructure": {"ref": a_reference()}}}, CORE
+    )
+    assert "Cluster shop: plan cannot expand" in error_of(plan(env, [cluster, cluster_class, a_template()]))
+    result = plan(env, [cluster, a_cluster(), a_template()])
+    assert "cannot expand" in result.stderr
+    assert list(placed(result)) == ["nodes"]
+
+
+def test_a_machine_outside_the_limit_range_waits_and_shows_its_size(env):
+    result = plan(env, [a_cluster(limitRange={"max": {"memoryMiB": 1024}}), a_template()])
+    (machine,) = json.loads(result.stdout)["machines"]
+    assert (result.exit_code, machine["config"]) == (1, {"memory": 4096, "sockets": 1, "cores": 2})
+    assert "above limitRange.max" in machine["message"]
+
+
+def test_the_schedulers_warnings_are_shown(env):
+    """No NUMA node of oak holds 120 GiB, and node 0 has no room for half of that."""
+    cluster = a_cluster(allowedNodes=["oak"], schedulerHints={"memoryAdjustment": 140, "numa": {}})
+    (machine,) = json.loads(plan(env, [cluster, a_template(memory_gib=120)]).stdout)["machines"]
+    assert "NumaUnbound" in [warning["reason"] for warning in machine["warnings"]]
+
+
+def test_a_proxmox_host_for_no_host_is_pointed_out(env):
+    result = plan(env, [a_cluster(), a_template(), a_host("oka", unschedulable=True)])
+    assert "ProxmoxHost oka: applies to no host of shop (ash, elm, oak, yew)" in result.stderr
