@@ -32,6 +32,7 @@ MOVE_LABEL = "clusterctl.cluster.x-k8s.io/move"
 PAUSED_ANNOTATION = "cluster.x-k8s.io/paused"
 MANAGED_BY_ANNOTATION = "cluster.x-k8s.io/managed-by"
 REMEDIATE_ANNOTATION = "cluster.x-k8s.io/remediate-machine"
+CLONED_FROM_ANNOTATION = "cluster.x-k8s.io/cloned-from-name"
 DRY_RUN_ANNOTATION = "topology.cluster.x-k8s.io/dry-run"
 CONVERSION_DATA_ANNOTATION = "cluster.x-k8s.io/conversion-data"
 

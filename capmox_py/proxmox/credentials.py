@@ -24,6 +24,10 @@ class Url:
     def authority(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    @property
+    def is_loopback(self) -> bool:
+        return self.host in ("localhost", "127.0.0.1", "::1")
+
     def __str__(self) -> str:
         return f"https://{self.authority}/{self.prefix}".rstrip("/")
 

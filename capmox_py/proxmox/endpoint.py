@@ -97,5 +97,6 @@ class Endpoint:
         session.mount("https://", adapter)
         session.max_redirects = 0
         # Read once, not for each call: it is a scan of the whole environment.
-        session.proxies, session.trust_env = requests.utils.get_environ_proxies(str(self.url)), False
+        session.proxies = {} if self.url.is_loopback else requests.utils.get_environ_proxies(str(self.url))
+        session.trust_env = False
         return api, adapter

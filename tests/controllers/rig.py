@@ -3,6 +3,7 @@
 import base64
 import json
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -239,6 +240,19 @@ class Rig:
     def writes(self, action=None, vmid=None):
         """What clients, and not the test itself, have done to guests."""
         return [write for write in self.pve.calls.journal(action, vmid) if write.caller != "admin"]
+
+    def count_kubernetes_writes(self):
+        """A list that grows with each write of the controller, Events aside."""
+        writes = []
+
+        def counting(send, resource, *args, **options):
+            answer = send(resource, *args, **options)
+            writes.extend([resource.kind] if resource != EVENT else [])
+            return answer
+
+        for verb in ("create", "patch", "delete"):
+            setattr(self.controller_kube, verb, partial(counting, getattr(self.controller_kube, verb)))
+        return writes
 
     # Waiting
 

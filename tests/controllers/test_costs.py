@@ -3,25 +3,8 @@
 import pytest
 
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
-from capmox_py.kube.resources import EVENT
 from tests.controllers.rig import a_lab
 from tests.waiting import eventually
-
-
-@pytest.fixture
-def kubernetes_writes(rig, monkeypatch):
-    """The controller's, Events aside."""
-    writes = []
-    for verb in ("create", "patch", "delete"):
-        send = getattr(rig.controller_kube, verb)
-
-        def counting(resource, *args, send=send, verb=verb, **options):
-            answer = send(resource, *args, **options)
-            writes.extend([(verb, resource.kind)] if resource != EVENT else [])
-            return answer
-
-        monkeypatch.setattr(rig.controller_kube, verb, counting)
-    return writes
 
 
 def reconciles(rig):
@@ -50,7 +33,7 @@ def test_one_more_machine_takes_at_most_twenty_calls_however_many_hosts_there_ar
     rig.pve.calls.clear()
 
     rig.provisioned(rig.machine())
-    # A listing under a second old is shared, and a clone that is quicker than its address is looked at twice.
+    # A listing under a second old is shared, and a step that meets a conflict in Kubernetes looks at the VM again.
     timed = ("GET /cluster/resources", "GET /nodes/{node}/qemu/{vmid}/config")
     assert sum(count for call, count in rig.pve.calls.counts.items() if call not in timed) == 13
     assert rig.pve.calls.total <= 20
@@ -61,7 +44,8 @@ def test_one_more_machine_takes_at_most_twenty_calls_however_many_hosts_there_ar
     assert [call.method for call in rig.pve.calls] == ["GET", "PUT", "DELETE"]
 
 
-def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig, kubernetes_writes):
+def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig):
+    kubernetes_writes = rig.count_kubernetes_writes()
     rig.start()
     rig.cluster()
     rig.joined(rig.machine("first"))
@@ -71,7 +55,8 @@ def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig, kubernetes_wri
     assert 0 < len(kubernetes_writes) <= 12, kubernetes_writes
 
 
-def test_idle_and_waiting_machines_cost_only_the_listing_also_after_a_restart(rig, kubernetes_writes):
+def test_idle_and_waiting_machines_cost_only_the_listing_also_after_a_restart(rig):
+    kubernetes_writes = rig.count_kubernetes_writes()
     rig.start()
     rig.cluster()
     for index in range(3):

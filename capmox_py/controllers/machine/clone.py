@@ -47,11 +47,11 @@ def clone(subject: Subject) -> None:
     check_ready(subject)
     if not _placement_stands(subject):
         place(subject)
-    subject.needs_clone_slot = True
     source = _source(subject)
     storage = subject.link.survey.listing.storages.get((source.host, source.storage or ""))
     line = (source.storage, None if storage is None or storage.shared else source.host)
     if not subject.link.datacenter.slots.take(subject.key, line):
+        subject.waits_to_clone = True
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise Wait(tasks.CLONING, message)
     progress = subject.progress
@@ -59,7 +59,6 @@ def clone(subject: Subject) -> None:
     try:
         subject.begin(Act.CLONE, partial(_send, subject))
     except ProxmoxError as error:
-        subject.needs_clone_slot = False
         if not isinstance(error, NoAnswer):
             progress.clone = Clone.NONE
             subject.link.survey.forget(source.vmid)

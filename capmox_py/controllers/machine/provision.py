@@ -8,13 +8,17 @@ from capmox_py.controllers.machine.claims import Claim
 from capmox_py.controllers.machine.proof import Seen, prove
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.wait import Wait
+from capmox_py.kube.controller import Again
+
+_ADDRESS_GRACE_SECONDS = 1
 
 
 def provision(subject: Subject) -> None:
     """Returns once the record says that the machine is provisioned."""
     if subject.recorded is None:
         clone.clone(subject)
-    claims = _claim(subject)  # while the clone runs
+    claims = addresses.claim_addresses(subject)  # while the clone runs
     tasks.await_tasks(subject)
     prepare.recover_from_start(subject)
     tasks.report_failures(subject)
@@ -27,14 +31,12 @@ def provision(subject: Subject) -> None:
     _finish(subject, guest.check_guest(subject))
 
 
-def _claim(subject: Subject) -> list[Claim]:
-    running = subject.progress.writes.running
-    # Trouble with a claim must not give away the slot of a clone that is still running.
-    subject.needs_clone_slot = running is not None and running.act is Act.CLONE and not running.pending.error
-    return addresses.claim_addresses(subject)
-
-
 def _obtain_vm(subject: Subject, claims: list[Claim]) -> Seen:
+    # An address that is a moment behind its clone goes into the same write as the UUID, which saves a look too.
+    cloned_at = subject.progress.off_at
+    seconds = cloned_at + _ADDRESS_GRACE_SECONDS - time.monotonic() if cloned_at else 0
+    if seconds > 0 and not all(claim.address for claim in claims):
+        raise Wait(then=Again(seconds))
     seen = clone.find_clone(subject)
     if seen is None:
         clone.clone(subject)

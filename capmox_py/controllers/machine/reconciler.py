@@ -45,7 +45,7 @@ class MachineReconciler:
             for datacenter in self._context.fleet.datacenters():
                 if not (subject and subject.waits_for_room):
                     datacenter.stop_waiting(key)
-                if not (subject and subject.needs_clone_slot):
+                if not (subject and (subject.waits_to_clone or subject.progress.writes.is_cloning)):
                     datacenter.slots.leave(key)
 
     def _subject(self, key: Key) -> Subject | None:

@@ -41,9 +41,11 @@ def report(subject: Subject, verdict: Wait) -> Outcome:
         progress.step = verdict.reason, time.monotonic()
     if verdict.reason in _BRIEF_STEPS and (seconds := progress.step[1] + _BRIEF_SECONDS - time.monotonic()) > 0:
         return Again(seconds)
+    before = find_condition(subject.obj, "Ready") or {}
+    if verdict.reason == before.get("reason") == tasks.CONFIGURING:
+        return verdict.then  # its several tasks get one report
     provisioned = bool(record and record.provisioned)
     if verdict.reason or provisioned:
-        before = find_condition(subject.obj, "Ready") or {}
         informer, conditions = subject.context.cache.proxmox_machines, _conditions(subject.obj, verdict, provisioned)
         write_status(informer, subject.obj, conditions, _fields(subject, record), without=["VMProvisioned"])
         if verdict.reason and before.get("reason") != verdict.reason:
@@ -87,7 +89,7 @@ def _fields(subject: Subject, record: Record | None) -> Object:
         "size": _size(placement.size),
         "vmStatus": "ready" if record.provisioned else "pending",
         "bootstrapDataProvided": record.provisioned or Act.START in subject.progress.done or None,
-        "taskRef": running.task.upid if running and not record.provisioned else None,
+        "taskRef": running[0].task.upid if running and not record.provisioned else None,
         "retryAfter": None,
         **_addresses(record),
     }

@@ -37,7 +37,7 @@ class Subject:
     wake: Callable[[], None]
     recorded: Record | None = None
     waits_for_room: bool = False  # these two keep its place in line when the reconcile ends
-    needs_clone_slot: bool = False
+    waits_to_clone: bool = False
 
     @property
     def key(self) -> Key:

@@ -32,13 +32,13 @@ _LOG_LINES = 4
 
 def await_tasks(subject: Subject) -> None:
     running = subject.progress.writes.running
-    if running is None:
-        return
-    if error := running.pending.error:
-        raise Trouble(error.reason, f"cannot follow {running.act.value}: {error}", then=None)
-    subject.needs_clone_slot = running.act is Act.CLONE
-    message = f"waiting for {running.act.value} (VM {subject.record.vmid}, task on {running.task.host})"
-    raise Wait(_STEPS[running.act][0], message)
+    for each in running:
+        if error := each.pending.error:
+            raise Trouble(error.reason, f"cannot follow {each.act.value}: {error}", then=None)
+    if running:
+        acts = " and ".join(dict.fromkeys(each.act.value for each in running))
+        message = f"waiting for {acts} (VM {subject.record.vmid}, task on {running[0].task.host})"
+        raise Wait(_STEPS[running[0].act][0], message)
 
 
 def report_failures(subject: Subject) -> None:

@@ -48,8 +48,13 @@ class Writes:
         self._lost_at: float | None = None
 
     @property
-    def running(self) -> Running | None:
-        return next(iter(self._running), None)
+    def running(self) -> tuple[Running, ...]:
+        return tuple(self._running)
+
+    @property
+    def is_cloning(self) -> bool:
+        """Not if the clone's host has stopped answering: others must not wait for its slot then."""
+        return any(each.act is Act.CLONE and not each.pending.error for each in self._running)
 
     @property
     def is_settled(self) -> bool:
