@@ -1,5 +1,6 @@
 """The `capmox-py` command: its subcommands, and the one place where a failure becomes a message and an exit status."""
 
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -63,4 +64,6 @@ def _overview(
 
 def main() -> None:
     """Typer ends quietly on Ctrl-C, with status 130, and on a broken pipe."""
+    # urllib3 would say this on every call to a Proxmox that the user chose not to verify. `doctor` says it once.
+    warnings.filterwarnings("ignore", "Unverified HTTPS request")
     app(prog_name="capmox-py")

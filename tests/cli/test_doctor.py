@@ -83,6 +83,7 @@ def test_each_url_is_tried(pve):
     assert urls[0] in findings[0]["message"]
 
 
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
 def test_tls(env):
     assert "is not trusted" in error_of(run(env | {"PROXMOX_CA_FILE": ""}, "doctor"))
     status, findings = doctor(env | {"PROXMOX_CA_FILE": "", "PROXMOX_INSECURE": "true"}, "warn")

@@ -92,6 +92,8 @@ MISTAKES = [
     ("v1alpha2", "v1beta1", "apiVersion: must be infrastructure.cluster.x-k8s.io/v1alpha1 or"),
     ("kind: Cluster", "Kind: Cluster", "stdin: document 1: kind: is required (is Kind meant?)"),
     ("  clusterName: shop\n  rep", "  clusterName: shoe\n  rep", "belongs to the cluster shoe, which is not among"),
+    ("apiVersion: cluster", "apiVersion:\xa0cluster", "stdin: line 1: has a no-break space"),
+    ("apiVersion: cluster", "```yaml\napiVersion: cluster", "stdin: line 1: is a Markdown fence"),
     ("      numCores", "\tnumCores", "stdin: line 45: is indented with a tab"),
 ]
 
@@ -111,6 +113,11 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n
         pytest.param("- a", "must be a Kubernetes object, not a list", id="list"),
         pytest.param(LAB, "a lab file goes after --simulate", id="lab file"),
         pytest.param("a: caf\xe9 x".encode("latin-1"), "save it as UTF-8", id="Latin-1"),
+        pytest.param(
+            "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: m}, status: {conditions: 5}}",
+            "status.conditions: must be a list, not 5",
+            id="status",
+        ),
         pytest.param("a: !!int x", "is not YAML or JSON", id="tag"),
         pytest.param("[" * 101 + "]" * 101, "deeper than the limit of 100", id="nesting"),
         pytest.param(ALIASES, "more than the limit of 1,000,000 values", id="aliases"),

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -133,3 +134,14 @@ def test_the_schedulers_warnings_are_shown(env):
 def test_a_proxmox_host_for_no_host_is_pointed_out(env):
     result = plan(env, [a_cluster(), a_template(), a_host("oka", unschedulable=True)])
     assert "ProxmoxHost oka: applies to no host of shop (ash, elm, oak, yew)" in result.stderr
+
+
+def test_the_manuals_examples(env, tmp_path):
+    manual = (SAMPLES.parents[2] / "docs/command-line.md").read_text()
+    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
+    (lab := tmp_path / "lab.yaml").write_text(blocks["yaml"])
+    assert "build 16 GiB (stopped)" in run({}, "hosts", "--simulate", lab).stdout
+
+    (shown,) = json.loads(blocks["json"])["machines"]
+    real = json.loads(run(env, "plan", "-f", SAMPLES / "cluster.yaml", "-o", "json").stdout)["machines"][3]
+    assert shown == real | {"hosts": [host for host in real["hosts"] if host["name"] in ("ash", "oak")]}

@@ -92,8 +92,13 @@ class Replicated(_Object):
     spec: ReplicatedSpec
 
 
+class MachineStatus(Model):
+    conditions: list[dict[str, Any]] = Field(default_factory=list)  # they tell whether it is up to date
+
+
 class Machine(_Object):
     spec: MachineSpec
+    status: MachineStatus | None = None
 
 
 class Cluster(_Object):

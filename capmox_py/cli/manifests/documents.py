@@ -30,6 +30,12 @@ _SCALARS = {
 }
 RESOLVERS = {None: [(_TAG + kind, re.compile(f"({pattern})$")) for kind, pattern in _SCALARS.items()]}
 
+# What pasting leaves in a line, for which the parser's own words do not name the cause.
+_HABITS = {
+    r"^ *\t": "is indented with a tab; YAML takes only spaces",
+    r"^```": "is a Markdown fence; remove it",
+}
+
 
 class _Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers = RESOLVERS
@@ -146,7 +152,10 @@ def _explained(error: yaml.MarkedYAMLError, data: bytes) -> str:
     line = b"".join(data.splitlines()[number : number + 1]).decode(errors="replace")
     if variable := VARIABLE.search(line):
         return f"line {number + 1}: {unfilled(variable[1])}"
-    if line[: len(line) - len(line.lstrip())].count("\t"):
-        return f"line {number + 1}: is indented with a tab; YAML takes only spaces"
+    if habit := next((advice for pattern, advice in _HABITS.items() if re.search(pattern, line)), None):
+        return f"line {number + 1}: {habit}"
+    if pasted := re.search(rb"(?m)(^ *|:)\xc2\xa0", b"\n".join(data.splitlines()[: number + 1])):
+        number = pasted.string.count(b"\n", 0, pasted.end())  # the parser stumbles only on a later line
+        return f"line {number + 1}: has a no-break space; replace it with a plain one"
     context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
     return f"line {number + 1}: {error.problem}{context}"

@@ -39,9 +39,10 @@ class Manifest:
         return key_of(self.obj)
 
     def read(self, model: type[M], *, exactly: bool = False) -> M:
-        """Without its status, which nobody types and an older release may have written."""
+        """Our own kinds are read without their status, which an older release may have written."""
+        obj = self.obj | {"status": None} if self.kind in _OUR_KINDS else self.obj
         try:
-            return model.model_validate(self.obj | {"status": None}, extra="forbid" if exactly else None, by_name=False)
+            return model.model_validate(obj, extra="forbid" if exactly else None, by_name=False)
         except ValidationError as error:
             raise self.error(*problems_in(error, model)) from error
 
