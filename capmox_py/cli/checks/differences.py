@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
 from capmox_py.api.templates import ProxmoxMachineTemplate
@@ -15,7 +16,6 @@ from capmox_py.cli.manifests.clusters import cluster_name, proxmox_cluster
 from capmox_py.cli.manifests.live import Live
 from capmox_py.cli.manifests.objects import Manifest
 from capmox_py.controllers.cluster.secrets import secret_key
-from capmox_py.controllers.placing.tenants import _CLONED_FROM_ANNOTATION
 from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, annotations_of, dig
 from capmox_py.proxmox.credentials import Credentials
@@ -106,7 +106,7 @@ def _patterns(catalog: Catalog) -> Iterator[_Pattern]:
         spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
         yield _Pattern(manifest, spec, _cluster_of(manifest, catalog))
     for manifest in catalog.in_cluster("ProxmoxMachine"):
-        if _CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
+        if names.CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
             yield _Pattern(manifest, manifest.read(ProxmoxMachine).spec, _cluster_of(manifest, catalog))
 
 

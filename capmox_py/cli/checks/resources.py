@@ -11,7 +11,7 @@ from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.ledger import Ledger
 from capmox_py.scheduler.rules.state import trouble
-from capmox_py.scheduler.rules.storage import _FULL_PERCENT, _is_full
+from capmox_py.scheduler.rules.storage import FULL_PERCENT, is_full
 from capmox_py.scheduler.templates import find_templates
 
 
@@ -94,8 +94,8 @@ def _disk_storage(hosts: list[HostView], *, sees_all: bool) -> Iterator[Finding]
 
     troubled: dict[str, list[str]] = {}
     for storage in (each for host in hosts for each in host.storages.values() if each.content & {"images", "iso"}):
-        if not storage.active or _is_full(storage):
-            problem = f"over {_FULL_PERCENT}% full" if storage.active else "inactive"
+        if not storage.active or is_full(storage):
+            problem = f"over {FULL_PERCENT}% full" if storage.active else "inactive"
             troubled.setdefault(f"{storage.name} is {problem}", []).append(storage.host)
     yield from (Finding("storage", "warn", f"{problem} on {listed(where)}") for problem, where in troubled.items())
 

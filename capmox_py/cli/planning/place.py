@@ -8,7 +8,6 @@ from capmox_py.api import names
 from capmox_py.cli.output import complain, counted
 from capmox_py.cli.planning.expand import Group
 from capmox_py.cli.scene import Resident, Scene
-from capmox_py.controllers.placing.tenants import _CLONED_FROM_ANNOTATION
 from capmox_py.datacenter.config import Changes
 from capmox_py.kube.objects import annotations_of
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
@@ -91,7 +90,7 @@ def _has_host(single: Group, scene: Scene) -> bool:
 
 
 def _template_of(resident: Resident) -> str | None:
-    return annotations_of(resident.obj).get(_CLONED_FROM_ANNOTATION)
+    return annotations_of(resident.obj).get(names.CLONED_FROM_ANNOTATION)
 
 
 def _control_plane_domains(group: Group, scene: Scene) -> dict[str, int]:

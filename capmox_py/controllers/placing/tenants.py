@@ -7,8 +7,6 @@ from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key
 from capmox_py.scheduler.ledger import Tenant
 from capmox_py.scheduler.request import Member
 
-_CLONED_FROM_ANNOTATION = "cluster.x-k8s.io/cloned-from-name"
-
 
 def own_record(proxmox_machine: Object) -> Record | None:
     """None also for a record that cannot be read, or that came along when another machine was copied."""
@@ -28,7 +26,8 @@ def member_of(proxmox_machine: Object, machine: Object | None) -> Member:
         cluster=labels.get(names.CLUSTER_NAME_LABEL, ""),
         labels=labels,
         created=dig(proxmox_machine, "metadata", "creationTimestamp", default=""),
-        revision=labels.get(names.SET_NAME_LABEL) or annotations_of(proxmox_machine).get(_CLONED_FROM_ANNOTATION, ""),
+        revision=labels.get(names.SET_NAME_LABEL)
+        or annotations_of(proxmox_machine).get(names.CLONED_FROM_ANNOTATION, ""),
         outdated=dig(find_condition(machine or {}, "UpToDate"), "status") == "False",
         deleting=is_deleting(proxmox_machine) or is_deleting(machine or {}),
     )

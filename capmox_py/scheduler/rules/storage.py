@@ -15,7 +15,7 @@ from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
-_FULL_PERCENT = 95
+FULL_PERCENT = 95
 _STOCK_ISO_STORAGE = "local"  # every Proxmox installation starts with it
 
 
@@ -41,8 +41,8 @@ class Storage(Rule):
                 return problem
             if not (storage := host.storages.get(name)):
                 continue
-            if _is_full(storage):
-                return f"storage {name} is over {_FULL_PERCENT}% full"
+            if is_full(storage):
+                return f"storage {name} is over {FULL_PERCENT}% full"
             if storage.type == "lvm" and size_bytes > (left := self._left_bytes(host, storage)):
                 return f"storage {name} has {left // GIB} GiB left, and the disks need {divide_up(size_bytes, GIB)} GiB"
         return None
@@ -65,7 +65,7 @@ class Storage(Rule):
             return self.request.machine.iso_storage
         usable = [storage for storage in host.storages.values() if storage.active and "iso" in storage.content]
         if usable:
-            return min(usable, key=lambda each: (_is_full(each), each.shared, len(each.content), each.name)).name
+            return min(usable, key=lambda each: (is_full(each), each.shared, len(each.content), each.name)).name
         return _STOCK_ISO_STORAGE if self._is_hidden(_STOCK_ISO_STORAGE) else None
 
     def _unusable(self, host: HostView, name: str, content: str) -> str | None:
@@ -89,5 +89,5 @@ class Storage(Rule):
         return sum((host.tally.pending_disk_bytes for host in self.context.hosts), Counter())
 
 
-def _is_full(storage: Row) -> bool:
-    return storage.used_bytes * 100 > storage.total_bytes * _FULL_PERCENT
+def is_full(storage: Row) -> bool:
+    return storage.used_bytes * 100 > storage.total_bytes * FULL_PERCENT
