@@ -1,5 +1,7 @@
 """The Kubernetes objects that the controllers watch, and how they refer to each other. Secrets are not among them."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 
 from capmox_py.api import names
@@ -19,7 +21,9 @@ class Cache:
     def __init__(self, client: Client, namespace: str | None) -> None:
         by_cluster = {"cluster": _cluster_terms}
         self.proxmox_hosts = Informer(client, PROXMOX_HOST)
-        self.proxmox_clusters = Informer(client, PROXMOX_CLUSTER, namespace=namespace, indexes=by_cluster)
+        self.proxmox_clusters = Informer(
+            client, PROXMOX_CLUSTER, namespace=namespace, indexes=by_cluster, trim=_trim_proxmox_cluster
+        )
         self.templates = Informer(client, PROXMOX_MACHINE_TEMPLATE, namespace=namespace, indexes=by_cluster)
         self.proxmox_machines = Informer(
             client,
@@ -74,6 +78,11 @@ def is_selected(obj: Object, watch_filter: str | None) -> bool:
     return not watch_filter or labels_of(obj).get(names.WATCH_FILTER_LABEL) == watch_filter
 
 
+def locations_digest(locations: Object | None) -> str | None:
+    """Stands for a ProxmoxCluster's `status.nodeLocations` in the cache."""
+    return hashlib.sha256(json.dumps(locations, sort_keys=True).encode()).hexdigest() if locations else None
+
+
 def _cluster_terms(obj: Object) -> list[Key]:
     return [key] if (key := cluster_key(obj)) else []
 
@@ -89,6 +98,13 @@ def _provider_id_terms(proxmox_machine: Object) -> list[str]:
 
 def _owner_terms(obj: Object) -> list[str]:
     return [owner["uid"] for owner in owners_of(obj)]
+
+
+def _trim_proxmox_cluster(obj: Object) -> Object:
+    """Each of its machines reads it at each step, so it must not grow with their number."""
+    if locations := dig(obj, "status", "nodeLocations"):
+        obj["status"]["nodeLocations"] = locations_digest(locations)
+    return obj
 
 
 def _trim_cluster(cluster: Object) -> Object:

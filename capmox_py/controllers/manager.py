@@ -7,6 +7,7 @@ from functools import partial
 import structlog
 
 from capmox_py.controllers.cache import Cache
+from capmox_py.controllers.cluster.locations import reconcile_locations
 from capmox_py.controllers.cluster.reconciler import ClusterReconciler
 from capmox_py.controllers.connections import CONTROLLER, Connections
 from capmox_py.controllers.context import Context
@@ -49,8 +50,11 @@ class Manager:
         events = Recorder(kube, "capmox-py")
         self._context = context = Context(settings, kube, cache, events, fleet, connections, self.metrics)
         self._controllers = [
-            self._controller("machine", MachineReconciler(context, self._wake_machine), settings.concurrency),
+            self._controller(
+                "machine", MachineReconciler(context, partial(self._wake_machine, urgent=True)), settings.concurrency
+            ),
             self._controller("cluster", ClusterReconciler(context), 2),
+            self._controller("locations", partial(reconcile_locations, context), 1),
             self._controller("template", partial(reconcile_template, context), 1),
             self._controller("host", partial(reconcile_host, context), 1),
             self._controller("eviction", EvictionReconciler(context), 1),

@@ -18,6 +18,7 @@ _IDENTITY = ("providerID", "virtualMachineID")
 class Queues:
     machines: WorkQueue
     clusters: WorkQueue
+    locations: WorkQueue
     templates: WorkQueue
     hosts: WorkQueue
     evictions: WorkQueue
@@ -58,10 +59,18 @@ class Triggers:
         if not old or not new or _machine_inputs(old) != _machine_inputs(new) or _was_stripped(old, new):
             self._queues.machines.add(key_of(obj), urgent=self._is_urgent(obj))
         if not old or not new or dig(old, "status", "proxmoxNode") != dig(new, "status", "proxmoxNode"):
-            self._wake_hosts()
-            self._queues.evictions.add_after(cluster_key(obj) or key_of(obj), GATHER_SECONDS)
-            if cluster := self._cache.proxmox_cluster_of(obj):
-                self._queues.clusters.add_after(key_of(cluster), 0 if is_deleting(cluster) else GATHER_SECONDS)
+            self._wake_summaries(obj)
+
+    def _wake_summaries(self, machine: Object) -> None:
+        """Each is a walk over all of a cluster's machines, so a large cluster gets them less often."""
+        self._wake_hosts()
+        cluster, proxmox_cluster = cluster_key(machine), self._cache.proxmox_cluster_of(machine)
+        if cluster and proxmox_cluster:
+            seconds = max(GATHER_SECONDS, self._cache.proxmox_machines.count_by_index("cluster", cluster) / 100)
+            self._queues.evictions.add_after(cluster, seconds)
+            self._queues.locations.add_after(key_of(proxmox_cluster), seconds)
+            if is_deleting(proxmox_cluster):
+                self._queues.clusters.add(key_of(proxmox_cluster))
 
     def _is_urgent(self, obj: Object) -> bool:
         """After a restart, a control plane that waits for room is heard of before any worker."""
@@ -76,10 +85,12 @@ class Triggers:
         key = key_of(cluster)
         for proxmox_cluster in self._cache.proxmox_clusters.keys_by_index("cluster", key):
             self._queues.clusters.add(proxmox_cluster)
+            self._queues.locations.add_after(proxmox_cluster, GATHER_SECONDS)
         self._wake_members(key)
 
     def _proxmox_cluster_changed(self, obj: Object) -> None:
         self._queues.clusters.add(key_of(obj))
+        self._queues.locations.add_after(key_of(obj), GATHER_SECONDS)
         if cluster := self._cache.cluster_served_by(obj):
             self._wake_members(cluster)
 

@@ -17,7 +17,7 @@ from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.errors import Forbidden
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of, owner_of
+from capmox_py.kube.objects import Key, Object, annotations_of, finalizers_of, is_deleting, key_of, owner_of
 from capmox_py.kube.patches import merge_patch
 from capmox_py.proxmox.errors import BadCredentials, ProxmoxError
 from capmox_py.scheduler.domains import failure_domains
@@ -73,7 +73,6 @@ class ClusterReconciler:
     def _provision(self, obj: Object, status: Object, conditions: list[Condition]) -> None:
         """Adds to `status` and `conditions` as far as it gets."""
         cluster, owner = _parse(obj), cluster_key(obj) or key_of(obj)
-        status["nodeLocations"] = self._locations(owner)
         endpoint = cluster.spec.control_plane_endpoint
         if not endpoint or not endpoint.host:
             external = cluster.spec.external_managed_control_plane
@@ -105,15 +104,6 @@ class ClusterReconciler:
             message = f"{login} lacks Sys.Audit on /, so ProxmoxHosts that name a datacenter cannot be matched"
             return Condition("InventoryComplete", False, "DatacenterNameHidden", message)
         return Condition("InventoryComplete", True, "AllGuestsVisible")
-
-    def _locations(self, cluster: Key) -> Object | None:
-        locations: dict[str, list[Object]] = {}
-        for machine in self._context.cache.proxmox_machines.by_index("cluster", cluster):
-            if host := dig(machine, "status", "proxmoxNode"):
-                is_control_plane = names.CONTROL_PLANE_LABEL in dig(machine, "metadata", "labels", default={})
-                entry = {"machine": {"name": key_of(machine).name}, "node": host}
-                locations.setdefault("controlPlane" if is_control_plane else "workers", []).append(entry)
-        return locations or None
 
     def _take_hold(self, obj: Object, secret: Object | None) -> Object:
         """The Secret is named before it is held, so that a crash leaves no finalizer that nobody would remove."""

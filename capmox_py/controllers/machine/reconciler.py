@@ -30,6 +30,7 @@ log = structlog.get_logger()
 
 class MachineReconciler:
     def __init__(self, context: Context, wake: Callable[[Key], None]) -> None:
+        """`wake` is for a machine whose task has ended. It should go first: others may be waiting for its slot."""
         self._context = context
         self._wake = wake
         self._progress: dict[Key, Progress] = {}
