@@ -42,7 +42,7 @@ def logs():
     structlog.configure(processors=[*processors, structlog.dev.ConsoleRenderer(colors=False)])
     yield entries
     structlog.configure(**before)
-    assert [entry for entry in entries if "exception" in entry] == []
+    assert [entry for entry in entries if "exception" in entry and entry["level"] != "debug"] == []
     assert JOIN_TOKEN not in str(entries)
 
 

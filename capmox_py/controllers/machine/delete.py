@@ -9,7 +9,7 @@ from capmox_py.controllers.machine.prepare import check_unlocked, unprotect
 from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
-from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.kube.controller import Again
 
 _DELETION = (Act.POWER_OFF, Act.DESTROY, Act.DELETE_ISO)
@@ -53,6 +53,10 @@ def _power_off(subject: Subject, seen: Seen) -> None:
     power, progress = seen.vm.power(), subject.progress
     if power.is_off:
         return
+    # A destroy that was still open may have ended since the look, and what runs may be the VMID's next owner.
+    holder, now_seen = look(subject)
+    if holder is not Holder.US or now_seen is None or now_seen.vm != seen.vm:
+        raise at_once()
     grace_seconds, now = subject.context.settings.shutdown_seconds, time.monotonic()
     if progress.shutdown_at is None and grace_seconds and power.state == "running":
         progress.shutdown_at = now

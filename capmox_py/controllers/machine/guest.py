@@ -71,7 +71,8 @@ def _await_cloud_init(subject: Subject) -> None:
     if progress.probe is None:
         vm = prove(subject).vm  # a command in someone else's guest would be a write to it
         try:
-            pid = vm.agent_run(_STATUS_COMMAND)
+            with progress.writes.sending():
+                pid = vm.agent_run(_STATUS_COMMAND)
         except AgentRefused as error:
             message = f"the guest agent cannot run cloud-init ({error}); {_SKIP_CLOUD_INIT}"
             raise subject.set_back(WAITING_FOR_CLOUD_INIT, "CloudInitUnavailable", message) from error
