@@ -1,13 +1,14 @@
 """Which pools each NIC takes an address from, and what the guest is told of them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from capmox_py.api import names
 from capmox_py.api.network import NetworkDevice
 from capmox_py.api.record import DEFAULT_POOLS
 from capmox_py.bootstrap.network import Address
 from capmox_py.controllers.cluster.pools import zone_pools
-from capmox_py.controllers.machine.claims import Claim, Pool, create_claim, delete_claim, owned_claims, read_pool
+from capmox_py.controllers.machine.claims import Claim, Pool, Stock, is_being_filled, owned_claims, read_pool
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
@@ -21,13 +22,12 @@ _READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.
 
 def claim_addresses(subject: Subject) -> list[Claim]:
     """Makes the claims that are missing, and waits for none. Once the addresses are recorded, it only reads."""
-    spare = owned_claims(subject)
     if subject.record.addresses is not None:
-        return spare
-    claims = [claim for nic in subject.spec.network.network_devices for claim in _claim_for(subject, nic, spare)]
+        return owned_claims(subject)
+    stock = Stock(subject)
+    claims = [claim for nic in subject.spec.network.network_devices for claim in _claim_for(subject, nic, stock)]
     if all(claim.address for claim in claims):
-        for claim in spare:  # from before the machine was edited, or placed in another zone
-            delete_claim(subject, claim)
+        stock.delete_spare()  # from before the machine was edited, or placed in another zone
     return claims
 
 
@@ -51,7 +51,8 @@ def await_addresses(subject: Subject, claims: Sequence[Claim]) -> None:
         return
     pool = read_pool(subject, claim.pool)
     verdict = dig(find_condition(claim.obj, "Ready"), "reason")
-    if verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0:
+    is_empty = verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0
+    if is_empty and not is_being_filled(subject, claim):
         raise Trouble("AddressPoolExhausted", f"{claim.pool} has no free address for {claim.nic}; add some to it")
     if pool is None and claim.pool.group == capi.IPAM_GROUP and claim.pool.kind in _READABLE_POOLS:
         raise Trouble("AddressPoolNotFound", f"{claim.pool}, which {claim.nic} takes an address from, does not exist")
@@ -83,16 +84,8 @@ def for_guest(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[Addre
     return {nic: [_address(subject, held[nic, ip]) for ip in ips] for nic, ips in recorded.items()}
 
 
-def _claim_for(subject: Subject, nic: NetworkDevice, spare: list[Claim]) -> list[Claim]:
-    """Takes the claims that it uses out of `spare`."""
-
-    def claim(pool: Pool, *, is_from_zone: bool) -> Claim:
-        existing = next((claim for claim in spare if (claim.nic, claim.pool) == (nic.name, pool)), None)
-        if existing is None:
-            return create_claim(subject, nic.name, pool, is_from_zone=is_from_zone)
-        spare.remove(existing)
-        return existing
-
+def _claim_for(subject: Subject, nic: NetworkDevice, stock: Stock) -> list[Claim]:
+    claim = partial(stock.take, nic.name)
     zone, nics = _zone_pools(subject, subject.zone), subject.spec.network.network_devices
     asked = [claim(pool, is_from_zone=True) for family, pool in zone.items() if _asks_zone(nic, family)]
     own = [claim(Pool(ref.api_group or "", ref.kind, ref.name), is_from_zone=False) for ref in nic.ip_pool_ref or []]

@@ -1,16 +1,25 @@
 """Keeps a machine's IPAddressClaims, and reads the addresses that they have been given."""
 
-import itertools
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmox_py.api import names
 from capmox_py.controllers.machine.subject import Subject
-from capmox_py.controllers.wait import Trouble
+from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.errors import Conflict, KubeError, Unavailable
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_reference
+from capmox_py.kube.objects import (
+    Key,
+    Object,
+    annotations_of,
+    dig,
+    is_deleting,
+    key_of,
+    labels_of,
+    owner_reference,
+    owners_of,
+)
 
 
 class Pool(NamedTuple):
@@ -48,33 +57,42 @@ def owned_claims(subject: Subject) -> list[Claim]:
     return claims
 
 
-def create_claim(subject: Subject, nic: str, pool: Pool, *, is_from_zone: bool) -> Claim:
-    informer, cluster = subject.context.cache.claims, labels_of(subject.obj).get(names.CLUSTER_NAME_LABEL)
-    keys = (Key(subject.key.namespace, f"{subject.key.name}-{nic}-{index:02}-inet") for index in itertools.count())
-    # A name may still be held by a claim of an earlier machine of this name, for its address's grace period.
-    index, key = next((index, key) for index, key in enumerate(keys) if informer.get(key) is None)
-    labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: subject.zone if is_from_zone else None}
-    labels[names.WATCH_FILTER_LABEL] = labels_of(subject.obj).get(names.WATCH_FILTER_LABEL)
-    annotations = {names.POOL_REF_COUNTER_ANNOTATION: str(index)}
-    claim = {
-        "metadata": {
-            **key._asdict(),
-            "labels": {label: value for label, value in labels.items() if value},
-            "annotations": annotations | ({names.DEFAULT_GATEWAY_ANNOTATION: "true"} if is_from_zone else {}),
-            "ownerReferences": [owner_reference(subject.obj, controller=True)],
-        },
-        "spec": {"clusterName": cluster, "poolRef": {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}},
-    }
-    try:
-        return _read(subject, informer.create(claim), nic)
-    except (Conflict, Unavailable):
-        raise
-    except KubeError as error:
-        raise Trouble("ClaimRefused", f"the claim for {nic} on {pool} was refused: {error.message}") from error
+class Stock:
+    """A machine's claims during one pass. Each is handed out once, and one that is lacking is made."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._spare = owned_claims(subject)
+        self._known = {key_of(claim.obj) for claim in self._spare}
+
+    def take(self, nic: str, pool: Pool, *, is_from_zone: bool) -> Claim:
+        if claim := next((claim for claim in self._spare if (claim.nic, claim.pool) == (nic, pool)), None):
+            self._spare.remove(claim)
+            return claim
+        index, key = self._free_name(nic)
+        claim = _read(self._subject, _create(self._subject, key, index, pool, is_from_zone), nic)
+        self._known.add(key)
+        return claim
+
+    def delete_spare(self) -> None:
+        for claim in self._spare:
+            uid = claim.obj["metadata"]["uid"]
+            self._subject.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(claim.obj), uid=uid)
+
+    def _free_name(self, nic: str) -> tuple[int, Key]:
+        """A name may still be held by a claim of an earlier machine of this name, for its address's grace period."""
+        subject, index = self._subject, 0
+        while holder := subject.context.cache.claims.get(key := _key(subject.key, nic, index)):
+            is_ours = any(owner["uid"] == subject.obj["metadata"]["uid"] for owner in owners_of(holder))
+            if is_ours and key not in self._known and not is_deleting(holder):
+                raise at_once()  # its reply was lost, and the watch has only now delivered it
+            index += 1
+        return index, key
 
 
-def delete_claim(subject: Subject, claim: Claim) -> None:
-    subject.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(claim.obj), uid=claim.obj["metadata"]["uid"])
+def is_being_filled(subject: Subject, claim: Claim) -> bool:
+    """The in-cluster provider first makes the address, under the claim's name, and then tells the claim."""
+    return subject.context.cache.addresses.get(key_of(claim.obj)) is not None
 
 
 def read_pool(subject: Subject, pool: Pool) -> Object | None:
@@ -92,3 +110,29 @@ def _read(subject: Subject, obj: Object, nic: str) -> Claim:
     address = subject.context.cache.addresses.get(Key(subject.key.namespace, name)) if name else None
     pool = Pool(reference.get("apiGroup", ""), reference["kind"], reference["name"])
     return Claim(obj, nic, pool, dig(address, "spec"))
+
+
+def _key(machine: Key, nic: str, index: int) -> Key:
+    return Key(machine.namespace, f"{machine.name}-{nic}-{index:02}-inet")
+
+
+def _create(subject: Subject, key: Key, index: int, pool: Pool, is_from_zone: bool) -> Object:
+    cluster = labels_of(subject.obj).get(names.CLUSTER_NAME_LABEL)
+    labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: subject.zone if is_from_zone else None}
+    labels[names.WATCH_FILTER_LABEL] = labels_of(subject.obj).get(names.WATCH_FILTER_LABEL)
+    annotations = {names.POOL_REF_COUNTER_ANNOTATION: str(index)}
+    claim = {
+        "metadata": {
+            **key._asdict(),
+            "labels": {label: value for label, value in labels.items() if value},
+            "annotations": annotations | ({names.DEFAULT_GATEWAY_ANNOTATION: "true"} if is_from_zone else {}),
+            "ownerReferences": [owner_reference(subject.obj, controller=True)],
+        },
+        "spec": {"clusterName": cluster, "poolRef": {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}},
+    }
+    try:
+        return subject.context.cache.claims.create(claim)
+    except (Conflict, Unavailable):
+        raise
+    except KubeError as error:
+        raise Trouble("ClaimRefused", f"the claim {key.name} on {pool} was refused: {error.message}") from error
