@@ -69,6 +69,7 @@ class Needs:
     configs: frozenset[int] = frozenset()  # of these VMIDs
     sockets: frozenset[str] = frozenset()  # of these hosts
     pci_devices: bool = False
+    snapshots: frozenset[tuple[int, str]] = frozenset()  # the configs of these, by VMID and name
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,3 +87,8 @@ class Inventory:
     # The storages that our login may audit: one of these that a host does not list is absent there, not hidden.
     # None means all of them.
     audited_storages: frozenset[str] | None = None
+    snapshots: Mapping[tuple[int, str], VmConfig] = field(default_factory=dict)
+
+    def source_config(self, vmid: int, snapshot: str | None) -> VmConfig | None:
+        """What a clone of that VM, or of that snapshot of it, inherits."""
+        return self.snapshots.get((vmid, snapshot)) if snapshot else self.configs.get(vmid)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Forbidden, NoSuchVm, Unreachable
@@ -15,8 +14,6 @@ from capmox_py.proxmox.permissions import Permissions
 # A cached config also goes when its guest's row changes. These bound how long an edit that no row shows is missed.
 TEMPLATE_SECONDS = 60
 DETAIL_SECONDS = 300
-
-_SCHEDULING_OPTIONS = ("numa", "hostpci", "memory", "sockets", "cores", "vcpus")
 
 
 @dataclass(frozen=True)
@@ -78,6 +75,7 @@ class Survey:
                 with self._unless_gone(host), suppress(Forbidden):
                     self._update(sockets={**self._inventory.sockets, host: self._client.sockets(host)})
             self._read_configs(needs.configs)
+            self._read_snapshots(needs.snapshots)
 
     def forget(self, *vmids: int) -> None:
         """After a refusal that an admin may be curing: has these configs, the mappings and our rights read again."""
@@ -100,18 +98,20 @@ class Survey:
             for guest in (rows[vmid] for vmid in sorted(vmids) if vmid in rows and not rows[vmid].is_container):
                 if self._is_due(guest.vmid, TEMPLATE_SECONDS if guest.is_template else DETAIL_SECONDS):
                     with self._unless_gone(guest.host):
-                        configs[guest.vmid] = self._read_config(guest)
+                        configs[guest.vmid] = self._client.vm(guest.host, guest.vmid).config()
                         self._read_at[guest.vmid] = time.monotonic()
         finally:
             if configs:
                 known = {vmid: config for vmid, config in self._inventory.configs.items() if vmid in rows}
                 self._update(configs=known | configs)
 
-    def _read_config(self, guest: Guest) -> VmConfig:
-        config = self._client.vm(guest.host, guest.vmid).config()
-        if guest.is_template:
-            return config
-        return VmConfig({key: value for key, value in config.options.items() if key.startswith(_SCHEDULING_OPTIONS)})
+    def _read_snapshots(self, snapshots: frozenset[tuple[int, str]]) -> None:
+        for vmid, name in sorted(snapshots):
+            if (guest := self.listing.guests.get(vmid)) and self._is_due((vmid, name), TEMPLATE_SECONDS):
+                with self._unless_gone(guest.host):
+                    config = self._client.vm(guest.host, vmid).config(snapshot=name)
+                    self._update(snapshots={**self._inventory.snapshots, (vmid, name): config})
+                    self._read_at[vmid, name] = time.monotonic()
 
     @contextmanager
     def _unless_gone(self, host: str) -> Iterator[None]:

@@ -37,9 +37,9 @@ class Vm:
     host: str
     vmid: int
 
-    def config(self, *, active: bool = False) -> VmConfig:
+    def config(self, *, active: bool = False, snapshot: str | None = None) -> VmConfig:
         """Unless `active`, with the values that wait for the next start shown as if they were applied."""
-        options = self._call("GET", "/config", current=active or None)
+        options = self._call("GET", "/config", current=active or None, snapshot=snapshot)
         return VmConfig({key: str(value) for key, value in options.items()})
 
     def power(self) -> Power:
@@ -100,11 +100,11 @@ class Vm:
         return True
 
     def agent_addresses(self) -> dict[str, list[str]]:
-        """By MAC, in upper case. A bridge or VLAN in the guest shares its MAC with the NIC below it."""
+        """In CIDR form, by MAC in upper case. A bridge or VLAN in the guest shares its MAC with the NIC below it."""
         addresses: dict[str, list[str]] = {}
         for interface in self._call("GET", "/agent/network-get-interfaces").get("result") or []:
             found = addresses.setdefault(str(interface.get("hardware-address", "")).upper(), [])
-            found += filter(None, (_ip(entry.get("ip-address")) for entry in interface.get("ip-addresses") or []))
+            found += filter(None, map(_cidr, interface.get("ip-addresses") or []))
         return addresses
 
     def agent_run(self, command: Sequence[str]) -> int:
@@ -131,9 +131,10 @@ def _form(changes: Changes) -> Changes:
     return changes | {"delete": ",".join(key for key, value in changes.items() if value is None) or None}
 
 
-def _ip(text: object) -> str | None:
+def _cidr(entry: dict[str, Any]) -> str | None:
     """The guest may report anything at all."""
     try:
-        return str(ipaddress.ip_address(str(text).partition("%")[0]))
+        address = str(entry.get("ip-address")).partition("%")[0]
+        return str(ipaddress.ip_interface(f"{address}/{entry.get('prefix', 0)}"))
     except ValueError:
         return None

@@ -55,7 +55,9 @@ def _decide(group: Group, member: Member, number: int, domain: str | None, scene
         return Outcome(member, domain, decision, _size(group, scene))
     assert placement.source
     scene.ledger.assume(Tenant(unique, placement))
-    config = vm_options(placement, group.spec, scene.ledger.inventory.configs[placement.source.vmid])
+    inherited = scene.ledger.inventory.source_config(placement.source.vmid, group.spec.snap_name)
+    assert inherited
+    config = vm_options(placement, group.spec, inherited)
     return Outcome(member, placement.failure_domain, decision, config)
 
 

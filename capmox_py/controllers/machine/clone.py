@@ -79,7 +79,7 @@ def _placement_stands(subject: Subject) -> bool:
 
 def _send(subject: Subject) -> Task:
     spec, record, source = subject.spec, subject.record, _source(subject)
-    template = subject.link.survey.inventory.configs.get(source.vmid)
+    template = subject.link.survey.inventory.source_config(source.vmid, spec.snap_name)
     notes = spec.description if spec.description is not None else template.description if template else ""
     return subject.link.client.vm(source.host, source.vmid).clone(
         record.vmid,
