@@ -1,20 +1,18 @@
-"""The test rig as a test bed: a fresh API server, and `capmox-py run` with its default flags as a process of its own."""
+"""The test rig with a fresh API server, and `capmox-py run` with its default flags as a process of its own."""
 
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from capmox_py.api.crd import CONVERT_PATH, crds
+from capmox_py.cli.labs.assembly import WEBHOOKS
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube.client import Client
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import dig, key_of
 from capmox_py.lab.core import core_crds
-from capmox_py.lab.kubernetes import ApiServer, Webhooks
-from capmox_py.webhooks.registration import validating_configuration
-from capmox_py.webhooks.server import WebhookServer
+from capmox_py.lab.kubernetes import ApiServer
 from tests.controllers.rig import QUICK, Rig, a_lab
 from tests.sweeps.replica import Replicas, free_address
 from tests.waiting import eventually
@@ -69,7 +67,7 @@ def bed(hosts, **timing):
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="capmox-py-bench-")))
         server = ApiServer(folder)
-        server.start(core_crds(), Webhooks(WebhookServer, crds, CONVERT_PATH, validating_configuration))
+        server.start(core_crds(), WEBHOOKS)
         cleanup.callback(server.stop)
         kube = cleanup.enter_context(closing(Client.connect(server.kubeconfig)))
         made = cleanup.enter_context(closing(Bed(server, kube, folder)))

@@ -7,13 +7,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from capmox_py.api.crd import CONVERT_PATH, crds
+from capmox_py.cli.labs.assembly import WEBHOOKS
 from capmox_py.kube.client import Client
 from capmox_py.kube.resources import NAMESPACE
 from capmox_py.lab.core import core_crds
-from capmox_py.lab.kubernetes import ApiServer, Webhooks
-from capmox_py.webhooks.registration import validating_configuration
-from capmox_py.webhooks.server import WebhookServer
+from capmox_py.lab.kubernetes import ApiServer
 
 
 def cluster_api_crds():
@@ -30,7 +28,7 @@ def cluster_api_crds():
 @pytest.fixture(scope="session")
 def api_server(tmp_path_factory):
     server = ApiServer(tmp_path_factory.mktemp("api-server"))
-    server.start(cluster_api_crds(), Webhooks(WebhookServer, crds, CONVERT_PATH, validating_configuration))
+    server.start(cluster_api_crds(), WEBHOOKS)
     yield server
     server.stop()
 

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from capmox_py import __version__
-from capmox_py.cli import discover, doctor, hosts, plan, run
+from capmox_py.cli import demo, discover, doctor, hosts, lab, plan, run
 from capmox_py.cli.errors import CANNOT_RUN, CommandError
 from capmox_py.cli.output import complain
 from capmox_py.kube.errors import KubeError
@@ -31,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-for command in (run.run, plan.plan, hosts.hosts, discover.discover, doctor.doctor):
+for command in (run.run, plan.plan, hosts.hosts, discover.discover, doctor.doctor, lab.lab, demo.demo):
     app.command()(command)
 
 

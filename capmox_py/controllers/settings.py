@@ -18,3 +18,4 @@ class Settings:
     poll_seconds: float = 10  # Proxmox renews its figures no more often than this
     max_backoff_seconds: float = 60
     allow_cross_namespace_credentials: bool = False
+    only_proxmox: str | None = None  # a simulated lab's URL, so that no user's Secret leads it to a real one

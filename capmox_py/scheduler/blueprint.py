@@ -86,6 +86,7 @@ def draw_up(request: Request, template: Guest, config: VmConfig, listing: Listin
     _check_memory(blueprint)
     _check_boot_volume(blueprint)
     _check_additional_volumes(blueprint)
+    _check_bridges(blueprint)
     _check_linking(blueprint, listing)
     _check_pci(blueprint, request.root_login)
     return blueprint
@@ -133,6 +134,12 @@ def _check_additional_volumes(vm: Blueprint) -> None:
             raise _invalid(
                 f"template {vm.template.vmid} has no disk to put {volume.disk} beside; name a storage for it"
             )
+
+
+def _check_bridges(vm: Blueprint) -> None:
+    for nic in vm.machine.network.network_devices:
+        if not (nic.bridge or "bridge=" in vm.config.options.get(nic.name, "")):
+            raise _invalid(f"{nic.name} needs a bridge, since template {vm.template.vmid} has none for it to take")
 
 
 def _check_linking(vm: Blueprint, listing: Listing) -> None:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 import yaml
-from tests.contract.schema import check_calls
 
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST, PROXMOX_MACHINE, PROXMOX_MACHINE_TEMPLATE
@@ -20,6 +19,7 @@ from capmox_py.kube.objects import Key, key_of
 from capmox_py.kube.resources import EVENT, SECRET, Resource
 from capmox_py.lab.core import Core
 from capmox_py.lab.pve import LabSpec, Simulator
+from tests.contract.schema import check_calls
 from tests.waiting import eventually
 
 GROUP = "infrastructure.cluster.x-k8s.io"

@@ -129,7 +129,9 @@ def test_a_clone_whose_worker_dies_names_the_command_to_run(rig, stage):
     rig.pve.faults.kill_task("qmclone", stage)
     rig.cluster()
     rig.machine()
-    rig.reaches("CloneInterrupted", saying="`qm unlock 100 && qm destroy 100 --destroy-unreferenced-disks 1` as root on pve1")
+    rig.reaches(
+        "CloneInterrupted", saying="`qm unlock 100 && qm destroy 100 --destroy-unreferenced-disks 1` as root on pve1"
+    )
 
     rig.pve.lock_guest(100, None)
     rig.polls(5)

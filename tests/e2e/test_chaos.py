@@ -43,7 +43,7 @@ def test_a_hundred_lifetimes(rig, replicas, capsys):
 
 @pytest.mark.skipif(not os.environ.get("E2E_LONG"), reason="runs with hack/e2e --long")
 def test_a_thousand_lifetimes(rig, replicas, capsys):
-    plan = {"room_per_host": 12, "kill_seconds": 6, "settle_seconds": 2, "fault_share": 0.1}
+    plan = {"room_per_host": 12, "kill_seconds": 8, "settle_seconds": 2, "fault_share": 0.1}
     figures = run(rig, replicas, capsys, lifetimes=1000, calm_lifetimes=500, **plan)
 
     # The first lifetimes fill what is bounded, such as the memory of recent Events.

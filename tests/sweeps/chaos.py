@@ -104,7 +104,8 @@ class Chaos:
         return a_lab(hosts, guests=[a_template(), a_template(9001, storage="local-lvm")])
 
     def _start_controller(self):
-        replica = self._replicas.start(self._rig, settle_seconds=self._plan.settle_seconds, clones_per_storage=4)
+        settings = {"settle_seconds": self._plan.settle_seconds, "clones_per_storage": 4, "poll_seconds": 1}
+        replica = self._replicas.start(self._rig, **settings)
         self._witness.keep_secret(replica.secret)
         self._kill_at = None
 

@@ -44,9 +44,15 @@ def credentials_in(secret: Object | None, settings: Settings) -> Credentials:
     encoded = dig(secret, "data", default={})
     data = {key: base64.b64decode(value).decode("utf-8-sig", "replace") for key, value in encoded.items()}
     try:
-        return credentials.from_secret(data, settings.environment)
+        found = credentials.from_secret(data, settings.environment)
     except BadCredentials as error:
         raise BadCredentials(f"the Secret {key_of(secret)}: {error}") from error
+    if settings.only_proxmox and {str(url) for url in found.urls} != {settings.only_proxmox}:
+        raise BadCredentials(
+            f"the Secret {key_of(secret)} leads away from this lab's simulated Proxmox at {settings.only_proxmox}; "
+            "remove credentialsRef, or use `capmox-py lab --real`"
+        )
+    return found
 
 
 def hold(kube: Client, secret: Object, proxmox_cluster: Object) -> None:

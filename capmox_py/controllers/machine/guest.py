@@ -1,13 +1,12 @@
 """Asks a started guest whether it came up: its agent, cloud-init, and the addresses that it got by DHCP."""
 
-import ipaddress
-import json
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from capmox_py.api.network import NetworkDevice
+from capmox_py.bootstrap import cloud_init_status
+from capmox_py.bootstrap.redaction import redact
+from capmox_py.controllers.machine.leases import with_leases
 from capmox_py.controllers.machine.proof import prove
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
@@ -16,14 +15,12 @@ from capmox_py.kube.controller import Again
 from capmox_py.kube.objects import dig
 from capmox_py.proxmox.errors import AgentRefused, AgentSilent, ProxmoxError
 from capmox_py.proxmox.poller import guest_pace
-from capmox_py.proxmox.vm import Exit, Vm
 
 WAITING_FOR_AGENT, WAITING_FOR_CLOUD_INIT = "WaitingForGuestAgent", "WaitingForCloudInit"
 
-# With --wait one command covers the whole boot, and we only have to ask whether it has ended.
-_STATUS_COMMAND = ("cloud-init", "status", "--wait", "--format", "json")
 _SKIP_AGENT = "set checks.skipQemuGuestAgent"
-_SKIP_CLOUD_INIT = "if the image has no cloud-init, as with Talos and Flatcar, set checks.skipCloudInitStatus"
+_SKIP_CLOUD_INIT = "if the image has no cloud-init, as with Talos, set checks.skipCloudInitStatus"
+_MAX_QUOTE = 600  # characters of a guest's error; a failed command may bring all its output
 
 
 def check_agent_is_enabled(subject: Subject, template: int) -> None:
@@ -72,44 +69,30 @@ def _await_cloud_init(subject: Subject) -> None:
         vm = prove(subject).vm  # a command in someone else's guest would be a write to it
         try:
             with progress.writes.sending():
-                pid = vm.agent_run(_STATUS_COMMAND)
+                pid = vm.agent_run(cloud_init_status.COMMAND)
         except AgentRefused as error:
+            if subject.payload.format == "ignition":  # such a guest has no cloud-init to wait for
+                progress.cloud_init_is_done = True
+                return
             message = f"the guest agent cannot run cloud-init ({error}); {_SKIP_CLOUD_INIT}"
             raise subject.set_back(WAITING_FOR_CLOUD_INIT, "CloudInitUnavailable", message) from error
         except ProxmoxError as error:
             raise _start_over(subject, error) from error
         _ask(subject, vm.host, partial(vm.agent_exit, pid))
     ending = _answer(subject, WAITING_FOR_CLOUD_INIT, "waiting for cloud-init to finish")
-    if trouble := _judge_cloud_init(ending):
-        message = redact(trouble.message, subject.payload.data)
-        raise subject.set_back(WAITING_FOR_CLOUD_INIT, trouble.reason, message)
+    status = cloud_init_status.parse_status(ending.stdout, ending.stderr)
+    if status.state != "done":
+        raise subject.set_back(WAITING_FOR_CLOUD_INIT, *_complaint(status, subject.payload.data))
     progress.cloud_init_is_done = True
 
 
-def _judge_cloud_init(ending: Exit) -> Trouble | None:
-    """By what it prints: its exit code for mere warnings differs between versions and distributions."""
-    try:
-        report = json.loads(ending.stdout[ending.stdout.find("{") :])
-        status = report["status"]
-    except (ValueError, KeyError, TypeError):
-        said = ending.stderr.strip() or ending.stdout.strip() or f"exit code {ending.code}"
-        return Trouble("CloudInitUnavailable", f"`cloud-init status` gave no status ({said}); {_SKIP_CLOUD_INIT}")
-    if status == "done":
-        return None
-    if status == "error":
-        errors = report.get("errors") or [report.get("detail", "see /var/log/cloud-init.log in the guest")]
-        return Trouble("CloudInitFailed", f"cloud-init failed: {'; '.join(map(str, errors))}")
-    return Trouble("CloudInitUnavailable", f"cloud-init is {status}; {_SKIP_CLOUD_INIT}")
-
-
-def redact(message: str, payload: bytes) -> str:
-    """An error may quote the bootstrap data. Any word of it that could be a secret is taken out."""
-    words = set(re.findall(r"[\w+/=.-]{8,}", payload.decode(errors="replace")))
-    return re.sub(r"[\w+/=.-]{8,}", lambda word: "[redacted]" if _overlaps(word[0], words) else word[0], message)
-
-
-def _overlaps(word: str, words: set[str]) -> bool:
-    return any(word in other or other in word for other in words)
+def _complaint(status: cloud_init_status.Status, payload: bytes) -> tuple[str, str]:
+    """A reason and a message."""
+    said = redact(status.detail[:_MAX_QUOTE], payload)
+    if status.state == "error":
+        return "CloudInitFailed", f"cloud-init failed: {said}; see /var/log/cloud-init-output.log in the guest"
+    what = f"cloud-init is {status.state}" if status.state else f"`cloud-init status` gave no status, but said {said}"
+    return "CloudInitUnavailable", f"{what}; {_SKIP_CLOUD_INIT}"
 
 
 def _leased_addresses(subject: Subject) -> dict[str, list[str]]:
@@ -117,31 +100,18 @@ def _leased_addresses(subject: Subject) -> dict[str, list[str]]:
     if not nics:
         return {}
     if subject.progress.probe is None:
-        seen = prove(subject)
-        endpoints = [subject.proxmox_cluster.spec.dump(), dig(subject.cluster, "spec")]
-        virtual_ips = {dig(spec, "controlPlaneEndpoint", "host") for spec in endpoints}
-        known = subject.record.addresses or {}
-        _ask(subject, seen.vm.host, partial(_read_leases, seen.vm, nics, seen.config.macs, known, virtual_ips))
+        seen, static = prove(subject), subject.record.addresses or {}
+        specs = subject.proxmox_cluster.spec.dump(), dig(subject.cluster, "spec")
+        endpoints = [dig(spec, "controlPlaneEndpoint", "host", default="") for spec in specs]
+
+        def read_leases() -> object:
+            by_mac = seen.vm.agent_addresses()
+            reported = {nic: by_mac.get(mac, []) for nic, mac in seen.config.macs.items()}
+            return with_leases(nics, reported, static, endpoints)
+
+        _ask(subject, seen.vm.host, read_leases)
     message = f"waiting for {', '.join(nic.name for nic in nics)} to get an address by DHCP"
     return dict(_answer(subject, "WaitingForDHCP", message))
-
-
-def _read_leases(
-    vm: Vm, nics: Sequence[NetworkDevice], macs: Mapping[str, str], known: Mapping[str, list[str]], ignored: set[str]
-) -> dict[str, list[str]] | None:
-    """None until each NIC has an address of each family that it asks for."""
-    reported, leases = vm.agent_addresses(), {}
-    for nic in nics:
-        static = known.get(nic.name, [])
-        found = [ipaddress.ip_address(ip) for ip in reported.get(macs.get(nic.name, "?"), [])]
-        usable = [
-            ip for ip in found if not ip.is_link_local and not ip.is_loopback and str(ip) not in {*ignored, *static}
-        ]
-        families = [family for family, asked in ((4, nic.dhcp4), (6, nic.dhcp6)) if asked]
-        if not set(families) <= {ip.version for ip in usable}:
-            return None
-        leases[nic.name] = [*static, *dict.fromkeys(str(ip) for f in families for ip in usable if ip.version == f)]
-    return leases
 
 
 def _ask(subject: Subject, lane: object, question: Callable[[], object]) -> None:

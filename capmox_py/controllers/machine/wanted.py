@@ -8,13 +8,14 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.network import NetworkDevice
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.datacenter import properties
-from capmox_py.datacenter.config import Changes, VmConfig
+from capmox_py.datacenter.config import Changes, Drive, VmConfig
 from capmox_py.scheduler.options import vm_options
 
 # ide0 is where CAPMOX puts the ISO, and with ide2 all that every machine type has.
 _ISO_DRIVES = ("ide0", "ide2", "ide1", "ide3", *(f"sata{index}" for index in range(6)))
-# A guest takes the first `cidata` volume that it finds. A label cannot be read through the API, but these names tell.
-_SEED_NAME = re.compile(r":iso/.*(cidata|cloud-?init|user-data|nocloud|capmox-py)", re.IGNORECASE)
+# Talos boots from an ISO named nocloud-amd64.iso, which is no seed.
+_SEED_NAME = re.compile(r"cidata|cloud-?init|user-data|seed|nocloud(?!-a(md|rm)64)|capmox-py", re.IGNORECASE)
+_TOO_SMALL_TO_BOOT_BYTES, _TOO_LARGE_FOR_A_SEED_BYTES = 1 << 20, 32 << 20
 
 
 def changes_for(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
@@ -61,11 +62,7 @@ def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> 
     """Attaches our ISO, and takes away every other source of cloud-init data."""
     assert record.iso
     drives = config.drives
-    rivals = [
-        drive.key
-        for drive in drives.values()
-        if drive.volume != record.iso.volume and (drive.is_cloud_init or _SEED_NAME.search(drive.volume))
-    ]
+    rivals = [drive.key for drive in drives.values() if drive.volume != record.iso.volume and _is_seed(drive)]
     changes: Changes = dict.fromkeys(rivals)
     if drive_holding(record.iso.volume, config):
         return changes
@@ -74,6 +71,14 @@ def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> 
     if key := next(free, None):
         return changes | {key: f"{record.iso.volume},media=cdrom"}
     raise ValueError("the template has no free IDE or SATA slot for the ISO")
+
+
+def _is_seed(drive: Drive) -> bool:
+    """A guest takes the first `cidata` volume that it finds. The API shows no labels, so size and name must tell."""
+    _, is_iso, name = drive.volume.partition(":iso/")
+    if not is_iso or drive.size_bytes >= _TOO_LARGE_FOR_A_SEED_BYTES:
+        return drive.is_cloud_init
+    return 0 < drive.size_bytes < _TOO_SMALL_TO_BOOT_BYTES or bool(_SEED_NAME.search(name))
 
 
 def _new_disks(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:

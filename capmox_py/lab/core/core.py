@@ -9,11 +9,14 @@ from capmox_py.lab.core.machines import Machines
 
 
 class Core:
-    """Works on the CRDs of `core_crds()` or on Cluster API's own. With `namespace`, it sees only that one."""
+    """Works on the CRDs of `core_crds()` or on Cluster API's own. With `namespace`, it sees only that one.
 
-    def __init__(self, client: Client, namespace: str | None = None) -> None:
+    `boot_seconds` is how long a node takes to join if its provider has been told not to check the guest.
+    """
+
+    def __init__(self, client: Client, namespace: str | None = None, *, boot_seconds: float = 0) -> None:
         self._caches = Caches(client, namespace)
-        self._machines = Machines(self._caches)
+        self._machines = Machines(self._caches, boot_seconds)
         self._controllers = [
             Clusters(self._caches).controller,
             self._machines.controller,

@@ -1,7 +1,10 @@
 """Plays core's Machine controller. There is no workload cluster, so a node joins as soon as its VM is provisioned."""
 
+from datetime import UTC, datetime
+
 from capmox_py.kube import capi
-from capmox_py.kube.controller import Controller, Outcome
+from capmox_py.kube.conditions import find_condition
+from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.lab.core.bootstrap import can_bootstrap, create_bootstrap_secret
 from capmox_py.lab.core.caches import Caches, identity_of, on_change
@@ -22,8 +25,9 @@ FINALIZER = "machine.cluster.x-k8s.io"
 
 
 class Machines:
-    def __init__(self, caches: Caches) -> None:
+    def __init__(self, caches: Caches, boot_seconds: float) -> None:
         self._caches = caches
+        self._boot_seconds = boot_seconds
         self._nodes_join = True
         self.controller = Controller("core-machine", self._reconcile, workers=4)
         caches.machines.subscribe(on_change(lambda machine: self.controller.queue.add(key_of(machine))))
@@ -51,10 +55,10 @@ class Machines:
         if is_deleting(machine):
             self._delete(machine)
         elif cluster:
-            self._bring_up(machine, cluster)
+            return self._bring_up(machine, cluster)
         return None
 
-    def _bring_up(self, machine: Object, cluster: Object) -> None:
+    def _bring_up(self, machine: Object, cluster: Object) -> Outcome:
         caches = self._caches
         with editing(caches.machines, machine):
             add_finalizer(machine, FINALIZER)
@@ -67,6 +71,7 @@ class Machines:
             with editing(caches.infrastructure(infrastructure["kind"]), infrastructure):
                 add_owner(infrastructure, machine, controller=True, instead_of=tuple(caches.groups))
                 add_labels(infrastructure, labels_of(machine) if group else {CLUSTER_NAME: key_of(cluster).name})
+        booting_seconds = self._booting_seconds(infrastructure)
         with editing(caches.machines, machine):
             if not dig(machine, "spec", "bootstrap", "dataSecretName") and can_bootstrap(machine, cluster):
                 section(machine, "spec", "bootstrap")["dataSecretName"] = create_bootstrap_secret(caches, machine)
@@ -74,10 +79,21 @@ class Machines:
                 section(machine, "status", "initialization")["bootstrapDataSecretCreated"] = True
             if infrastructure:
                 _copy_from(infrastructure, machine)
-            if self._nodes_join and has_reached(machine, "infrastructureProvisioned"):
+            if self._nodes_join and not booting_seconds and has_reached(machine, "infrastructureProvisioned"):
                 machine["status"]["nodeRef"] = {"name": key_of(machine).name}
             mirror_ready(machine, infrastructure)
             _summarize(machine, group)
+        return Again(booting_seconds) if booting_seconds else None
+
+    def _booting_seconds(self, infrastructure: Object | None) -> float:
+        """How much longer an unchecked guest is taken to need."""
+        ready = find_condition(infrastructure or {}, "Ready")
+        if not (
+            ready and ready["status"] == "True" and any(dig(infrastructure, "spec", "checks", default={}).values())
+        ):
+            return 0
+        waited = datetime.now(UTC) - datetime.fromisoformat(ready["lastTransitionTime"])
+        return max(0, self._boot_seconds - waited.total_seconds())
 
     def _delete(self, machine: Object) -> None:
         reference = machine["spec"]["infrastructureRef"]

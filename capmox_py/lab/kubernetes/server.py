@@ -1,6 +1,7 @@
 """Starts and stops the programs that make up the local Kubernetes API."""
 
 import fcntl
+import shutil
 import signal
 import socket
 import time
@@ -35,22 +36,28 @@ log = structlog.get_logger()
 
 
 class ApiServer:
-    """Objects survive in `state_dir` from one start to the next; the port and the credentials do not."""
+    """With `keep`, objects survive in `state_dir` from one start to the next; the port and the credentials do not.
+
+    Kept objects and passing ones have a database each, so that neither kind of lab ever sees the other's.
+    """
 
     bin_dir: Path
     url: str
     client: Client  # an admin's
     has_garbage_collector: bool
 
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(self, state_dir: Path, *, keep: bool = False) -> None:
+        self._keep = keep
         self._folder = state_dir.resolve() / "kubernetes"
         self._cleanup = ExitStack()
         self.kubeconfig = state_dir.resolve() / "kubeconfig"
+        self.env_file = state_dir.resolve() / "env"  # whoever starts us writes it, once all is ready
 
     def start(self, crds: Iterable[Object] = (), webhooks: Webhooks | None = None) -> None:
         """Returns when `crds` and those of the webhooks are served. If it fails, nothing is left running."""
         with ExitStack() as cleanup:
             lock_fd = self._lock_folder(cleanup)
+            self.env_file.unlink(missing_ok=True)  # left by a lab that was killed
             self.bin_dir = find_binaries()
             self._processes = cleanup.enter_context(closing(Processes(self.bin_dir, self._folder, lock_fd)))
             self._start_etcd()
@@ -73,6 +80,10 @@ class ApiServer:
 
     def stop(self) -> None:
         self._cleanup.close()
+
+    def check(self) -> None:
+        """Raises if one of the programs has ended by itself."""
+        self._processes.check()
 
     def install(self, crds: Iterable[Object]) -> None:
         with ThreadPoolExecutor(4) as pool:
@@ -136,9 +147,10 @@ class ApiServer:
     def _start_etcd(self) -> None:
         for url in (ETCD_URL, ETCD_PEER_URL):
             (self._folder / url.removeprefix("unix://")).unlink(missing_ok=True)  # left by an etcd that was killed
+        shutil.rmtree(self._folder / "etcd-passing", ignore_errors=True)
         flags: dict[str, object] = {
-            "data-dir": "etcd",
-            "unsafe-no-fsync": "true",
+            "data-dir": "etcd" if self._keep else "etcd-passing",
+            "unsafe-no-fsync": "false" if self._keep else "true",
             "listen-client-urls": ETCD_URL,
             "advertise-client-urls": ETCD_URL,
             "listen-peer-urls": ETCD_PEER_URL,

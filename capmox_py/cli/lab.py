@@ -1,0 +1,119 @@
+"""`capmox-py lab`."""
+
+import os
+import shlex
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from capmox_py.cli.errors import CommandError
+from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
+from capmox_py.cli.output import complain, console, text
+from capmox_py.cli.signals import interrupt_on_signal
+from capmox_py.cli.simulate import read_lab, require_lab_extra
+from capmox_py.controllers.settings import Settings
+
+if TYPE_CHECKING:
+    from capmox_py.lab.kubernetes import ApiServer
+
+_PLACEHOLDER_WARNING = (
+    "this lab makes real VMs. They get placeholder bootstrap data and become no Kubernetes nodes, unless a Machine's "
+    "spec.bootstrap.dataSecretName names a Secret of yours"
+)
+
+
+def lab(
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep its files here. By default ~/.local/state/capmox-py/lab.")
+    ] = None,
+    no_controller: Annotated[
+        bool, typer.Option("--no-controller", help="Leave the controller out, to run one yourself.")
+    ] = False,
+    simulate: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Simulate the datacenter in this lab file, not the sample one.")
+    ] = None,
+    real: Annotated[
+        bool, typer.Option("--real", help="Use the Proxmox in the environment, and keep objects across restarts.")
+    ] = False,
+) -> None:
+    """Run a local Kubernetes API, a simulated Proxmox and the controller, until Ctrl-C.
+
+    A stand-in plays Cluster API's part. Once all is ready, DIR/env leads kubectl and capmox-py to it.
+
+    \b
+    Examples:
+      capmox-py lab
+      capmox-py lab --simulate my-hosts.yaml --state-dir ./lab
+      PROXMOX_URL=... PROXMOX_TOKEN=... PROXMOX_SECRET=... capmox-py lab --real
+    """
+    if real and simulate:
+        raise CommandError("--real and --simulate name two different Proxmoxes; leave one out")
+    require_lab_extra()
+    from capmox_py.cli.labs import assembly, files
+
+    folder = (state_dir or _default_state_dir()).resolve()
+    configure_logging(LogFormat.TEXT, LogLevel.INFO)
+    interrupt_on_signal()
+    with ExitStack() as parts:
+        settings = _use_real_proxmox() if real else _simulate_proxmox(parts, simulate)
+        server = parts.enter_context(assembly.management_cluster(folder, is_real=real))
+        if real:
+            parts.callback(_list_vms, server, folder)
+        if not no_controller:
+            parts.enter_context(assembly.controller(server, settings))
+        sample = None if real or simulate else files.write_sample(folder)
+        with suppress(KeyboardInterrupt), files.env_file(folder, server, settings.environment) as env:
+            _greet(env, sample)
+            while True:
+                server.check()
+                time.sleep(1)
+
+
+def _default_state_dir() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "capmox-py/lab"
+
+
+def _use_real_proxmox() -> Settings:
+    from capmox_py.cli.connect import connect
+
+    if not os.environ.get("PROXMOX_URL", "").strip():
+        raise CommandError("--real needs a Proxmox: set PROXMOX_URL, PROXMOX_TOKEN and PROXMOX_SECRET")
+    with connect(None) as client:
+        client.version()  # a wrong login shows here, in one line
+    complain("warning", _PLACEHOLDER_WARNING)
+    return Settings(dict(os.environ))
+
+
+def _simulate_proxmox(parts: ExitStack, lab_file: Path | None) -> Settings:
+    from capmox_py.lab.pve import Simulator, sample_lab
+
+    pve = parts.enter_context(Simulator(read_lab(lab_file) if lab_file else sample_lab()))
+    return Settings(pve.env(), only_proxmox=pve.url)
+
+
+def _greet(env: Path, sample: Path | None) -> None:
+    commands = [
+        f"source {shlex.quote(str(env))}",
+        f"kubectl apply -f {shlex.quote(str(sample)) if sample else 'YOUR-CLUSTER.yaml'}",
+        "kubectl get proxmoxmachines --watch",
+    ]
+    out = console()
+    out.print("The lab is ready, until Ctrl-C. In another terminal:", style="bold")
+    for command in commands:
+        out.print(text(f"  {command}"), soft_wrap=True)
+
+
+def _list_vms(server: "ApiServer", folder: Path) -> None:
+    from capmox_py.cli.labs.board import vms_of
+    from capmox_py.controllers.cache import PROXMOX_MACHINE
+
+    rows, out = vms_of(server.client.list(PROXMOX_MACHINE)), console()
+    if not rows.row_count:
+        out.print("The lab leaves no VM.")
+        return
+    out.print("The lab leaves these VMs in Proxmox:", rows)
+    again = f"capmox-py lab --real --state-dir {shlex.quote(str(folder))}"
+    out.print(text(f"To remove them, run `{again}` and delete their Cluster."), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""What `lab` and `demo` are made of."""
