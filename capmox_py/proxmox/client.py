@@ -59,13 +59,6 @@ class Client:
             for mapping in self._get("/cluster/mapping/pci")
         }
 
-    def pci_vendors(self) -> dict[str, set[str]]:
-        """For each resource mapping, its devices' vendor IDs, such as `10de`."""
-        return {
-            mapping["id"]: {properties.parse(device).get("id", "")[:4].lower() for device in mapping.get("map", [])}
-            for mapping in self._get("/cluster/mapping/pci")
-        }
-
     def sockets(self, host: str) -> int:
         return int(self._get("/nodes/{node}/status", {"node": host})["cpuinfo"]["sockets"])
 

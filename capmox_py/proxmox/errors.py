@@ -66,6 +66,10 @@ class NoSuchVm(Refused):
     """The VM is not on the host that was asked. It may well be on another."""
 
 
+class NoSuchSnapshot(Refused):
+    reason = "TemplateNotFound"
+
+
 class VmidTaken(Refused):
     pass
 
@@ -88,6 +92,7 @@ class AgentRefused(Refused):
 
 _REFUSALS: list[tuple[str, type[Refused]]] = [
     (r"Configuration file '.*' does not exist|unable to find configuration file", NoSuchVm),
+    (r"snapshot '.*' does not exist", NoSuchSnapshot),
     (r"VM \d+ already exists|config file already exists|\.conf' failed: File exists", VmidTaken),
     (r"VM is locked|can't lock file|got lock request timeout|locked command timed out", Locked),
     (r"checksum miss?match \(file change", ConfigChanged),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.errors import Forbidden, NoSuchVm, Unreachable
+from capmox_py.proxmox.errors import Forbidden, NoSuchSnapshot, NoSuchVm, Unreachable
 from capmox_py.proxmox.permissions import Permissions
 
 # A cached config also goes when its guest's row changes. These bound how long an edit that no row shows is missed.
@@ -79,7 +79,8 @@ class Survey:
 
     def forget(self, *vmids: int) -> None:
         """After a refusal that an admin may be curing: has these configs, the mappings and our rights read again."""
-        for fact in (*vmids, "pci", "access"):
+        snapshots = [snapshot for snapshot in self._inventory.snapshots if snapshot[0] in vmids]
+        for fact in (*vmids, *snapshots, "pci", "access"):
             self._read_at.pop(fact, None)
 
     def correct_numa_nodes(self, host: str, count: int) -> None:
@@ -109,7 +110,10 @@ class Survey:
         for vmid, name in sorted(snapshots):
             if (guest := self.listing.guests.get(vmid)) and self._is_due((vmid, name), TEMPLATE_SECONDS):
                 with self._unless_gone(guest.host):
-                    config = self._client.vm(guest.host, vmid).config(snapshot=name)
+                    try:
+                        config = self._client.vm(guest.host, vmid).config(snapshot=name)
+                    except NoSuchSnapshot as error:
+                        raise NoSuchSnapshot(f"VM {vmid} has no snapshot {name}; correct snapName") from error
                     self._update(snapshots={**self._inventory.snapshots, (vmid, name): config})
                     self._read_at[vmid, name] = time.monotonic()
 

@@ -11,7 +11,7 @@ from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.rules import RULES
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.sizing import size_of, stated_size
-from capmox_py.scheduler.templates import find_templates, reachable
+from capmox_py.scheduler.templates import find_templates, source_needs
 
 
 def needs(request: Request, ledger: Ledger) -> Needs:
@@ -28,13 +28,14 @@ def needs(request: Request, ledger: Ledger) -> Needs:
         configs=frozenset().union(*(part.configs for part in parts)),
         sockets=frozenset().union(*(part.sockets for part in parts)),
         pci_devices=any(part.pci_devices for part in parts),
+        snapshots=frozenset().union(*(part.snapshots for part in parts)),
     )
 
 
 def template_needs(machine: ProxmoxMachineSpec, ledger: Ledger) -> Needs:
     """What `template_size` takes when the size is left to the template."""
     try:
-        return Needs(configs=reachable(find_templates(machine, ledger), ledger))
+        return source_needs(machine, find_templates(machine, ledger), ledger)
     except Unplaceable:
         return Needs()
 
@@ -49,7 +50,8 @@ def template_size(
     try:
         if (size := stated_size(machine, cluster)) or ledger is None:
             return size
-        configs = (ledger.inventory.configs.get(template.vmid) for template in find_templates(machine, ledger))
+        templates = find_templates(machine, ledger)
+        configs = (ledger.inventory.source_config(template.vmid, machine.snap_name) for template in templates)
         sizes = [size_of(machine, cluster, config) for config in configs if config]
     except Unplaceable:
         return None

@@ -57,7 +57,8 @@ class Routes:
 
     def _add(self, request: Request, template: Guest) -> None:
         listing = self._inventory.listing
-        holder, config = listing.hosts.get(template.host), self._inventory.configs.get(template.vmid)
+        holder = listing.hosts.get(template.host)
+        config = self._inventory.source_config(template.vmid, request.machine.snap_name)
         where = f"template {template.vmid} on {template.host}"
         if not (holder and holder.is_up):
             self._obstacles[template.host] = (

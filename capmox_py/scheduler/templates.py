@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from capmox_py.api.machine import ProxmoxMachineSpec, TemplateSelector
-from capmox_py.datacenter.inventory import Guest
+from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable
 from capmox_py.scheduler.ledger import Ledger
 
@@ -18,10 +18,13 @@ def find_templates(machine: ProxmoxMachineSpec, ledger: Ledger) -> list[Guest]:
     return [_by_vmid(machine.template_id, machine.source_node, ledger)]
 
 
-def reachable(templates: list[Guest], ledger: Ledger) -> frozenset[int]:
-    """The VMIDs of those whose host answers."""
+def source_needs(machine: ProxmoxMachineSpec, templates: list[Guest], ledger: Ledger) -> Needs:
+    """The configs that a clone would inherit, of those templates whose host answers."""
     hosts = ledger.inventory.listing.hosts
-    return frozenset(each.vmid for each in templates if each.host in hosts and hosts[each.host].is_up)
+    vmids = frozenset(each.vmid for each in templates if each.host in hosts and hosts[each.host].is_up)
+    if machine.snap_name:
+        return Needs(snapshots=frozenset((vmid, machine.snap_name) for vmid in vmids))
+    return Needs(configs=vmids)
 
 
 def _by_vmid(vmid: int, source_node: str | None, ledger: Ledger) -> Guest:

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from capmox_py.cli.main import app
 from capmox_py.lab.pve import LabSpec, Simulator
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[2] / "examples"
 HOSTS = ["oak", "elm", "ash", "yew"]
 _VARIABLES = ("URL", "TOKEN", "SECRET", "USER", "PASSWORD", "CA_FILE", "INSECURE")
 

@@ -13,9 +13,7 @@ def check_calls(simulator):
     """Fails if Proxmox would refuse a request that the simulator got for its form. Without the file, it passes."""
     if path := os.environ.get("PVE_API_SCHEMA"):
         routes = _published(path)[f"pve{simulator.spec.version}"]
-        problems = {
-            f"{call.method} {call.route}: {why}" for call in simulator.calls for why in problems_of(call, routes)
-        }
+        problems = {f"{c.method} {c.route}: {why}" for c in simulator.calls for why in problems_of(c, routes)}
         assert not problems, "\n".join(sorted(problems))
 
 

@@ -1,4 +1,4 @@
-"""A Debian guest boots under QEMU from our ISO, and reports what cloud-init made of it."""
+"""A Debian guest boots under QEMU from an ISO that the controller uploaded, and reports what cloud-init made of it."""
 
 import json
 import re
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from capmox_py.bootstrap.seed import Payload, build_seed
-from tests.bootstrap.builders import MACS, UUID, V4, a_network, an_identity
+from tests.controllers.conftest import controller_kubeconfig, logs, rig
+
+__all__ = ["controller_kubeconfig", "logs", "rig"]
 
 USER_DATA = b"""\
 ## template: jinja
@@ -39,10 +40,16 @@ class Machine:
 
 
 @pytest.fixture
-def machine():
-    """The only place that knows where the ISO comes from. Its bootstrap data must be USER_DATA."""
-    iso = build_seed(Payload(USER_DATA, "cloud-config"), an_identity(), a_network(net0=[V4]))
-    return Machine(iso, MACS["net0"], "worker-0", UUID, "pve1", "192.0.2.10/24", "192.0.2.1")
+def machine(rig):
+    """As the controller has made it on the simulator."""
+    rig.start()
+    rig.core.hold_nodes()
+    rig.cluster()
+    rig.secret("report", value=USER_DATA, format="cloud-config")
+    rig.provisioned(rig.machine("worker-0", bootstrap="report"))
+    vm, [iso] = rig.vm("worker-0"), rig.pve.isos()
+    mac = re.search(r"virtio=([\w:]+)", vm.config["net0"])[1]
+    return Machine(iso.data, mac, vm.name, vm.uuid, vm.host, "192.0.2.20/24", "192.0.2.1")
 
 
 def boot(guest, machine, folder):

@@ -14,7 +14,7 @@ LAB = """
 import pathlib, sys
 from capmox_py.kube.resources import NAMESPACE
 from capmox_py.lab.kubernetes import ApiServer
-server = ApiServer(pathlib.Path(sys.argv[1]))
+server = ApiServer(pathlib.Path(sys.argv[1]), keep=True)
 server.start()
 server.client.create(NAMESPACE, {"metadata": {"name": "kept"}})
 server.freeze()
@@ -37,7 +37,7 @@ def test_a_killed_lab_leaves_its_state_and_no_process(tmp_path):
         assert lab.stdout.readline().startswith(b"https://127.0.0.1:")
         lab.kill()
     eventually(lambda: is_unlocked(tmp_path / "kubernetes" / "lock"))
-    server = ApiServer(tmp_path)
+    server = ApiServer(tmp_path, keep=True)
     server.start()  # a surviving etcd would still hold its data
     try:
         assert server.client.find(NAMESPACE, Key("", "kept"))

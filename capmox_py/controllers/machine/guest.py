@@ -25,7 +25,7 @@ _MAX_QUOTE = 600  # characters of a guest's error; a failed command may bring al
 
 def check_agent_is_enabled(subject: Subject, template: int) -> None:
     survey = subject.link.survey
-    config = survey.inventory.configs.get(template)
+    config = survey.inventory.source_config(template, subject.spec.snap_name)
     if config and not config.is_on("agent") and not _skips_agent(subject):
         survey.forget(template)
         message = (

@@ -88,9 +88,8 @@ class Machines:
     def _booting_seconds(self, infrastructure: Object | None) -> float:
         """How much longer an unchecked guest is taken to need."""
         ready = find_condition(infrastructure or {}, "Ready")
-        if not (
-            ready and ready["status"] == "True" and any(dig(infrastructure, "spec", "checks", default={}).values())
-        ):
+        skips_checks = any(dig(infrastructure, "spec", "checks", default={}).values())
+        if not (ready and ready["status"] == "True" and skips_checks):
             return 0
         waited = datetime.now(UTC) - datetime.fromisoformat(ready["lastTransitionTime"])
         return max(0, self._boot_seconds - waited.total_seconds())

@@ -16,7 +16,8 @@ class Pci(Rule):
     name = "pci"
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        configs = (self.context.inventory.configs.get(template.vmid) for template in self.context.templates)
+        inventory, snapshot = self.context.inventory, self.request.machine.snap_name
+        configs = (inventory.source_config(template.vmid, snapshot) for template in self.context.templates)
         if not (self.request.machine.pci_devices or any(config and config.pci_mappings for config in configs)):
             return Needs()
         return Needs(configs=self.context.foreign_vms(hosts), pci_devices=True)

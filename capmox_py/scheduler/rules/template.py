@@ -5,14 +5,14 @@ from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
-from capmox_py.scheduler.templates import reachable
+from capmox_py.scheduler.templates import source_needs
 
 
 class Template(Rule):
     name = "template"
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        return Needs(configs=reachable(self.context.templates, self.context.ledger))
+        return source_needs(self.request.machine, self.context.templates, self.context.ledger)
 
     def check(self) -> None:
         # A spec that does not go with its template is reported even if no host gets as far as this rule.

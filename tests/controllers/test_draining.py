@@ -1,0 +1,79 @@
+"""A NoExecute taint has Cluster API replace a host's machines."""
+
+from capmox_py.api import names
+from capmox_py.controllers.cache import PROXMOX_HOST
+from capmox_py.kube import capi
+from capmox_py.kube.objects import annotations_of, key_of
+from tests.controllers.rig import a_lab, a_template
+from tests.waiting import eventually
+
+DRAIN = [{"key": "maintenance", "effect": "NoExecute"}]
+
+
+def check_health(rig):
+    spec = {"clusterName": "c", "selector": {"matchLabels": {names.CLUSTER_NAME_LABEL: "c"}}}
+    rig.create(capi.MACHINE_HEALTH_CHECK, "all", spec=spec)
+
+
+def on_pve1(machines):
+    return [key_of(machine).name for machine in machines if machine["status"]["proxmoxNode"] == "pve1"]
+
+
+def requests(rig):
+    return [key_of(m).name for m in rig.list(capi.MACHINE) if names.REMEDIATE_ANNOTATION in annotations_of(m)]
+
+
+def test_a_host_is_drained_one_machine_at_a_time(rig):
+    rig.start(a_lab(hosts=2))
+    rig.cluster()
+    check_health(rig)
+    rig.deployment("workers", 4)
+    assert len(on_pve1(rig.all_provisioned(4))) == 2
+    rig.pve.calls.clear()
+
+    rig.host("pve1", taints=DRAIN)
+    eventually(lambda: on_pve1(rig.all_provisioned(4)) == [], timeout=60)
+
+    steps = [write.action for write in rig.writes() if write.action in ("shutdown", "start")]
+    assert steps == ["shutdown", "start", "shutdown", "start"]
+
+
+def test_it_says_what_stands_in_the_way_and_goes_on_when_that_is_gone(rig):
+    hog = {"vmid": 500, "host": "pve2", "config": {"memory": 65536}}
+    rig.start(a_lab(hosts=2, guests=[a_template(), hog]))
+    rig.cluster(control_plane="cp")
+    rig.control_plane("cp", 1)
+    rig.deployment("workers", 1)
+    control_plane, worker = on_pve1(rig.all_provisioned(2))
+
+    rig.host("pve1", taints=DRAIN)
+    rig.reaches("LoneControlPlane", control_plane, type="Evicting")
+    rig.reaches("NoMachineHealthCheck", worker, type="Evicting")
+    check_health(rig)
+    rig.reaches("NoRoomForReplacement", worker, type="Evicting", saying="1 memory, 1 taints")
+    assert requests(rig) == []
+
+    rig.pve.remove_guest(500)
+    rig.gone(worker)
+    assert on_pve1(rig.all_provisioned(2)) == [control_plane]
+
+
+def test_a_toleration_delays_the_request_and_removing_the_taint_withdraws_it(rig):
+    rig.start(a_lab(hosts=2))
+    rig.cluster()
+    check_health(rig)
+    toleration = {"key": "maintenance", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 2}
+    rig.deployment("workers", 1, schedulerHints={"tolerations": [toleration]})
+    [name] = on_pve1(rig.all_provisioned(1))
+    paused = {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}}
+    rig.patch("workers", paused, capi.MACHINE_DEPLOYMENT)  # so that nobody acts on the request
+
+    rig.host("pve1", taints=DRAIN, unschedulable=True)
+    rig.reaches("Tolerating", name, type="Evicting")
+    assert requests(rig) == []
+    rig.reaches("ReplacementRequested", name, type="Evicting")
+    assert requests(rig) == [name]
+
+    rig.patch("pve1", {"spec": {"taints": None}}, PROXMOX_HOST)
+    eventually(lambda: requests(rig) == [] and rig.condition(name, "Evicting") == {})
+    assert rig.vm(name).status == "running"

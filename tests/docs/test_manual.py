@@ -1,0 +1,92 @@
+"""Runs the manual's examples, and follows its links."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+from capmox_py.cli.main import app
+from capmox_py.kube import capi
+from tests.cli.builders import placed, run
+from tests.lab.running import clean_env, running_lab
+
+PROJECT = Path(__file__).parents[2]
+PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def objects_in(page):
+    return [obj for block in blocks(page, "yaml") for obj in yaml.safe_load_all(block) if "apiVersion" in obj]
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors_in(target), f"{path}#{anchor}"
+
+
+def test_every_command_and_flag_exists():
+    commands = typer.main.get_command(app).commands
+    calls = [
+        call for page in PAGES for call in re.findall(r"(?:^|`|\| )capmox-py (\w+)([^`#\n]*)", page.read_text(), re.M)
+    ]
+    calls = [(name, rest) for name, rest in calls if name in commands or "--" in rest]
+    assert len(calls) > 20
+    for name, rest in calls:
+        flags = {flag for parameter in commands[name].params for flag in parameter.opts} | {"--help"}
+        assert set(re.findall(r"(?<= )--?[a-z][\w-]*", rest)) <= flags, (name, rest)
+
+
+def test_the_api_server_accepts_every_manifest(kube, namespace):
+    objects = [obj for page in PAGES for obj in objects_in(page)]
+    assert len(objects) > 8
+    for obj in objects:
+        resource = capi.infrastructure(obj["kind"], namespaced=obj["kind"] != "ProxmoxHost")
+        obj["metadata"] |= {"name": f"{obj['metadata']['name']}-{namespace}"}
+        obj["metadata"] |= {"namespace": namespace} if resource.namespaced else {}
+        kube.create(resource, obj, dry_run=True)
+
+
+def test_the_machines_of_the_manual_find_a_host_in_the_sample_datacenter():
+    manifests = yaml.safe_dump_all(objects_in(PROJECT / "docs/machines.md"))
+    lab = PROJECT / "capmox_py/lab/pve/sample.yaml"
+    result = run({}, "plan", "-f", "-", "-o", "json", "--simulate", lab, stdin=manifests)
+    assert list(placed(result).values()) == ["pve1", "pve1"]
+
+
+def test_the_readmes_plan_shows_a_machine_that_would_wait(monkeypatch):
+    monkeypatch.chdir(PROJECT)
+    [command] = [block for block in blocks(PAGES[0], "sh") if block.startswith("capmox-py plan")]
+    result = run({}, *shlex.split(command)[1:])
+    assert (result.exit_code, "0/4 hosts fit" in result.stdout) == (1, True)
+
+
+def test_the_walk_through_the_lab(tmp_path):
+    [script] = [block for block in blocks(PROJECT / "docs/lab.md", "sh") if block.startswith("source")]
+    source, apply, *rest = script.replace("~/.local/state/capmox-py", str(tmp_path)).splitlines()
+    env = clean_env(PATH=f"{Path(sys.executable).parent}:/usr/bin:/bin", HOME=str(tmp_path))
+
+    def shell(*lines):
+        command = ["bash", "-ec", "\n".join(lines)]
+        return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+    with running_lab(tmp_path / "lab") as lab:
+        shell(source, apply)
+        lab.until_provisioned(7, waiting=1)  # as a reader would see before typing on
+        assert "0/4 hosts fit" in shell(source, *rest)
+        assert lab.machines() == []

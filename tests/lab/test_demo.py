@@ -1,0 +1,17 @@
+import re
+import subprocess
+
+from tests.lab.running import CAPMOX_PY, clean_env, processes_in
+
+
+def test_the_demo_shows_a_machine_wait_and_go_on_and_leaves_nothing(tmp_path):
+    result = subprocess.run([*CAPMOX_PY, "demo"], env=clean_env(TMPDIR=str(tmp_path)), capture_output=True, text=True)
+
+    assert result.returncode == 0, result.stderr
+    first, second = result.stdout.split("pve4 comes out of maintenance")
+    waiting = re.search(r"(\S+) waits: 0/4 hosts fit: 3 memory, 1 state", first)[1]
+    assert all(re.search(rf"pve{n}\b.*: (needs 43008 MiB|is in HA maintenance)", first) for n in range(1, 5))
+    assert re.search(rf"{waiting} +pve4 +[01] +\d+ +Provisioned +192\.0\.2\.\d+", second)
+    assert "No VM, disk or ISO is left" in second
+    assert "\x1b" not in result.stdout
+    assert (list(tmp_path.iterdir()), processes_in(tmp_path)) == ([], [])

@@ -1,0 +1,82 @@
+"""`capmox-py lab`, as a user drives it with kubectl."""
+
+import json
+import os
+import stat
+
+import pytest
+
+from capmox_py.cli.labs.files import sample_cluster
+from capmox_py.proxmox.client import Client
+from capmox_py.proxmox.credentials import from_environment
+from tests import upstream
+from tests.cli.builders import a_simulator, error_of, run
+from tests.lab.running import CAPMOX_PY, processes_in, running_lab
+from tests.waiting import eventually
+
+SAMPLE_GUESTS = {110, 120, 121, 130, 9000}
+
+
+def six_machines():
+    """CAPMOX's own template if it is at hand. Returns the manifests, and the name of their MachineDeployment."""
+    if not os.environ.get("CAPMOX_UPSTREAM"):
+        return sample_cluster().replace("replicas: 5", "replicas: 3"), "workers"
+    text = (upstream.folder() / "capmox-templates/cluster-template.yaml").read_text()
+    return upstream.fill(text, PROXMOX_SOURCENODE="pve1", TEMPLATE_VMID=9000), "sample-workers"
+
+
+def test_a_cluster_is_applied_scaled_and_deleted_and_ctrl_c_leaves_nothing(tmp_path):
+    manifests, workers = six_machines()
+    with running_lab(tmp_path / "lab", PROXMOX_URL="https://127.0.0.1:1", PROXMOX_INSECURE="true") as lab:
+        assert stat.S_IMODE((lab.folder / "env").stat().st_mode) == 0o600
+        proxmox = Client(from_environment(lab.variables()))
+        assert not proxmox.credentials.insecure
+
+        def states():
+            guests = proxmox.listing().guests
+            return [proxmox.vm(guests[vmid].host, vmid).power().state for vmid in guests.keys() - SAMPLE_GUESTS]
+
+        lab.kubectl("apply", "-f", "-", stdin=manifests)
+        lab.until_provisioned(6)
+        assert states() == ["running"] * 6
+        assert len(json.loads(lab.shell(*CAPMOX_PY, "hosts", "-o", "json"))["hosts"]) == 4
+
+        lab.kubectl("scale", "machinedeployment", workers, "--replicas=4")
+        lab.until_provisioned(7)
+        lab.kubectl("delete", "cluster", "sample")
+        assert (lab.machines(), states()) == ([], [])
+
+        assert processes_in(lab.folder)
+        assert lab.interrupt() == 0
+        eventually(lambda: not processes_in(lab.folder))
+        assert not (lab.folder / "env").exists()
+
+
+def test_a_simulated_lab_follows_no_secret_to_another_proxmox(rig):
+    rig.start(controller=False)
+    rig.start_controller(only_proxmox=rig.pve.url)
+    other = rig.simulate(rig.pve.spec)
+    rig.cluster(credentialsRef=rig.credentials("login", other.env()))
+    rig.reaches("CredentialsNotFound", rig.machine(), saying="lab --real")
+    assert other.calls.total == 0
+
+    rig.credentials("login", rig.pve.env())
+    rig.provisioned()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--real"], "--real needs a Proxmox"),
+        (["--real", "--simulate", "lab.yaml"], "leave one out"),
+        (["--simulate", "missing.yaml"], "missing.yaml"),
+    ],
+)
+def test_a_lab_that_cannot_start_says_why_in_one_line(tmp_path, arguments, message):
+    assert message in error_of(run({}, "lab", "--state-dir", tmp_path, *arguments))
+
+
+def test_a_real_lab_checks_its_login_first(tmp_path):
+    with a_simulator() as pve:
+        result = run(pve.env() | {"PROXMOX_SECRET": "wrong"}, "lab", "--real", "--state-dir", tmp_path)
+    assert "rejects the login" in error_of(result)
