@@ -1,4 +1,3 @@
-# A control plane of three and three large workers, for the hosts in lab.yaml. The last worker finds no room.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

@@ -30,6 +30,7 @@ from capmox_py.scheduler.request import Request
 EVICTING = "Evicting"
 OUR_REQUEST = "capmox-py"  # the annotation's value, by which we tell our requests from those of others
 _REQUESTED = "ReplacementRequested"
+_REPLACEMENT_SECONDS = 60  # a cluster that stays a machine short for longer has been scaled down
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class EvictionReconciler:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._busy_at: dict[Key, float] = {}  # present while a cluster has a machine under a taint
+        self._strength: dict[Key, tuple[int, float]] = {}  # how many machines it had during a replacement, and when
         self._clear: set[Key] = set()  # clusters with no request or condition of ours left to take back
 
     def __call__(self, key: Key) -> Outcome:
@@ -75,7 +76,7 @@ class EvictionReconciler:
         objects = cache.proxmox_machines.by_index("cluster", key)
         proxmox_cluster = cache.proxmox_cluster_of(objects[0]) if objects else None
         if not cluster or not proxmox_cluster or is_paused(cluster, cluster) or is_deleting(cluster):
-            self._busy_at.pop(key, None)
+            self._strength.pop(key, None)
             return None
         if not is_selected(proxmox_cluster, context.settings.watch_filter):
             return None
@@ -89,14 +90,15 @@ class EvictionReconciler:
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
 
     def _drain(self, key: Key, drain: "_Drain") -> Outcome:
-        # Between one machine's end and its replacement's beginning, nothing shows that core is still at work.
-        pause_seconds = self._context.settings.poll_seconds
-        if drain.in_motion():
-            self._busy_at[key] = time.monotonic()
-        resting = key in self._busy_at and time.monotonic() - self._busy_at[key] < pause_seconds
-        if drain.run(resting=resting):
-            return Again(pause_seconds)
-        self._busy_at.pop(key, None)
+        # Between one machine's end and its replacement's beginning, only the count shows that core is still at work.
+        count, counted_at = self._strength.get(key, (0, 0))
+        is_short = len(drain.residents) < count and time.monotonic() - counted_at < _REPLACEMENT_SECONDS
+        conditions = drain.run(is_short=is_short)
+        if not is_short and (drain.in_motion() or any(condition.reason == _REQUESTED for condition in conditions)):
+            self._strength[key] = len(drain.residents), time.monotonic()
+        if conditions:
+            return Again(self._context.settings.poll_seconds)
+        self._strength.pop(key, None)
         self._clear.add(key)
         return None
 
@@ -112,21 +114,22 @@ class _Drain:
     def in_motion(self) -> _Resident | None:
         return next((each for each in self.residents if each.is_going or not each.has_joined), None)
 
-    def run(self, *, resting: bool) -> bool:
-        """Returns whether any machine is under a taint."""
+    def run(self, *, is_short: bool) -> list[Condition]:
+        """Returns one for each machine that is under a taint."""
         blocker = next((each for each in self.residents if each.request is not None), None) or self.in_motion()
-        tainted = False
+        conditions = []
         for resident in self.residents:
             if resident.is_going or is_paused(resident.obj, None):
                 continue
-            condition = self._judge(resident, blocker, resting=resting)
+            condition = self._judge(resident, blocker, is_short=is_short)
             requested = condition is not None and condition.reason == _REQUESTED
             self._set_request(resident, condition if requested else None)
             self._report(resident, condition)
-            blocker, tainted = blocker or (resident if requested else None), tainted or condition is not None
-        return tainted
+            blocker = blocker or (resident if requested else None)
+            conditions += [condition] if condition else []
+        return conditions
 
-    def _judge(self, resident: _Resident, blocker: _Resident | None, *, resting: bool) -> Condition | None:
+    def _judge(self, resident: _Resident, blocker: _Resident | None, *, is_short: bool) -> Condition | None:
         host = dig(resident.obj, "status", "proxmoxNode")
         if not host or not own_record(resident.obj) or not _has_evicting_taints(self.context):
             return None
@@ -144,7 +147,7 @@ class _Drain:
             return verdict("Tolerating", f"the machine tolerates it for {seconds} s")
         if obstacle := self._obstacle(resident, request):
             return verdict(*obstacle)
-        if resident.request is None and (resting or (blocker and blocker is not resident)):
+        if resident.request is None and (is_short or (blocker and blocker is not resident)):
             return verdict("WaitingForTurn", "another machine of the cluster is being replaced, or has not joined yet")
         return verdict(_REQUESTED, "Cluster API has been asked to replace the Machine")
 

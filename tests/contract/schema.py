@@ -24,7 +24,8 @@ def problems_of(call, routes):
         return
     if "!" in call.caller and not method["allowtoken"]:
         yield "not for tokens"
-    yield from _fields(call.params, method["parameters"].get("properties", {}))
+    unrecorded = {"password": ""} if call.route == "/access/ticket" else {}
+    yield from _fields(call.params | unrecorded, method["parameters"].get("properties", {}))
 
 
 @cache
@@ -52,7 +53,7 @@ def _fields(values, fields):
 def _value(value, field):
     if isinstance(field.get("format"), dict):
         yield from _fields(_properties(value, field["format"]), field["format"])
-    elif pattern := _NUMBERS.get(field["type"]):
+    elif pattern := _NUMBERS.get(field.get("type")):
         low, high = float(field.get("minimum", "-inf")), float(field.get("maximum", "inf"))
         if not (re.fullmatch(pattern, value) and low <= float(value) <= high):
             yield f"{value} is no {field['type']} from {low} to {high}"

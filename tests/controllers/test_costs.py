@@ -60,11 +60,9 @@ def test_idle_and_waiting_machines_cost_only_the_listing_also_after_a_restart(ri
     rig.start()
     rig.cluster()
     for index in range(3):
-        rig.machine(f"m{index}")
-        rig.machine(f"large{index}", memoryMiB=131072)
-    for index in range(3):
-        rig.joined(f"m{index}")
-        rig.reaches("WaitingForHost", f"large{index}")
+        rig.joined(rig.machine(f"m{index}"))
+    for index in range(3):  # only now, or the figures in their messages would be from before the others were placed
+        rig.reaches("WaitingForHost", rig.machine(f"large{index}", memoryMiB=131072))
     eventually(lambda: len(rig.get("c", PROXMOX_CLUSTER)["status"]["nodeLocations"]["workers"]) == 3)
     rest(rig)
     kubernetes_writes.clear()
