@@ -12,6 +12,12 @@ VALIDATE_PATHS = {
     for kind in MODELS[names.API_VERSION]
 }
 
+# Only specs are judged. So a write of labels or finalizers costs no call, and works while no replica is up.
+_SPEC_CHANGES = {
+    "name": "spec-changes",
+    "expression": "oldObject == null || object.metadata.generation != oldObject.metadata.generation",
+}
+
 
 def validating_configuration(client_config_for_path: Callable[[str], Json]) -> Json:
     return {
@@ -30,6 +36,7 @@ def validating_configuration(client_config_for_path: Callable[[str], Json]) -> J
                         "operations": ["CREATE", "UPDATE"],
                     }
                 ],
+                "matchConditions": [_SPEC_CHANGES],
                 "matchPolicy": "Equivalent",  # v1alpha1 objects arrive converted
                 "failurePolicy": "Fail",
                 "sideEffects": "None",

@@ -14,6 +14,9 @@ webhooks:
       namespace: capmox-py-system
       path: /validate-infrastructure-cluster-x-k8s-io-v1alpha2-proxmoxcluster
   failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+    name: spec-changes
   matchPolicy: Equivalent
   name: validation.proxmoxcluster.infrastructure.cluster.x-k8s.io
   rules:
@@ -35,6 +38,9 @@ webhooks:
       namespace: capmox-py-system
       path: /validate-infrastructure-cluster-x-k8s-io-v1alpha2-proxmoxclustertemplate
   failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+    name: spec-changes
   matchPolicy: Equivalent
   name: validation.proxmoxclustertemplate.infrastructure.cluster.x-k8s.io
   rules:
@@ -56,6 +62,9 @@ webhooks:
       namespace: capmox-py-system
       path: /validate-infrastructure-cluster-x-k8s-io-v1alpha2-proxmoxmachine
   failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+    name: spec-changes
   matchPolicy: Equivalent
   name: validation.proxmoxmachine.infrastructure.cluster.x-k8s.io
   rules:
@@ -77,6 +86,9 @@ webhooks:
       namespace: capmox-py-system
       path: /validate-infrastructure-cluster-x-k8s-io-v1alpha2-proxmoxmachinetemplate
   failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+    name: spec-changes
   matchPolicy: Equivalent
   name: validation.proxmoxmachinetemplate.infrastructure.cluster.x-k8s.io
   rules:
@@ -98,6 +110,9 @@ webhooks:
       namespace: capmox-py-system
       path: /validate-infrastructure-cluster-x-k8s-io-v1alpha2-proxmoxhost
   failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+    name: spec-changes
   matchPolicy: Equivalent
   name: validation.proxmoxhost.infrastructure.cluster.x-k8s.io
   rules:

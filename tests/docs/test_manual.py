@@ -2,9 +2,6 @@
 
 import re
 import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import typer
@@ -13,14 +10,7 @@ import yaml
 from capmox_py.cli.main import app
 from capmox_py.kube import capi
 from tests.cli.builders import placed, run
-from tests.lab.running import clean_env, running_lab
-
-PROJECT = Path(__file__).parents[2]
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(), re.MULTILINE | re.DOTALL)
+from tests.docs.pages import PAGES, PROJECT, blocks
 
 
 def objects_in(page):
@@ -74,19 +64,3 @@ def test_the_readmes_plan_shows_a_machine_that_would_wait(monkeypatch):
     [command] = [block for block in blocks(PAGES[0], "sh") if block.startswith("capmox-py plan")]
     result = run({}, *shlex.split(command)[1:])
     assert (result.exit_code, "0/4 hosts fit" in result.stdout) == (1, True)
-
-
-def test_the_walk_through_the_lab(tmp_path):
-    [script] = [block for block in blocks(PROJECT / "docs/lab.md", "sh") if block.startswith("source")]
-    source, apply, *rest = script.replace("~/.local/state/capmox-py", str(tmp_path)).splitlines()
-    env = clean_env(PATH=f"{Path(sys.executable).parent}:/usr/bin:/bin", HOME=str(tmp_path))
-
-    def shell(*lines):
-        command = ["bash", "-ec", "\n".join(lines)]
-        return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-    with running_lab(tmp_path / "lab") as lab:
-        shell(source, apply)
-        lab.until_provisioned(7, waiting=1)  # as a reader would see before typing on
-        assert "0/4 hosts fit" in shell(source, *rest)
-        assert lab.machines() == []

@@ -5,6 +5,7 @@ import pytest
 from capmox_py.controllers.machine import proof
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act, Writes
+from tests.controllers.rig import a_lab, a_template
 from tests.sweeps.crashes import assert_all_held
 from tests.sweeps.invariants import NO_STRANGER, NOTHING_LEFT, ONE_VM
 from tests.sweeps.wire import Crash, When
@@ -13,14 +14,20 @@ CLONE = "POST /nodes/{node}/qemu/{vmid}/clone #1"
 DESTROY = "DELETE /nodes/{node}/qemu/{vmid} #1"
 
 
-def test_the_invariants_hold_wherever_the_controller_dies(sweep):
-    """The sweep of hack/e2e has a richer machine, and takes in Events, the cluster, and late writes to Kubernetes."""
-    writes = [write for write in sweep.discover() if any(of in write for of in ("/nodes/", "machines", "claims"))]
+def test_the_invariants_hold_wherever_the_controller_dies(sweep, capsys):
+    """The machine takes the longest way: from a protected template, by migration, with a data disk."""
+    hog = sweep.lab.guests[-1]
+    sweep.lab = a_lab(hosts=2, version=9, guests=[a_template(storage="local-lvm", protection=1), hog])
+    data_disk = {"disk": "scsi1", "sizeGb": 10, "storage": "local-lvm"}
+    sweep.machine = {"disks": {"bootVolume": {"disk": "scsi0", "sizeGb": 40}, "additionalVolumes": [data_disk]}}
+    writes = sweep.discover()
+    assert {"POST /nodes/{node}/qemu/{vmid}/migrate #1", "POST /nodes/{node}/qemu/{vmid}/config #1"} <= set(writes)
     assert {CLONE, DESTROY, "PATCH proxmoxmachines record made #1"} <= set(writes)
 
-    crashes = [Crash(when, write) for write in writes for when in (When.BEFORE, When.AFTER)]
-    crashes += [Crash(When.DURING, write) for write in writes if "/nodes/" in write]
-    assert_all_held(sweep.run(crashes))
+    outcomes = sweep.run(Crash(when, write) for write in writes for when in When)
+    with capsys.disabled():
+        print(f"\n{len(outcomes)} crashes, at {len(writes)} writes")
+    assert_all_held(outcomes)
 
 
 def broken(outcome):

@@ -28,7 +28,7 @@ class Clusters:
         caches.subscribe_to_infrastructure(on_change(self._wake_users))
         caches.groups[CONTROL_PLANE.kind].subscribe(on_change(self._wake_users))
         caches.groups[capi.MACHINE_DEPLOYMENT.kind].subscribe(on_change(self._wake_cluster, of=is_deleting))
-        caches.machines.subscribe(on_change(self._wake_cluster, of=has_node))
+        caches.machines.subscribe(on_change(self._wake_for_machine, of=has_node))
 
     def _wake_users(self, obj: Object) -> None:
         for key in self._caches.clusters.keys_by_index("uses", identity_of(obj)):
@@ -37,6 +37,10 @@ class Clusters:
     def _wake_cluster(self, obj: Object) -> None:
         if key := cluster_key_of(obj):
             self.controller.queue.add_after(key, 0.02)
+
+    def _wake_for_machine(self, machine: Object) -> None:
+        if is_control_plane(machine) or is_deleting(machine):
+            self._wake_cluster(machine)
 
     def _reconcile(self, key: Key) -> Outcome:
         cluster = self._caches.clusters.get(key)

@@ -16,7 +16,8 @@ CLAIM_FINALIZER = "ipam.cluster.x-k8s.io/ReleaseAddress"
 ADDRESS_FINALIZER = "ipam.cluster.x-k8s.io/ProtectAddress"
 POOL_FINALIZER = "ipam.cluster.x-k8s.io/ProtectPool"
 MAX_COUNT = 2**63 - 1  # what a pool's status can hold
-RECOUNT_SECONDS = 0.2  # a burst of claims costs its pool one write
+# A burst of claims costs its pool one write. A count reads every address, so a large pool waits longer.
+RECOUNT_SECONDS = 0.2
 
 log = structlog.get_logger()
 
@@ -46,7 +47,8 @@ class Ipam:
     def _address_changed(self, old: Object | None, new: Object | None) -> None:
         if (address := new or old) and (pool := self._pool_of(address)):
             self._claims.queue.add(key_of(address))
-            self._pools[pool["kind"]].queue.add_after(key_of(pool), RECOUNT_SECONDS)
+            size = self._caches.addresses.count_by_index("pool", identity_of(pool))
+            self._pools[pool["kind"]].queue.add_after(key_of(pool), RECOUNT_SECONDS * max(1, size / 50))
             if new is None:
                 self._wake_pool(pool)
 

@@ -1,4 +1,4 @@
-"""The sweeps at their full size."""
+"""Seeded chaos, briefly and at length."""
 
 import os
 import random
@@ -6,13 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.controllers.rig import Rig, a_lab, a_template
+from tests.controllers.rig import Rig
 from tests.sweeps.chaos import Chaos, Plan
-from tests.sweeps.conftest import controller_kubeconfig, logs, replicas, sweep
-from tests.sweeps.crashes import assert_all_held
-from tests.sweeps.wire import Crash, When
-
-__all__ = ["controller_kubeconfig", "logs", "replicas", "sweep"]
 
 
 @pytest.fixture
@@ -48,14 +43,3 @@ def test_a_thousand_lifetimes(rig, replicas, capsys):
 
     # The first lifetimes fill what is bounded, such as the memory of recent Events.
     assert figures.resident_mib[1000] - figures.resident_mib[800] < 2
-
-
-def test_the_crash_sweep_with_a_migration_a_data_disk_and_every_write(sweep):
-    hog = sweep.lab.guests[-1]
-    sweep.lab = a_lab(hosts=2, version=9, guests=[a_template(storage="local-lvm", protection=1), hog])
-    data_disk = {"disk": "scsi1", "sizeGb": 10, "storage": "local-lvm"}
-    sweep.machine = {"disks": {"bootVolume": {"disk": "scsi0", "sizeGb": 40}, "additionalVolumes": [data_disk]}}
-    writes = sweep.discover()
-    assert {"POST /nodes/{node}/qemu/{vmid}/migrate #1", "POST /nodes/{node}/qemu/{vmid}/config #1"} <= set(writes)
-
-    assert_all_held(sweep.run(Crash(when, write) for write in writes for when in When))
