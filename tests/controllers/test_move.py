@@ -1,8 +1,11 @@
 """Objects that arrive without status and under new UIDs, as `clusterctl move` or a restore brings them."""
 
+from contextlib import suppress
+
 from capmox_py.api.record import read_record
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.kube import capi
+from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import key_of
 from tests.controllers.rig import a_lab
 from tests.waiting import eventually
@@ -37,7 +40,7 @@ def move(rig):
     objects = [(resource, obj) for resource in OWNERS_FIRST for obj in rig.list(resource)]
     for resource, obj in reversed(objects):
         rig.kube.delete(resource, key_of(obj))
-        if obj["metadata"].get("finalizers"):
+        with suppress(NotFound):  # it had no finalizer, or is a pool: no pause keeps its provider from letting go
             rig.kube.patch(resource, key_of(obj), {"metadata": {"finalizers": None}})
     new_uids = {}
     for resource, obj in objects:
