@@ -1,4 +1,4 @@
-"""How long one decision takes with every rule at work. Run with `python -m benchmarks.decisions`."""
+"""How long one decision takes with every rule at work."""
 
 import random
 import statistics
@@ -176,7 +176,3 @@ def main() -> None:
             f"{fleet.hosts:5}  {fleet.numa_nodes:10}  {fleet.guests:6}  "
             f"{times.decision_ms:11.2f}  {times.needs_ms:8.2f}  {times.new_listing_ms:14.1f}"
         )
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""How evenly a mixed fleet ends up loaded, beside CAPMOX's rule. Run with `python -m benchmarks.quality`.
+"""How evenly a mixed fleet ends up loaded, beside CAPMOX's rule.
 
 The figure is the highest vCPU ratio (a host's vCPUs over its threads) divided by the lowest; 1 is perfect.
 """
@@ -108,7 +108,3 @@ def main() -> None:
             f"{name:24}  median {ratios.median:.2f}, worst {ratios.worst:.2f}, "
             f"at most {TARGET} in {ratios.on_target} of {len(ratios.each)} workloads"
         )
-
-
-if __name__ == "__main__":
-    main()

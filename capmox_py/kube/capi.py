@@ -1,10 +1,10 @@
 """The kinds of Cluster API and of its in-cluster IPAM provider, in their storage versions."""
 
+from capmox_py.api import names
 from capmox_py.kube.resources import Resource
 
-GROUP = "cluster.x-k8s.io"
-IPAM_GROUP = "ipam.cluster.x-k8s.io"
-INFRASTRUCTURE_GROUP = "infrastructure.cluster.x-k8s.io"
+GROUP = names.CORE_GROUP
+IPAM_GROUP = names.IPAM_GROUP
 
 CLUSTER = Resource(GROUP, "v1beta2", "Cluster", "clusters")
 MACHINE = Resource(GROUP, "v1beta2", "Machine", "machines")
@@ -21,4 +21,4 @@ GLOBAL_IN_CLUSTER_IP_POOL = Resource(
 
 def infrastructure(kind: str, *, namespaced: bool = True) -> Resource:
     """A kind of the infrastructure group. The contract fixes its plural, and makes every kind of its own namespaced."""
-    return Resource(INFRASTRUCTURE_GROUP, "v1alpha2", kind, f"{kind.lower()}s", namespaced)
+    return Resource(names.GROUP, names.VERSION, kind, f"{kind.lower()}s", namespaced)

@@ -1,4 +1,7 @@
-"""The names that Cluster API writes on objects, and the fields that it reads from them."""
+"""The names that Cluster API writes on objects, and the fields that it reads from them.
+
+They are spelt out here, and not taken from `api.names`, so that a name that the controller gets wrong fails a test.
+"""
 
 import hashlib
 import json
@@ -61,13 +64,3 @@ def template_hash_of(group: Object) -> str:
     inputs = [dig(spec, "infrastructureRef", "name"), *map(spec.get, ["version", "bootstrap", "failureDomain"])]
     inputs.append(dig(group, "spec", "kubeadmConfigSpec"))
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def selects(selector: Object, labels: dict[str, str]) -> bool:
-    def holds(term: Object) -> bool:
-        matches = labels.get(term["key"]) in term["values"] if term.get("values") else term["key"] in labels
-        return matches == (term["operator"] in ("In", "Exists"))
-
-    return selector.get("matchLabels", {}).items() <= labels.items() and all(
-        map(holds, selector.get("matchExpressions", []))
-    )

@@ -3,6 +3,7 @@
 There are no MachineSet objects. A deployment owns its Machines itself, and labels them as its sets would.
 """
 
+from capmox_py.api.meta import LabelSelector
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.errors import KubeError, Unavailable
@@ -79,7 +80,7 @@ class Groups:
     def _members(self, group: Object, cluster: Object, machines: list[Object]) -> list[Member]:
         template_hash = contract.template_hash_of(group)
         checks = self._caches.health_checks.by_index("cluster", key_of(cluster))
-        selectors = [dig(check, "spec", "selector", default={}) for check in checks]
+        selectors = [LabelSelector.model_validate(dig(check, "spec", "selector", default={})) for check in checks]
         return [
             Member(
                 name=key_of(machine).name,
@@ -88,7 +89,7 @@ class Groups:
                 ready=contract.has_node(machine),
                 deleting=is_deleting(machine),
                 unhealthy=contract.REMEDIATE in annotations_of(machine)
-                and any(contract.selects(selector, labels_of(machine)) for selector in selectors),
+                and any(selector.matches(labels_of(machine)) for selector in selectors),
                 delete_first=contract.DELETE_FIRST in annotations_of(machine),
                 failure_domain=machine["spec"].get("failureDomain"),
             )
