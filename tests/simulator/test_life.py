@@ -104,3 +104,12 @@ def test_offline_migration(pve, api):
     held.release()
     assert (api.outcome(upid), pve.guest(101).host) == ("OK", "b")
     assert [disk.host for disk in pve.disks() if disk.volid.startswith("thick:")] == ["b"]
+
+
+def test_the_volume_that_stops_a_migration_is_in_no_error_line(pve, api):
+    pve.edit_guest(101, ide0="local:iso/a.iso,media=cdrom")
+    lines = api.log(api.ok("POST", f"{VM}/migrate", target="b")).splitlines()
+    assert [line for line in lines if "a.iso" in line] == [
+        "can't migrate local disk 'local:iso/a.iso': local cdrom image"
+    ]
+    assert "ERROR: Problem found while scanning volumes - can't migrate VM - check log" in lines

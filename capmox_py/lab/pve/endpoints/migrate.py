@@ -19,6 +19,7 @@ _MIGRATE = {
     **dict.fromkeys(("online", "with-local-disks", "force"), FLAG),
 }
 _EXPORTING_TYPES = ("dir", "btrfs", "zfspool", "lvmthin", "lvm")
+_SCAN_FAILED = "Problem found while scanning volumes - can't migrate VM - check log"
 
 
 @route("POST", f"{VM}/migrate", _MIGRATE, needs=on_vm("VM.Migrate"))
@@ -68,9 +69,9 @@ def _migrate(request: Request) -> str:
         task.log.append(f"starting migration of VM {guest.vmid} to node '{target}'")
         guest.config["lock"] = "migrate"
         try:
-            _check_movable(request, guest)
+            _check_movable(request, guest, task.log)
             yield from task.work()
-            _check_movable(request, guest)
+            _check_movable(request, guest, task.log)
             move(
                 datacenter,
                 guest,
@@ -87,7 +88,7 @@ def _migrate(request: Request) -> str:
     return request.start_task("qmigrate", body).upid
 
 
-def _check_movable(request: Request, guest: Guest) -> None:
+def _check_movable(request: Request, guest: Guest, log: list[str]) -> None:
     datacenter = request.datacenter
     if not datacenter.hosts[request.params["target"]].is_up:
         raise ApiError("Can't connect to destination address using public key")
@@ -95,18 +96,32 @@ def _check_movable(request: Request, guest: Guest) -> None:
     local = [key for key, text in devices.items() if guest.is_running or "mapping" not in properties.parse(text)]
     if local and not request.params.get("force"):
         raise ApiError(f"can't migrate VM which uses local devices: {', '.join(local)}")
-    for drive in guest.drives.values():
-        if drive.storage and not datacenter.storages[drive.storage].spec.shared:
-            _check_local_drive(request, guest, drive)
+    drives = [d for d in guest.drives.values() if d.storage and not datacenter.storages[d.storage].spec.shared]
+    _scan_volumes(request, guest, drives, log)
+    for drive in drives:
+        _check_storage_types(request, guest, drive)
 
 
-def _check_local_drive(request: Request, guest: Guest, drive: Drive) -> None:
+def _scan_volumes(request: Request, guest: Guest, drives: list[Drive], log: list[str]) -> None:
+    """What is wrong with a volume is told in a plain line. Those marked ERROR only point to it."""
+    obstacles = {drive.volid: why for drive in drives if (why := _obstacle(request, guest, drive))}
+    if obstacles:
+        log += [f"can't migrate local disk '{volid}': {why}" for volid, why in obstacles.items()]
+        log += [f"ERROR: {_SCAN_FAILED}", "aborting phase 1 - cleanup resources"]
+        raise ApiError(_SCAN_FAILED)
+
+
+def _obstacle(request: Request, guest: Guest, drive: Drive) -> str | None:
     if drive.is_cdrom:
-        raise ApiError(f"can't migrate local disk '{drive.volid}': local cdrom image")
+        return "local cdrom image"
     if base := request.datacenter.volume(drive, guest.host).base:
-        raise ApiError(f"can't migrate '{drive.volid}' as it's a clone of '{base.partition(':')[2]}'")
+        return f"can't migrate '{drive.volid}' as it's a clone of '{base.partition(':')[2]}'"
     if guest.is_running and not request.params.get("with-local-disks"):
-        raise ApiError("can't live migrate attached local disks without with-local-disks option")
+        return "can't live migrate attached local disks without with-local-disks option"
+    return None
+
+
+def _check_storage_types(request: Request, guest: Guest, drive: Drive) -> None:
     source, target = request.datacenter.storages[drive.storage].spec.type, _destination(request, drive).spec.type
     if source not in _EXPORTING_TYPES:
         raise ApiError(f"can't migrate '{drive.volid}': storage type '{source}' not supported")
