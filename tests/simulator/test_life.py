@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.simulator.lab import VM, Api, eventually
+from tests.simulator.lab import VM, Api, a_spec, eventually
 
 START, STOP, SHUTDOWN = (f"{VM}/status/{action}" for action in ("start", "stop", "shutdown"))
+NAS_ON_A = {"name": "nas", "type": "nfs", "shared": True, "content": ["iso"], "hosts": ["a"]}
 
 
 def test_what_fails_only_at_start(pve, api):
@@ -113,3 +114,9 @@ def test_the_volume_that_stops_a_migration_is_in_no_error_line(pve, api):
         "can't migrate local disk 'local:iso/a.iso': local cdrom image"
     ]
     assert "ERROR: Problem found while scanning volumes - can't migrate VM - check log" in lines
+
+
+@pytest.mark.parametrize("pve", [{"storages": [*a_spec().storages, NAS_ON_A]}], indirect=True)
+def test_a_migration_needs_the_storage_of_a_mounted_iso_on_the_target(pve, api):
+    pve.edit_guest(101, ide2="nas:iso/tools.iso,media=cdrom")
+    assert api.error("POST", f"{VM}/migrate", target="b") == (500, "storage 'nas' is not available on node 'b'")

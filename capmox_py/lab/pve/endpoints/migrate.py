@@ -41,6 +41,9 @@ def migrate(request: Request) -> object:
         datacenter.image_storage(name, target, "targetstorage")
     for disk in datacenter.disks_of(guest):
         _destination(request, disk)
+    for drive in guest.drives.values():
+        if drive.is_cdrom and drive.storage:  # the target needs an ISO's storage too, though nothing is copied
+            _destination(request, drive)
     if ha.managed_vm(request):
         return ha.file_request(request, guest, "hamigrate", _migrate)
     return _migrate(request)
