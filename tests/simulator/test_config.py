@@ -106,3 +106,14 @@ def test_resize_reports_through_its_task(pve, api):
     ]:
         assert api.run("PUT", f"{VM}/resize", disk=disk, size=size) == outcome
     assert api.get(f"{VM}/status/current")["maxdisk"] == 12 * GIB
+
+
+@pytest.mark.parametrize("limit", ["2", "2.5"])
+def test_an_option_that_may_have_a_fraction_comes_back_as_text(api, limit):
+    api.ok("PUT", CONFIG, cpulimit=limit, cpuunits=50)
+    assert {"cpulimit": limit, "cpuunits": 50}.items() <= api.get(CONFIG).items()
+
+
+def test_notes_lose_their_trailing_white_space_whoever_wrote_them(pve, api):
+    pve.edit_guest(101, description=" by the admin\n\n")
+    assert api.get(CONFIG)["description"] == " by the admin"

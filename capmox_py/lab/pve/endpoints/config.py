@@ -6,7 +6,7 @@ from capmox_py.lab.pve import editing, guests, options, properties, schema
 from capmox_py.lab.pve.endpoints import privileges
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.guests import Guest
-from capmox_py.lab.pve.properties import Config
+from capmox_py.lab.pve.properties import Config, Value
 from capmox_py.lab.pve.routing import VM, Request, on_vm, route
 from capmox_py.lab.pve.schema import CONFIG_IDS, DIGEST, FLAG, Field
 from capmox_py.lab.pve.tasks import Task, Work
@@ -34,8 +34,16 @@ _ANY_CONFIG = on_vm("|".join(f"VM.Config.{group}" for group in _GROUPS))
 def read(request: Request) -> object:
     guest, snapshot = request.vm(), request.params.get("snapshot")
     config = guest.config_at(snapshot) if snapshot or request.params.get("current") else guest.next_config
-    masked = {"cipassword": "*" * 10} if "cipassword" in config else {}
-    return {**config, **masked, "digest": guest.digest}
+    return {key: _shown(key, value) for key, value in config.items()} | {"digest": guest.digest}
+
+
+def _shown(key: str, value: Value) -> Value:
+    """Proxmox converts only integers and booleans when it reads the file, so `cpulimit` stays text."""
+    if key == "cipassword":
+        return "*" * 10
+    if key == "description":
+        return str(value).rstrip()
+    return str(value) if options.OPTIONS[key].type == "number" else value
 
 
 @route("GET", f"{VM}/pending", needs=on_vm("VM.Audit"))
