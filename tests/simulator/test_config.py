@@ -117,3 +117,9 @@ def test_an_option_that_may_have_a_fraction_comes_back_as_text(api, limit):
 def test_notes_lose_their_trailing_white_space_whoever_wrote_them(pve, api):
     pve.edit_guest(101, description=" by the admin\n\n")
     assert api.get(CONFIG)["description"] == " by the admin"
+
+
+def test_a_resize_fails_without_quorum(pve, api):
+    pve.set_quorum(False)
+    assert api.run("PUT", f"{VM}/resize", disk="scsi0", size="20G") == "cluster not ready - no quorum?"
+    assert api.get(CONFIG)["scsi0"].endswith("size=10G")
