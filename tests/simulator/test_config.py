@@ -54,6 +54,7 @@ def test_each_option_needs_its_privilege(pve):
         ("boot", "c", "/vms/101", "VM.Config.Disk"),
         ("ide0", "none,media=cdrom", "/vms/101", "VM.Config.CDROM"),
         ("ide0", "local:iso/a.iso,media=cdrom", "/storage/local", "Datastore.AllocateSpace|Datastore.Audit"),
+        ("ide0", "local:iso/vm-101-a.iso,media=cdrom", "/storage/local", "Datastore.AllocateSpace|Datastore.Audit"),
         ("scsi1", "ceph:1", "/storage/ceph", "Datastore.AllocateSpace"),
         ("net1", "virtio,bridge=vmbr1,tag=7", "/sdn/zones/localnetwork/vmbr1/7", "SDN.Use"),
         ("net0", "virtio,bridge=vmbr1", "/sdn/zones/localnetwork/vmbr0", "SDN.Use"),

@@ -56,5 +56,5 @@ def check_volume(request: Request, key: str, drive: Drive) -> None:
     if drive.volid.endswith(":cloudinit") or editing.new_disk_gib(drive) is not None:
         request.require(path, "Datastore.AllocateSpace")
         request.datacenter.image_storage(drive.storage, request.host, key)
-    elif not request.may(path, "Datastore.Allocate") and f"vm-{request.vmid}-" not in drive.volid:
+    elif not request.may(path, "Datastore.Allocate") and (drive.is_cdrom or f"vm-{request.vmid}-" not in drive.volid):
         request.require(path, "Datastore.AllocateSpace|Datastore.Audit" if drive.is_cdrom else "Datastore.Allocate")
