@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.simulator.lab import GIB, TEMPLATE, VM, Api, eventually
 
 
@@ -87,3 +89,11 @@ def test_pools_and_mappings(api):
     assert api.rows()["qemu/101"]["pool"] == "k8s"
     [mapping] = api.get("/cluster/mapping/pci")
     assert (mapping["id"], ["node=a" in device.split(",") for device in mapping["map"]]) == ("gpu", [True])
+
+
+@pytest.mark.parametrize("pve", [{"nextId": {"lower": 103, "upper": 105}}], indirect=True)
+def test_the_range_of_next_id_bounds_only_the_suggestion(api):
+    assert api.get("/cluster/nextid") == "104"
+    api.clone(104)
+    assert api.error("GET", "/cluster/nextid") == (500, "unable to get any free VMID in range [103, 105]")
+    assert (api.get("/cluster/nextid", vmid=105), api.outcome(api.clone(105))) == ("105", "OK")

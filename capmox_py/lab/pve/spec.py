@@ -109,6 +109,13 @@ class GuestSpec(_Section):
         return self
 
 
+class NextId(_Section):
+    """The datacenter option `next-id`. It bounds what Proxmox suggests, not what a client may take."""
+
+    lower: int = Field(100, ge=100)
+    upper: int = Field(1_000_000, le=1_000_000_000, description="The first VMID that is not suggested.")
+
+
 class LabSpec(_Section):
     name: str = "lab"
     version: Literal[8, 9] = 9
@@ -118,6 +125,7 @@ class LabSpec(_Section):
     storages: list[StorageSpec] = []
     pci_mappings: list[PciMappingSpec] = []
     pools: list[str] = []
+    next_id: NextId = NextId()
     bridges: list[str] | None = Field(None, description="By default any bridge that a VM names exists.")
     guests: list[GuestSpec] = []
 

@@ -1,7 +1,5 @@
 """Facts about the datacenter as a whole: its version, members, free VMIDs and PCI mappings."""
 
-import itertools
-
 from capmox_py.lab.pve import schema
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.routing import Request, route
@@ -44,12 +42,19 @@ def status(request: Request) -> object:
 @route("GET", "/cluster/nextid", {"vmid": schema.VMID})
 def next_id(request: Request) -> object:
     """Reserves nothing, and sees the guests that are hidden from the caller."""
-    taken = request.datacenter.guests
     if "vmid" not in request.params:
-        return str(next(vmid for vmid in itertools.count(100) if vmid not in taken))
-    if request.vmid in taken:
+        return str(_lowest_free(request))
+    if request.vmid in request.datacenter.guests:
         raise bad_parameters({"vmid": f"VM {request.vmid} already exists"})
     return str(request.vmid)
+
+
+def _lowest_free(request: Request) -> int:
+    limits = request.datacenter.spec.next_id
+    for vmid in range(limits.lower, limits.upper):
+        if vmid not in request.datacenter.guests:
+            return vmid
+    raise ApiError(f"unable to get any free VMID in range [{limits.lower}, {limits.upper}]")
 
 
 @route("GET", "/cluster/mapping/pci", {"check-node": schema.HOST})
