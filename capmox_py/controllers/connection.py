@@ -10,7 +10,7 @@ import structlog
 
 from capmox_py.controllers.placing.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.errors import NoAnswer, ProxmoxError, Unreachable
+from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.poller import Pending, Poller
 from capmox_py.proxmox.survey import Change, Survey
 
@@ -121,11 +121,9 @@ class Connection:
 
     def _probe(self, link: Link, host: str) -> bool:
         try:
-            self.client.running_tasks(host, probing=True)
-        except (Unreachable, NoAnswer):
-            return False
+            self.client.probe(host)
         except ProxmoxError:
-            pass  # a refusal is an answer too
+            return False
         link.datacenter.gate.resume(host)
         link.datacenter.host_is_back(host)
         self._on_listing()

@@ -43,6 +43,11 @@ class Call:
         return str(self.variables["node"]) if "node" in self.variables else None
 
     @property
+    def is_forwarded(self) -> bool:
+        """Whether the URL's host passes it on to `host`. An upload it takes in itself."""
+        return self.host is not None and not self.template.endswith("/upload")
+
+    @property
     def is_write(self) -> bool:
         return self.method != "GET" and not self.template.endswith(("/agent/ping", "/access/ticket"))
 
@@ -91,12 +96,16 @@ def _encode(value: object) -> object:
 
 def _for_answer(call: Call, url: Url, answer: Any, login: str) -> Exception:
     status, text = answer.status_code, str(answer.content)
-    if status == _NOT_FORWARDED:
+    if status == _NOT_FORWARDED and call.is_forwarded:
         return HostUnreachable(f"host {call.host} cannot be reached ({text})")
+    if status == _NOT_FORWARDED:
+        return Interrupted(Unreachable(f"pvedaemon at {url} cannot be reached ({text})"), blames_url=True)
+    if status == 500 and errors.lacks_quorum(text):
+        return Interrupted(errors.no_quorum(f"host {call.host}" if call.is_forwarded else url), blames_url=True)
     if status in _LOST_ON_THE_WAY:
-        from_proxy = status < _NOT_FORWARDED
-        who = url if from_proxy or not call.host else f"host {call.host}"
-        return Interrupted(_lost(call, f"{who} did not answer ({status} {text})"), blames_url=from_proxy)
+        blames_url = status < _NOT_FORWARDED or not call.host
+        who = url if blames_url else f"host {call.host}"
+        return Interrupted(_lost(call, f"{who} did not answer ({status} {text})"), blames_url=blames_url)
     if status == 404:  # Proxmox's API never says that
         return _not_proxmox(call, url)
     return errors.for_answer(status, text, answer.errors, login)

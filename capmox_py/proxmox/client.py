@@ -2,20 +2,22 @@
 
 import hashlib
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.inventory import Listing
 from capmox_py.proxmox.call import WRITE_SECONDS, Call, File
 from capmox_py.proxmox.credentials import Credentials
-from capmox_py.proxmox.errors import VmidTaken
+from capmox_py.proxmox.errors import Forbidden, Refused, VmidTaken, no_quorum
 from capmox_py.proxmox.listing import parse_listing
-from capmox_py.proxmox.permissions import Permissions
+from capmox_py.proxmox.permissions import TOP_PATHS, Permissions
 from capmox_py.proxmox.tasks import Task, TaskEnd
 from capmox_py.proxmox.transport import Observer, Transport
 from capmox_py.proxmox.vm import Vm
 
-MAX_ROWS = 1000  # of a task list or log; Proxmox's default of 50 would cut them short
+MAX_ROWS = 100_000  # of a task list or log. Proxmox's default is 50, and a long copy logs thousands before its error
+_TASK_STATUS = "/nodes/{node}/tasks/{upid}/status"
 
 
 class Client:
@@ -30,7 +32,7 @@ class Client:
         return str(self._get("/version")["version"])
 
     def permissions(self) -> Permissions:
-        return Permissions(self._get("/access/permissions"))
+        return Permissions({path: {} for path in TOP_PATHS} | self._get("/access/permissions"))
 
     def datacenter_name(self) -> str | None:
         """A host that is in no cluster goes by its own name."""
@@ -38,7 +40,14 @@ class Client:
         return str(rows[0]["name"]) if rows else None
 
     def listing(self) -> Listing:
-        return parse_listing(self._get("/cluster/resources"))
+        """Never from a host that is cut off: it lists the healthy majority as offline, and misses their changes."""
+        for _ in self.credentials.urls:
+            listing = parse_listing(self._get("/cluster/resources"))
+            offline = sum(host.state == "offline" for host in listing.hosts.values())
+            if not offline or 2 * offline < len(listing.hosts) or self._has_quorum():
+                return listing
+            url = self.transport.leave_url()
+        raise no_quorum(url)
 
     def next_vmid(self) -> int:
         """The lowest free one. It is not reserved for us."""
@@ -66,14 +75,20 @@ class Client:
         """The support report. It is slow, and holds guests' configs, so it must not be logged."""
         return str(self.transport.request(Call("GET", "/nodes/{node}/report", {"node": host}, {}, WRITE_SECONDS)))
 
-    def running_tasks(self, host: str, *, probing: bool = False) -> list[Task]:
-        parameters = {"source": "active", "limit": MAX_ROWS}
-        rows = self.transport.request(Call("GET", "/nodes/{node}/tasks", {"node": host}, parameters, probing=probing))
+    def probe(self, host: str) -> None:
+        """Returns if the host answers, suspended or not. It asks after a task that never was, since that needs no
+        privilege and yet takes one of the workers that all writes need."""
+        upid = f"UPID:{host}:00000000:00000000:00000000:probe::{self.credentials.login}:"
+        with suppress(Refused, Forbidden):
+            self.transport.request(Call("GET", _TASK_STATUS, {"node": host, "upid": upid}, probing=True))
+
+    def running_tasks(self, host: str) -> list[Task]:
+        rows = self._get("/nodes/{node}/tasks", {"node": host}, source="active", limit=MAX_ROWS)
         return [Task.parse(row["upid"]) for row in rows if not row.get("endtime")]
 
     def task_end(self, task: Task) -> TaskEnd | None:
         """None while it runs."""
-        status = self._get("/nodes/{node}/tasks/{upid}/status", {"node": task.host, "upid": task.upid})
+        status = self._get(_TASK_STATUS, {"node": task.host, "upid": task.upid})
         return TaskEnd(status.get("exitstatus", "unexpected status")) if status["status"] == "stopped" else None
 
     def task_log(self, task: Task) -> list[str]:
@@ -103,6 +118,12 @@ class Client:
         call = Call("DELETE", "/nodes/{node}/storage/{storage}/content/{volume}", variables, {"delay": 1})
         upid = self.transport.request(call)
         return Task.parse(upid) if upid else None
+
+    def _has_quorum(self) -> bool:
+        """A QDevice can give it to half of the hosts. A login that may not ask has to take it on trust."""
+        with suppress(Forbidden):
+            return all(int(row.get("quorate", 1)) for row in self._get("/cluster/status"))
+        return True
 
     def _get(self, template: str, variables: dict[str, Any] | None = None, **parameters: object) -> Any:
         return self.transport.request(Call("GET", template, variables or {}, parameters))

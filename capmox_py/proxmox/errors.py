@@ -4,7 +4,7 @@ Proxmox answers nearly everything with a 500 and free text. This is the only pla
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 
 class ProxmoxError(Exception):
@@ -112,6 +112,8 @@ def for_answer(status: int, text: str, details: object, login: str) -> ProxmoxEr
         return Unauthorized(
             f"Proxmox rejects the login {login} ({text}); check that it exists and has not expired, and its secret"
         )
+    if status == 403 and (pool := re.search(r"pool '.*' does not exist", text)):
+        return Refused(f"{pool[0]}; create it, or correct `pool`")
     if status == 403:
         return Forbidden(f"{login} lacks {_missing_privilege(text)}; `capmox-py doctor` prints the command to grant it")
     if isinstance(details, Mapping) and status == 400:
@@ -122,6 +124,19 @@ def for_answer(status: int, text: str, details: object, login: str) -> ProxmoxEr
 def _missing_privilege(text: str) -> str:
     match = re.search(r"\((/[^,]*), (.+)\)", text)
     return f"{match[2].replace('|', ' or ')} on {match[1]}" if match else f"a privilege: {text}"
+
+
+def lacks_quorum(text: str) -> bool:
+    return "no quorum" in text
+
+
+def no_quorum(who: object) -> Unreachable:
+    return Unreachable(f"{who} has no quorum; bring most of the Proxmox cluster's hosts back, or list their URLs")
+
+
+def leftover_disks(log: Iterable[str]) -> list[str]:
+    """Those that a destroy could not remove, which does not fail it."""
+    return [match[1] for line in log if (match := re.search(r"Could not remove disk '(.*?)'", line))]
 
 
 def is_already_running(exit_status: str) -> bool:

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+# Proxmox always works these out, and leaves out a path with no privilege. So one that is missing is under NoAccess.
+TOP_PATHS = ("/nodes", "/storage", "/vms")
+
 
 @dataclass(frozen=True)
 class Permissions:

@@ -8,7 +8,7 @@ from typing import Any
 import tenacity
 
 from capmox_py.proxmox.call import Call, Interrupted, send
-from capmox_py.proxmox.credentials import Credentials
+from capmox_py.proxmox.credentials import Credentials, Url
 from capmox_py.proxmox.endpoint import Endpoint, tls_context
 from capmox_py.proxmox.errors import (
     BadCredentials,
@@ -61,6 +61,12 @@ class Transport:
         self._check_not_rejected()
         return str(self._with_retries(self._identify))
 
+    def leave_url(self) -> Url:
+        """For a URL whose answers cannot be believed. Returns it."""
+        endpoint = self._current
+        self._leave(endpoint)
+        return endpoint.url
+
     def close(self) -> None:
         for endpoint in self._endpoints:
             endpoint.close()
@@ -92,9 +98,13 @@ class Transport:
             return attempt(endpoint)
         except Interrupted as failure:
             failures.append(failure)
-            if failure.blames_url and self._current is endpoint:
-                self._current = self._endpoints[(self._endpoints.index(endpoint) + 1) % len(self._endpoints)]
+            if failure.blames_url:
+                self._leave(endpoint)
             raise
+
+    def _leave(self, endpoint: Endpoint) -> None:
+        if self._current is endpoint:
+            self._current = self._endpoints[(self._endpoints.index(endpoint) + 1) % len(self._endpoints)]
 
     def _send_checked(self, call: Call, endpoint: Endpoint) -> Any:
         if self._fingerprints:  # a caller that never asked which datacenter this is does not depend on it

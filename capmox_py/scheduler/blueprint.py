@@ -36,6 +36,10 @@ class Blueprint:
         return {key: drive for key, drive in self.config.drives.items() if not (drive.is_cdrom or drive.is_cloud_init)}
 
     @cached_property
+    def mounted_isos(self) -> list[Drive]:
+        return [drive for drive in self.config.drives.values() if ":iso/" in drive.volume]
+
+    @cached_property
     def storage(self) -> str | None:
         """Where the disk that the VM boots from ends up."""
         boot_volume = self._volumes.boot_volume

@@ -83,6 +83,13 @@ def test_a_revoked_token_troubles_only_its_own_cluster_until_it_is_replaced(rig)
     assert len(rig.writes("clone")) == 3
 
 
+def test_no_access_to_the_guests_is_noticed_under_a_grant_on_everything(rig):
+    rig.start(controller=False)
+    rig.start_controller(environment=rig.pve.add_token("k8s@pve!ctl", {"/": PRIVILEGES[9], "/vms": []}))
+    rig.cluster()
+    rig.reaches("GuestsHidden", "c", type="InventoryComplete", resource=PROXMOX_CLUSTER)
+
+
 def test_a_token_that_is_scoped_to_a_pool_provisions_and_deletes(rig):
     rig.start(a_lab(pools=["k8s"]), controller=False)
     rig.start_controller(environment=rig.pve.add_token("k8s@pve!ctl", POOL_SCOPED))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from tests.controllers.rig import a_lab, a_template
 from tests.waiting import eventually
 
@@ -72,6 +73,18 @@ def test_a_machine_on_a_dead_host_is_not_ready_and_is_not_let_go(rig):
     rig.pve.set_host("pve2", "online")
     rig.gone()
     rig.assert_nothing_left()
+
+
+def test_a_host_without_quorum_is_not_believed_that_the_others_are_down(rig):
+    rig.start()
+    rig.cluster()
+    rig.joined(rig.machine(allowedNodes=["pve2"]))
+    rig.pve.set_quorum(False)
+    rig.pve.faults.before("GET", "/cluster/resources", lambda _: [rig.pve.set_host(f"pve{n}", "offline") for n in "23"])
+
+    rig.reaches("ProxmoxUnreachable", "c", resource=PROXMOX_CLUSTER, saying="has no quorum")
+    rig.polls()
+    assert rig.condition()["status"] == "True"
 
 
 def test_a_host_that_hangs_does_not_use_up_the_workers(rig):

@@ -131,6 +131,18 @@ def test_a_slow_stop_and_a_failed_destroy_only_delay_it(rig):
     eventually(lambda: "image has watchers" in dict(rig.events("m"))["DeletionFailed"])
 
 
+@pytest.mark.parametrize("version", [8, 9])
+def test_a_disk_that_proxmox_could_not_remove_is_named(rig, version):
+    rig.start(a_lab(version=version))
+    rig.cluster()
+    rig.joined(rig.machine())
+    rig.pve.set_storage("ceph", active=False)
+
+    rig.delete()
+    rig.gone()
+    assert "not its disk ceph:vm-100-disk-0" in eventually(lambda: dict(rig.events("m"))["DiskLeftBehind"])
+
+
 def test_a_guest_that_ignores_the_request_to_shut_down_is_stopped_when_the_time_is_up(rig):
     rig.start(shutdown_seconds=1)
     rig.cluster()

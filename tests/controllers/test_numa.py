@@ -77,6 +77,15 @@ def test_best_effort_starts_unbound_when_an_estimated_node_does_not_exist(rig):
     assert len(rig.pve.tasks("qmstart")) == 3  # the lesson is kept
 
 
+def test_a_templates_own_binding_goes_on_a_host_that_lacks_its_node(rig):
+    template = a_template(memory=4096, numa=1, numa0="cpus=0-1,hostnodes=1,memory=4096,policy=bind")
+    rig.start(a_lab([{"name": "pve1", "memoryGiB": 64, "cpus": 32}], guests=[template]))
+    rig.cluster()
+
+    rig.provisioned(rig.machine())
+    assert numa_entries(rig.vm()) == {}
+
+
 def test_an_override_and_a_limit_range_size_the_vm_and_show_in_its_status(rig):
     rig.start()
     percentages = {"memoryRequestToLimitPercent": 50, "limitCPUToMemoryPercent": 50, "cpuRequestToLimitPercent": 20}

@@ -35,6 +35,16 @@ def test_local_copies_serve_their_own_hosts_and_another_host_is_reached_by_migra
     assert len(rig.writes("clone")) == 3
 
 
+def test_a_failed_migration_is_reported_with_the_volume_that_bars_it(rig):
+    rig.start(a_lab(guests=[a_template(storage="local-lvm")]))
+    rig.pve.add_iso("pve1", "local:iso/rescue.iso")
+    mount = {"ide2": "local:iso/rescue.iso,media=cdrom"}
+    rig.pve.faults.before("POST", "*/migrate", lambda _: rig.pve.edit_guest(100, **mount))
+    rig.cluster(allowedNodes=["pve2"])
+
+    rig.reaches("MigrationFailed", rig.machine(), saying="'local:iso/rescue.iso': local cdrom image")
+
+
 def test_each_match_policy(rig):
     templates = [a_template(9000, tags="k8s;old"), a_template(9001, tags="k8s;new;gpu")]
     rig.start(a_lab(guests=templates))

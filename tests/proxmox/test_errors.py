@@ -40,7 +40,12 @@ def a_client(*ports):
         (500, "Configuration file 'nodes/pve1/qemu-server/100.conf' does not exist\n", errors.NoSuchVm, "100.conf"),
         (500, "VM is locked (backup)", errors.Locked, "backup"),
         (500, "checksum missmatch (file change by other user?)", errors.ConfigChanged, "other user"),
-        (500, "cluster not ready - no quorum?", errors.Refused, "no quorum"),
+        (
+            403,
+            "Permission check failed (pool 'k9s' does not exist)",
+            errors.Refused,
+            "pool 'k9s' does not exist; create",
+        ),
         (595, "No route to host", errors.HostUnreachable, "host pve1"),
         (596, "Connection timed out", errors.NoAnswer, "host pve1 did not answer"),
         (504, "Gateway Time-out", errors.NoAnswer, "127.0.0.1:1 did not answer"),
@@ -80,6 +85,36 @@ def test_a_write_goes_to_the_next_url_only_if_it_cannot_have_arrived(network):
     with pytest.raises(errors.NoAnswer):
         a_client(1, 2).vm("pve1", 100).stop()
     assert len(network.calls) == 3
+
+
+def test_a_write_that_is_refused_for_want_of_quorum_goes_to_the_next_url(network):
+    network.post(f"{FIRST}{VM}/status/start", status=500, json={"message": "cluster not ready - no quorum?\n"})
+    network.post(f"{SECOND}{VM}/status/start", json={"data": UPID})
+
+    assert a_client(1, 2).vm("pve1", 100).start().upid == UPID
+    with pytest.raises(errors.Unreachable, match="host pve1 has no quorum"):
+        a_client(1).vm("pve1", 100).start()
+
+
+def test_the_listing_of_a_host_that_is_cut_off_is_not_believed(network):
+    for url, states in ((FIRST, ["online", "offline", "offline"]), (SECOND, ["offline", "online", "online"])):
+        rows = [{"type": "node", "node": f"pve{n}", "status": state} for n, state in enumerate(states, 1)]
+        network.get(f"{url}/cluster/resources", json={"data": rows})
+    network.get(f"{FIRST}/cluster/status", json={"data": [{"type": "cluster", "quorate": 0}, {"type": "node"}]})
+
+    assert [host.name for host in a_client(1, 2).listing().hosts.values() if host.is_up] == ["pve2", "pve3"]
+    with pytest.raises(errors.Unreachable, match=":1 has no quorum"):
+        a_client(1).listing()
+
+
+def test_a_dead_daemon_behind_the_url_is_not_blamed_on_the_host_that_an_upload_is_for(network):
+    path = "/nodes/pve3/storage/local/upload"
+    network.post(f"{FIRST}{path}", status=595, json={"message": "Connection refused"})
+    network.post(f"{SECOND}{path}", json={"data": UPID})
+    client = a_client(1, 2)
+
+    assert client.upload_iso("pve3", "local:iso/a.iso", b"data").upid == UPID
+    assert not client.transport.gate.suspended()
 
 
 def test_a_url_that_leads_to_another_datacenter_is_not_used(network):

@@ -1,7 +1,10 @@
 """Removes a machine's VM and ISO, and lets the object go only when both are known to be gone."""
 
 import time
+from contextlib import suppress
 from functools import partial
+
+import structlog
 
 from capmox_py.api.record import token_in_iso
 from capmox_py.controllers.machine import clone, iso, tasks
@@ -11,9 +14,12 @@ from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.kube.controller import Again
+from capmox_py.proxmox.errors import ProxmoxError, leftover_disks
 
 _DELETION = (Act.POWER_OFF, Act.DESTROY, Act.DELETE_ISO)
-_HA_POLL_SECONDS = 1
+_RECHECK_SECONDS = 1
+
+log = structlog.get_logger()
 
 
 def delete(subject: Subject) -> None:
@@ -23,6 +29,7 @@ def delete(subject: Subject) -> None:
     progress.failures = [failure for failure in progress.failures if failure[0] in _DELETION]
     tasks.await_tasks(subject)
     tasks.report_failures(subject)
+    _report_leftovers(subject)
     if subject.record.uuid is None:
         seen = clone.find_clone(subject)
         if seen is None:
@@ -41,7 +48,19 @@ def delete(subject: Subject) -> None:
     # CAPMOX names an ISO by VMID alone, so with a stranger on that VMID the file may be the stranger's.
     if holder is Holder.NOBODY or (subject.record.iso and token_in_iso(subject.record.iso.volume)):
         iso.delete(subject)
-    subject.link.survey.refresh()  # or its row would be charged as a stranger's, and hold up the waiting machines
+    listing = subject.link.survey.refresh()  # or its row would be charged as a stranger's, and hold up those that wait
+    if holder is Holder.NOBODY and subject.record.vmid in listing.guests:
+        raise Wait(then=Again(_RECHECK_SECONDS))  # taken since, or called free by a host that was cut off
+
+
+def _report_leftovers(subject: Subject) -> None:
+    """With the VM gone, nothing proves such a disk ours any more. So it is for an admin to remove."""
+    task, subject.progress.destroy = subject.progress.destroy, None
+    with suppress(ProxmoxError):
+        for volume in leftover_disks(subject.link.client.task_log(task) if task else []):
+            message = f"Proxmox removed VM {subject.record.vmid} but not its disk {volume}; remove that by hand"
+            subject.context.events.warning(subject.obj, "DiskLeftBehind", message)
+            log.warning(message)
 
 
 def _power_off(subject: Subject, seen: Seen) -> None:
@@ -63,7 +82,7 @@ def _power_off(subject: Subject, seen: Seen) -> None:
         subject.begin(Act.POWER_OFF, partial(seen.vm.shut_down, grace_seconds))
     elif power.is_ha_managed and progress.shutdown_at and now < progress.shutdown_at + max(grace_seconds, 10):
         # For a VM under HA, the task only files a request.
-        raise Wait(tasks.DELETING, f"waiting for the HA manager to stop VM {seen.vm.vmid}", Again(_HA_POLL_SECONDS))
+        raise Wait(tasks.DELETING, f"waiting for the HA manager to stop VM {seen.vm.vmid}", Again(_RECHECK_SECONDS))
     else:
         progress.shutdown_at = now
         subject.begin(Act.POWER_OFF, seen.vm.stop)

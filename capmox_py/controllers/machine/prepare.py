@@ -114,12 +114,14 @@ def _configure(subject: Subject, seen: Seen) -> None:
 
 
 def _unbind(subject: Subject, missing_node: int | None) -> bool:
+    """Without a binding of ours, the missing node is in one that came from the template."""
     placement, hints = subject.record.placement, subject.request.numa
-    if missing_node is None or not placement.numa or not placement.numa.nodes:
+    if missing_node is None or (placement.numa and not placement.numa.nodes):
         return False
-    subject.link.survey.correct_numa_nodes(placement.host, max(missing_node, 1))
-    if hints is None or hints.policy != "best-effort":
-        return False
+    if placement.numa:
+        subject.link.survey.correct_numa_nodes(placement.host, max(missing_node, 1))
+        if hints is None or hints.policy != "best-effort":
+            return False
     subject.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
     message = (
         f"{placement.host} has no NUMA node {missing_node}, so the VM starts unbound; "

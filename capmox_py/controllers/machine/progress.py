@@ -51,6 +51,7 @@ class Progress:
     step: tuple[str, float] = ("", 0)  # the reason that it waits for, and since when
     off_at: float | None = None  # when the VM was known to be off, unless we have started it since
     shutdown_at: float | None = None
+    destroy: Task | None = None  # one that has succeeded, until its log is read
     running_at: float | None = None  # when we saw the VM run, until the listing has caught up with that
     uptime_seconds: int = 0  # as last listed
     vm_name: str | None = None  # as last read, since an admin may rename a VM
@@ -63,6 +64,7 @@ class Progress:
                 self.off_at = time.monotonic() if end.succeeded else None
             if end.succeeded:
                 self.done.add(act)
+                self.destroy = task if act is Act.DESTROY else self.destroy
             else:
                 self.failures.append((act, task, end))
 

@@ -1,5 +1,6 @@
 """Waits for a machine's tasks and open writes, and tells of the tasks that failed."""
 
+import re
 from contextlib import suppress
 from typing import NoReturn
 
@@ -25,8 +26,10 @@ _STEPS = {
     Act.DELETE_ISO: (DELETING, "DeletionFailed"),
     Act.EARLIER: (SETTLING, "TaskFailed"),
 }
-_VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy", "hastart", "hastop")
+_VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy")
+_HA_TASKS = ("hastart", "hastop", "hamigrate")
 _VAGUE_EXITS = ("migration aborted", "migration problems", "QEMU exited with code")
+_ERROR_LINE = re.compile(r"(?:ERROR: |(?=can't migrate))(.+)")  # what bars a migration is in an unmarked line
 _LOG_LINES = 4
 
 
@@ -94,7 +97,7 @@ def _could_be_ours(subject: Subject, task: Task) -> bool:
         return task.type == "qmclone" and source is not None and task.subject == str(source.vmid)
     if task.type == "imgcopy":
         return record.iso is not None
-    return task.type in _VM_TASKS and task.subject == str(record.vmid)
+    return task.type in _VM_TASKS + _HA_TASKS and task.subject == str(record.vmid)
 
 
 def _cause(subject: Subject, task: Task, end: TaskEnd) -> str:
@@ -103,6 +106,6 @@ def _cause(subject: Subject, task: Task, end: TaskEnd) -> str:
     if any(vague in end.exit_status for vague in _VAGUE_EXITS):
         with suppress(ProxmoxError):
             lines = [line for line in subject.link.client.task_log(task) if not line.startswith("TASK ")]
-            errors = [line.partition("ERROR: ")[2] for line in lines if "ERROR: " in line and "duration" not in line]
+            errors = [found[1] for line in lines if "duration" not in line and (found := _ERROR_LINE.search(line))]
             return "; ".join([end.exit_status, *(errors or lines)[-_LOG_LINES:]])
     return end.exit_status

@@ -10,7 +10,7 @@
 
 Getting in (`simulator.py`)
     `url` outlives any host; `url_of(host)` dies with that one. `ca_file`. `env()` is a token with every privilege, and
-    `env("root@pam")` a password login. `add_token(id, {path: [privileges]})` and `add_user` return such an env.
+    `env("root@pam")` a password login. `add_token(id, {path: [privileges]})` returns such an env.
     `revoke_token`, `age_tickets`. `Simulator(spec, ca_key_usage=False)` has the root CA of older installations.
 
 Looking (`admin.py`)
@@ -31,7 +31,7 @@ The record (`calls.py`)
 
 Faults (`faults.py`)
     On requests, by method (`POST`, `PUT|POST`, `WRITE`, `*`) and a glob for the path: `faults.refuse`, `drop`,
-    `lose_reply`, `deliver_late`, `delay`, `before`, `after`. On tasks, by type and `Stage`: `fail_task`, `warn_task`,
+    `lose_reply`, `deliver_late`, `before`, `after`. On tasks, by type and `Stage`: `fail_task`, `warn_task`,
     `hold_task`, `kill_task`. Each strikes once, unless `times`, `skip`, `probability`, `caller` or `vmid` say
     otherwise, and returns a `Fault` with `hits`, `wait()` and `release()`. Also `one_clone_at_a_time` and `clear`.
 """

@@ -57,7 +57,7 @@ class Fault:
                 raise TimeoutError(f"{self.kind} {self.task_type or self.path} struck {self.hits} of {hits} times")
 
     def release(self) -> None:
-        """Let go of whatever it holds or delays, and strike no more."""
+        """Let go of whatever it holds, and strike no more."""
         with self.timeline.lock:
             self.released = True
             self.timeline.settle()
@@ -99,10 +99,6 @@ class Faults:
     ) -> Fault:
         """Lose the reply at once, and carry the request out after `seconds` or when released."""
         return self._add(Fault(self._timeline, "late", choice, method, path, seconds=seconds, status=_status_of(how)))
-
-    def delay(self, method: str, path: str, seconds: float = math.inf, **choice: Unpack[Choice]) -> Fault:
-        """Keep the request waiting for `seconds` or until released."""
-        return self._add(Fault(self._timeline, "delay", choice, method, path, seconds=seconds))
 
     def before(self, method: str, path: str, callback: Callable[[Call], object], **choice: Unpack[Choice]) -> Fault:
         """Call back before the request is looked at. The callback may block, and may use the simulator."""

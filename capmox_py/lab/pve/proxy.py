@@ -81,7 +81,7 @@ class _Exchange:
     def answer(self) -> flask.Response:
         with self.datacenter.calls.answering(self.call):
             faults = self.datacenter.faults.for_call(self.call)
-            self._strike(faults, "before", "delay")
+            self._strike(faults, "before")
             response = self._answer_despite(faults)
             self.call.status = None if response.status_code == wire.RESET else response.status_code
             self._strike(faults, "after")
@@ -89,12 +89,11 @@ class _Exchange:
                 response, self.call.status = wire.reset(), None
             return response
 
-    def _strike(self, faults: list[Fault], *kinds: str) -> None:
-        for fault in (fault for fault in faults if fault.kind in kinds):
+    def _strike(self, faults: list[Fault], kind: str) -> None:
+        for fault in (fault for fault in faults if fault.kind == kind):
             if fault.callback:
                 fault.callback(self.call)
             fault.strike()
-            self._pause(fault.pause())
 
     def _answer_despite(self, faults: list[Fault]) -> flask.Response:
         fault = next((fault for fault in faults if fault.kind in ("refuse", "lose", "late")), None)

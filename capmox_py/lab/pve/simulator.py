@@ -103,12 +103,6 @@ class Simulator(Admin):
             self._access.admit(token_id, own + users)
         return self.env(token_id)
 
-    def add_user(self, user_id: str, acl: Grants | None = None) -> dict[str, str]:
-        """Make a user who logs in with a password, and return their `env`."""
-        with self._lock:
-            self._access.admit(user_id, [self._access.acl(acl)])
-        return self.env(user_id)
-
     def revoke_token(self, token_id: str = TOKEN) -> None:
         """Adding it again gives it a new secret."""
         with self._lock:

@@ -11,6 +11,7 @@ from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
 from capmox_py.scheduler.amounts import divide_up
+from capmox_py.scheduler.blueprint import Blueprint
 from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
@@ -24,7 +25,11 @@ class Storage(Rule):
 
     def filter(self, host: HostView) -> Refusal | None:
         delivery = self.context.delivery(host)
-        problem = self._disk_problem(host, delivery.vm.disk_bytes) or self._iso_problem(host)
+        problem = (
+            self._disk_problem(host, delivery.vm.disk_bytes)
+            or self._iso_problem(host)
+            or self._cd_problem(host, delivery.vm)
+        )
         if not problem and delivery.route == "migrate":
             origin = self._by_name[delivery.vm.template.host]
             if problem := self._disk_problem(origin, delivery.vm.cloned_bytes):
@@ -57,6 +62,13 @@ class Storage(Rule):
         return (
             "has no active storage for ISOs that our login can see; add the content type iso to one, or set isoStorage"
         )
+
+    def _cd_problem(self, host: HostView, vm: Blueprint) -> str | None:
+        """The clone keeps what the template has mounted, and neither migrates nor starts without it."""
+        for drive in vm.mounted_isos:
+            if problem := self._unusable(host, drive.storage or "", "iso"):
+                return f"{problem}, and template {vm.template.vmid} has {drive.volume} in {drive.key}"
+        return None
 
     def _iso_storage(self, host: HostView) -> str | None:
         """The ISO holds the cluster's secrets, so a storage of the host's own goes before a shared one, and then the

@@ -109,3 +109,12 @@ def test_the_iso_storage(others, spec, chosen):
 
     assert (decision.placement and decision.placement.iso_storage) == chosen
     assert decision.rules == (set() if chosen else {"storage"})
+
+
+def test_a_host_needs_the_storage_of_an_iso_that_the_template_has_mounted():
+    lab = a_datacenter(2).storage("isos", ["pve1"], shared=True, content="iso")
+    lab.template(ide2="isos:iso/drivers.iso,media=cdrom")
+
+    assert refusals(lab.decide(a_request())) == {
+        "pve2": "storage: storage isos is absent, and template 9000 has isos:iso/drivers.iso in ide2"
+    }
