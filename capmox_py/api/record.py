@@ -17,6 +17,7 @@ from capmox_py.api.placement import Placement
 
 RECORD_ANNOTATION = names.ANNOTATION_PREFIX + "placement"
 DEFAULT_POOLS = "default"  # in `Record.addresses`, beside the NICs' names
+_MARK = re.compile(r"Managed by capmox-py for ProxmoxMachine (\S+) \(token ([0-9a-f]+)\)")
 
 
 class UnreadableRecord(ValueError):
@@ -72,8 +73,12 @@ def iso_volume(storage: str, vmid: int, token: str) -> str:
 
 
 def token_in_notes(description: str) -> str | None:
-    found = re.findall(r"Managed by capmox-py for ProxmoxMachine \S+ \(token ([0-9a-f]+)\)", description)
-    return found[-1] if found else None
+    return marks[-1][1] if (marks := _MARK.findall(description)) else None
+
+
+def machine_in_notes(description: str) -> str | None:
+    """As namespace/name."""
+    return marks[-1][0] if (marks := _MARK.findall(description)) else None
 
 
 def token_in_iso(volume: str) -> str | None:

@@ -33,7 +33,7 @@ class Cache:
         )
         self.clusters = Informer(client, capi.CLUSTER, namespace=namespace, trim=_trim_cluster)
         self.machines = Informer(client, capi.MACHINE, namespace=namespace, trim=_trim_machine)
-        self.pools = Informer(client, capi.IN_CLUSTER_IP_POOL, namespace=namespace)
+        self.pools = Informer(client, capi.IN_CLUSTER_IP_POOL, namespace=namespace, optional=True)
         self.claims = Informer(client, capi.IP_ADDRESS_CLAIM, namespace=namespace, indexes={"owner": _owner_terms})
         self.addresses = Informer(client, capi.IP_ADDRESS, namespace=namespace, trim=_trim_address)
 
@@ -71,7 +71,9 @@ def cluster_key(obj: Object) -> Key | None:
 
 
 def is_paused(obj: Object, cluster: Object | None) -> bool:
-    return names.PAUSED_ANNOTATION in annotations_of(obj) or bool(dig(cluster, "spec", "paused"))
+    """What `clusterctl move` deletes lives on elsewhere, even if its Cluster has been unpaused here."""
+    marks = annotations_of(obj).keys() & {names.PAUSED_ANNOTATION, names.DELETE_FOR_MOVE_ANNOTATION}
+    return bool(marks or dig(cluster, "spec", "paused"))
 
 
 def is_selected(obj: Object, watch_filter: str | None) -> bool:

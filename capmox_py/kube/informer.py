@@ -24,7 +24,7 @@ class Informer(Store):
     """Every reader gets its own copy, and never one older than the last write made through this informer.
 
     `indexes` name functions that give the values to find an object by. `trim` drops what is not worth keeping; it
-    must leave the name, namespace, UID and resource version.
+    must leave the name, namespace, UID and resource version. An `optional` kind counts as empty without its CRD.
     """
 
     def __init__(
@@ -35,11 +35,13 @@ class Informer(Store):
         namespace: str | None = None,
         indexes: Mapping[str, Index] | None = None,
         trim: Trim | None = None,
+        optional: bool = False,
     ) -> None:
         super().__init__(indexes or {}, trim)
         self.resource = resource
         self.error: KubeError | None = None  # why the cache is not following the server, while that lasts
         self._client = client
+        self._optional = optional
         self._namespace = namespace if resource.namespaced else None
         self._synced = threading.Event()
         self._stopped = threading.Event()
@@ -129,6 +131,8 @@ class Informer(Store):
     def _report(self, error: KubeError) -> None:
         if isinstance(error, NotFound):
             error = NotFound(error.status, f"{self.resource} {self.resource.version} is not served; install its CRD")
+            if self._optional:
+                self._synced.set()
         elif isinstance(error, Forbidden):
             error = Forbidden(error.status, f"{error.message}; grant list and watch on {self.resource}")
         if not self._stopped.is_set() and (self.error is None or self.error.status != error.status):

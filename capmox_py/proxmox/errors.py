@@ -70,6 +70,10 @@ class NoSuchSnapshot(Refused):
     reason = "TemplateNotFound"
 
 
+class NoSuchStorage(Refused):
+    pass
+
+
 class VmidTaken(Refused):
     pass
 
@@ -93,6 +97,7 @@ class AgentRefused(Refused):
 _REFUSALS: list[tuple[str, type[Refused]]] = [
     (r"Configuration file '.*' does not exist|unable to find configuration file", NoSuchVm),
     (r"snapshot '.*' does not exist", NoSuchSnapshot),
+    (r"storage '.*' does not exist", NoSuchStorage),
     (r"VM \d+ already exists|config file already exists|\.conf' failed: File exists", VmidTaken),
     (r"VM is locked|can't lock file|got lock request timeout|locked command timed out", Locked),
     (r"checksum miss?match \(file change", ConfigChanged),
@@ -137,6 +142,11 @@ def no_quorum(who: object) -> Unreachable:
 def leftover_disks(log: Iterable[str]) -> list[str]:
     """Those that a destroy could not remove, which does not fail it."""
     return [match[1] for line in log if (match := re.search(r"Could not remove disk '(.*?)'", line))]
+
+
+def failed_at_pool(exit_status: str) -> bool:
+    """A clone joins its pool last, when its config is on the target host, where the clean-up does not look."""
+    return re.search(r"can't add VM \d+ to pool|user_cfg", exit_status) is not None
 
 
 def is_already_running(exit_status: str) -> bool:

@@ -75,6 +75,23 @@ def test_a_machine_on_a_dead_host_is_not_ready_and_is_not_let_go(rig):
     rig.assert_nothing_left()
 
 
+@pytest.mark.parametrize("waits_for", ["its start", "its agent"])
+def test_a_vm_that_is_recovered_from_a_dead_host_is_finished_where_it_is(rig, waits_for):
+    shared = {"name": "nfs", "type": "nfs", "shared": True, "content": ["images", "iso"]}
+    rig.start(a_lab(storages=[shared], guests=[a_template(scsi0="nfs:9000/base-9000-disk-0.qcow2,size=20G")]))
+    rig.pve.set_timing(boot=600)
+    if waits_for == "its start":
+        rig.pve.faults.hold_task("qmstart")
+    rig.cluster()
+    rig.reaches("Starting" if waits_for == "its start" else "WaitingForGuestAgent", rig.machine(allowedNodes=["pve2"]))
+    rig.pve.set_host("pve2", "offline")
+    rig.reaches("HostUnreachable")
+
+    rig.pve.set_timing(boot=0)
+    rig.pve.migrate_guest(100, "pve3")
+    assert rig.provisioned()["status"]["proxmoxNode"] == "pve3"
+
+
 def test_a_host_without_quorum_is_not_believed_that_the_others_are_down(rig):
     rig.start()
     rig.cluster()

@@ -131,12 +131,80 @@ def test_a_slow_stop_and_a_failed_destroy_only_delay_it(rig):
     eventually(lambda: "image has watchers" in dict(rig.events("m"))["DeletionFailed"])
 
 
+def test_a_vm_is_kept_while_its_disks_could_not_be_removed(rig):
+    rig.start()
+    rig.cluster()
+    rig.joined(rig.machine())
+    rig.pve.set_timing(stats_expiry=0)
+    rig.pve.set_storage("ceph", active=False)
+    rig.polls()
+
+    rig.delete()
+    rig.reaches("DeletionFailed", saying="the storage ceph is not active on pve1")
+    rig.pve.set_storage("ceph", active=True)
+    rig.gone()
+    rig.assert_nothing_left()
+
+
+def test_an_iso_on_a_disabled_storage_holds_up_the_deletion_and_says_so(rig):
+    rig.start()
+    rig.core.hold_nodes()
+    rig.cluster()
+    rig.provisioned(rig.machine())
+    rig.pve.set_storage("local", enabled=False)
+
+    rig.delete()
+    rig.reaches("ProxmoxRefused", saying="the storage local must be enabled")
+    rig.pve.set_storage("local", enabled=True)
+    rig.gone()
+    rig.assert_nothing_left()
+
+
+def test_an_iso_whose_storage_was_removed_is_named_and_let_go(rig):
+    rig.start()
+    rig.core.hold_nodes()
+    rig.cluster()
+    rig.provisioned(rig.machine())
+    rig.pve.faults.refuse("DELETE", "*/content/*", message="storage 'local' does not exist", times=None)
+
+    rig.delete()
+    rig.gone()
+    assert "remove local:iso/capmox-py-100-" in eventually(lambda: dict(rig.events("m"))["IsoNotRemoved"])
+
+
+def test_protection_that_an_admin_gives_a_booting_vm_is_respected(rig):
+    rig.start()
+    rig.pve.set_timing(boot=600)
+    rig.cluster()
+    rig.reaches("WaitingForGuestAgent", rig.machine())
+    rig.pve.edit_guest(100, protection=1)
+
+    rig.delete()
+    rig.reaches("VMProtected")
+    assert rig.vm().status == "running"
+
+
+def test_no_clone_is_sent_once_the_machine_is_being_deleted(rig):
+    """The API server lets a delete that began before our finalizer came remove the object in spite of it."""
+
+    def delete_the_machine(_):
+        rig.core.stop()
+        rig.delete()
+
+    rig.start()
+    rig.pve.faults.before("GET", "/cluster/nextid", delete_the_machine)
+    rig.cluster()
+
+    rig.reaches("Deleting", rig.machine(), saying="its Machine is being deleted")
+    assert rig.pve.calls.matching("WRITE") == []
+
+
 @pytest.mark.parametrize("version", [8, 9])
 def test_a_disk_that_proxmox_could_not_remove_is_named(rig, version):
     rig.start(a_lab(version=version))
     rig.cluster()
     rig.joined(rig.machine())
-    rig.pve.set_storage("ceph", active=False)
+    rig.pve.faults.before("DELETE", "*/qemu/{vmid}", lambda _: rig.pve.set_storage("ceph", active=False))
 
     rig.delete()
     rig.gone()

@@ -88,5 +88,17 @@ def test_a_machine_that_is_moved_in_the_middle_of_its_clone_keeps_that_clone(rig
     assert len(rig.writes("clone")) == 1
 
 
+def test_what_is_deleted_for_a_move_keeps_its_vm_even_if_it_is_not_paused(rig):
+    rig.start()
+    rig.cluster()
+    rig.joined(rig.machine())
+
+    rig.patch("m", {"metadata": {"annotations": {"clusterctl.cluster.x-k8s.io/delete-for-move": ""}}})
+    rig.delete("m", PROXMOX_MACHINE)
+    rig.reaches("Paused", type="Paused")
+    rig.polls()
+    assert rig.vm().status == "running"
+
+
 def test_the_first_format_of_the_record_opens_whole():
     assert read_record({"capmox-py.cluster.x-k8s.io/placement": FIRST_FORMAT}).encode() == FIRST_FORMAT

@@ -53,6 +53,12 @@ def test_it_says_that_a_crd_is_missing_and_heals(api_server, kube, namespace, st
     eventually(lambda: informer.error is None)
 
 
+def test_an_optional_kind_counts_as_empty_without_its_crd(kube, start):
+    informer = start(kube, Resource("example.com", "v1", "Gadget", "gadgets"), optional=True)
+    assert informer.wait_synced(30)
+    assert informer.list() == []
+
+
 def test_it_says_that_a_right_is_missing(api_server, namespace, start):
     informer = start(Client.connect(api_server.kubeconfig_for(namespace, "nobody")))
     eventually(lambda: isinstance(informer.error, Forbidden))

@@ -9,6 +9,7 @@ from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
 from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.api.validation import check_cluster, check_machine
 from capmox_py.cli.checks.findings import Finding
 from capmox_py.cli.errors import CommandError
 from capmox_py.cli.manifests.catalog import Catalog
@@ -57,6 +58,14 @@ _DIFFERENCES = {
         "addresses from an ipPoolRef are listed too, the first NIC's first, and likewise in Ignition's variables",
         "see that whatever reads them takes the right one",
     ),
+    "zone dnsServers": (
+        "machines in a zone get that zone's name servers, where CAPMOX gives them the cluster's",
+        "see that the zone's dnsServers are the ones that you want",
+    ),
+    "stricter checks": (
+        "these are refused, so no new machine comes of them; those that run are not touched",
+        "`capmox-py plan -f` on each names the field to correct",
+    ),
     "onboot": (
         "new VMs start with their host, since the template VM does not set onboot",
         "to keep them off, run `qm set VMID --onboot 0` on the template",
@@ -78,6 +87,7 @@ def check(credentials: Credentials, ledger: Ledger, catalog: Catalog) -> Iterato
         return
     clusters, patterns = catalog.in_cluster("ProxmoxCluster"), list(_patterns(catalog))
     secrets = {each: _secret(catalog.live, key) for each in clusters if (key := secret_key(each.obj))}
+    specs = {each: each.read(ProxmoxCluster).spec for each in clusters}
     manager = _secret(catalog.live, _MANAGER_SECRET)
     affected: dict[str, Iterable[Manifest]] = {
         "TLS": (each for each in clusters if _is_newly_checked(secrets.get(each), credentials)),
@@ -91,6 +101,11 @@ def check(credentials: Credentials, ledger: Ledger, catalog: Catalog) -> Iterato
         "status.addresses": (
             each.manifest for each in patterns if any(nic.ip_pool_ref for nic in each.spec.network.network_devices)
         ),
+        "zone dnsServers": (each for each, spec in specs.items() if _has_own_name_servers(spec)),
+        "stricter checks": [
+            *(each for each, spec in specs.items() if check_cluster(spec)),
+            *(each.manifest for each in patterns if check_machine(each.spec)),
+        ],
         "onboot": (each.manifest for each in patterns if _gains_onboot(each.spec, ledger)),
     }
     objects = {subject: tuple(f"{each.kind} {each.key}" for each in found) for subject, found in affected.items()}
@@ -159,6 +174,10 @@ def _loses_default_address(pattern: _Pattern) -> bool:
         (zone is None or zone.ipv6_config, [nic.default_ipv6 for nic in nics]),
     )
     return any(pool and not any(flags) and (nics[0].ip_pool_ref or flags[0] is False) for pool, flags in families)
+
+
+def _has_own_name_servers(cluster: ProxmoxClusterSpec) -> bool:
+    return any(zone.dns_servers != cluster.dns_servers for zone in cluster.zone_config or ())
 
 
 def _gains_onboot(spec: ProxmoxMachineSpec, ledger: Ledger) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from capmox_py.api import names
 from capmox_py.api.cluster import IPConfig, ProxmoxCluster
 from capmox_py.controllers.wait import Trouble
-from capmox_py.kube.errors import Conflict, KubeError, Unavailable
+from capmox_py.kube.errors import Conflict, KubeError, NotFound, Unavailable
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, key_of, owner_reference, owners_of
 from capmox_py.kube.patches import merge_patch
@@ -48,6 +48,9 @@ def ensure_pool(pools: Informer, pool: ZonePool, owner: Object, cluster: Key) ->
             pools.patch(existing, _without_removals(merge_patch(existing, wanted)), precondition=False)
     except (Conflict, Unavailable):
         raise
+    except NotFound as error:
+        advice = "install Cluster API's in-cluster IPAM provider (`clusterctl init --ipam in-cluster`), or use DHCP"
+        raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} cannot be made; {advice}") from error
     except KubeError as error:
         raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} was refused: {error.message}") from error
 

@@ -1,10 +1,12 @@
 """Takes over a machine that has no record but has been worked on: by CAPMOX, or by us before the record was removed."""
 
 import secrets
+from collections.abc import Container, Iterator
+from contextlib import suppress
 
 from capmox_py.api import names
 from capmox_py.api.placement import Binding, Placement, Size
-from capmox_py.api.record import Iso, Record, iso_volume, token_in_iso
+from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, token_in_iso
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.claims import owned_claims
 from capmox_py.controllers.machine.proof import Seen, Unseen, locate
@@ -14,6 +16,7 @@ from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of
+from capmox_py.proxmox.errors import NoSuchVm
 
 
 class NothingOfOurs(Trouble):
@@ -30,11 +33,35 @@ def take_over(subject: Subject) -> None:
     elif provider_id:
         raise NothingOfOurs("NotAdopted", "spec.providerID is set without spec.virtualMachineID; unset it", then=None)
     elif names.MACHINE_FINALIZER in finalizers_of(subject.obj):
-        # CAPMOX may have sent a clone and then failed to write its VMID down.
-        link = subject.link
-        for row in link.survey.listing.guests.values():
-            if row.name == subject.key.name and not link.datacenter.holders(row.vmid):
-                _leave_alone(subject, row.vmid)
+        # CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet.
+        for vmid, config in _unclaimed(subject, named=(subject.key.name, None)):
+            if config.name == subject.key.name:
+                _leave_alone(subject, vmid)
+            if config.name is None and config.lock == "clone":
+                raise Trouble(
+                    "NotAdopted", f"VM {vmid} is being cloned, perhaps for this machine; waiting for its name"
+                )
+
+
+def check_has_no_vm(subject: Subject) -> None:
+    """An object that was restored from a backup may be older than its VM."""
+    for vmid, config in _unclaimed(subject, named=(subject.key.name,)):
+        if machine_in_notes(config.description) == str(subject.key):
+            raise Trouble(
+                "NotAdopted",
+                f"VM {vmid} was made for a machine of this name. To take it up again, set spec.virtualMachineID to "
+                f"{vmid} and spec.providerID to proxmox://{config.uuid}; for a new VM, remove or rename that one",
+            )
+
+
+def _unclaimed(subject: Subject, named: Container[str | None]) -> Iterator[tuple[int, VmConfig]]:
+    link, listing = subject.link, subject.link.survey.listing
+    for row in listing.guests.values():
+        if row.name in named and not row.is_container and not link.datacenter.holders(row.vmid):
+            host = listing.hosts.get(row.host)
+            if row.name or (host and host.is_up):  # on a host that is down, no row has a name
+                with suppress(NoSuchVm):
+                    yield row.vmid, link.client.vm(row.host, row.vmid).config()
 
 
 def _leave_alone(subject: Subject, vmid: int) -> None:

@@ -10,6 +10,8 @@ from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube import capi
+from capmox_py.kube.objects import is_deleting, key_of
 from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
 from capmox_py.proxmox.tasks import Task
 
@@ -38,7 +40,7 @@ def uuid_of(seen: Seen) -> str:
 
 def check_is_whole(subject: Subject, seen: Seen) -> None:
     """A clone that failed can leave a config with our token and without its disks."""
-    if subject.progress.clone in (Clone.FAILED, Clone.KILLED):
+    if subject.progress.clone in (Clone.FAILED, Clone.UNCLEAN):
         raise not_ours(Holder.CLONE, seen, subject.record)
 
 
@@ -54,6 +56,7 @@ def clone(subject: Subject) -> None:
         subject.waits_to_clone = True
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise Wait(tasks.CLONING, message)
+    _check_is_still_wanted(subject)
     progress = subject.progress
     progress.placed_for, progress.clone, progress.host = None, Clone.UNKNOWN, _landing_host(subject)
     try:
@@ -75,6 +78,16 @@ def _placement_stands(subject: Subject) -> bool:
     source, target = listing.hosts.get(_source(subject).host), listing.hosts.get(subject.record.placement.host)
     hosts_are_up = bool(source and source.is_up and target and target.state == "online")
     return hosts_are_up and subject.record.vmid not in listing.guests
+
+
+def _check_is_still_wanted(subject: Subject) -> None:
+    """The API server ignores a finalizer that is added while a delete is under way, and the VM would be lost.
+
+    Core deletes a ProxmoxMachine only after its Machine, so a look past the cache, after our finalizer, rules that out.
+    """
+    machine = subject.context.kube.find(capi.MACHINE, key_of(subject.machine)) if subject.machine else None
+    if machine is None or is_deleting(machine):
+        raise Wait(tasks.DELETING, "its Machine is being deleted")
 
 
 def _send(subject: Subject) -> Task:

@@ -8,7 +8,7 @@ import structlog
 
 from capmox_py.api.record import token_in_iso
 from capmox_py.controllers.machine import clone, iso, tasks
-from capmox_py.controllers.machine.prepare import check_unlocked, unprotect
+from capmox_py.controllers.machine.prepare import check_unlocked, is_protected_by_admin, unprotect
 from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act
@@ -66,7 +66,7 @@ def _report_leftovers(subject: Subject) -> None:
 def _power_off(subject: Subject, seen: Seen) -> None:
     """Returns if the VM is off."""
     check_unlocked(seen)
-    if subject.record.provisioned and seen.config.is_on("protection"):
+    if is_protected_by_admin(subject, seen):
         message = f"VM {seen.vm.vmid} is protected; turn Protection off in its options, and the deletion goes on"
         raise Trouble("VMProtected", message)
     power, progress = seen.vm.power(), subject.progress
@@ -90,7 +90,18 @@ def _power_off(subject: Subject, seen: Seen) -> None:
 
 
 def _destroy(subject: Subject, seen: Seen) -> None:
+    _check_disks_are_reachable(subject, seen)
     unprotect(subject, seen)
     subject.progress.done.discard(Act.DESTROY)
     subject.begin(Act.DESTROY, seen.vm.destroy)
     tasks.await_tasks(subject)
+
+
+def _check_disks_are_reachable(subject: Subject, seen: Seen) -> None:
+    """Proxmox would remove the VM all the same, and leave its disks."""
+    storages, host = subject.link.survey.listing.storages, seen.vm.host
+    for drive in seen.config.drives.values():
+        storage = storages.get((host, drive.storage or ""))
+        if storage and not storage.active and not drive.is_cdrom:
+            message = f"the storage {storage.name} is not active on {host}, so {drive.volume} could not be removed"
+            raise Trouble("DeletionFailed", f"{message}; bring it back, or remove VM {seen.vm.vmid} by hand")

@@ -13,7 +13,7 @@ from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
 from capmox_py.kube.objects import dig
-from capmox_py.proxmox.errors import AgentRefused, AgentSilent, ProxmoxError
+from capmox_py.proxmox.errors import AgentRefused, AgentSilent, ProxmoxError, Unreachable
 from capmox_py.proxmox.poller import guest_pace
 
 WAITING_FOR_AGENT, WAITING_FOR_CLOUD_INIT = "WaitingForGuestAgent", "WaitingForCloudInit"
@@ -121,9 +121,9 @@ def _ask(subject: Subject, lane: object, question: Callable[[], object]) -> None
 def _answer(subject: Subject, reason: str, message: str) -> Any:
     probe = subject.progress.probe
     assert probe
-    if not probe.done:
-        raise Trouble(probe.error.reason, str(probe.error), then=None) if probe.error else Wait(reason, message)
-    subject.progress.probe = None
+    if not probe.done and not probe.error:
+        raise Wait(reason, message)
+    subject.progress.drop_probe()
     if probe.error:
         raise _start_over(subject, probe.error)
     return probe.result
@@ -135,4 +135,5 @@ def _start_over(subject: Subject, error: ProxmoxError) -> Wait:
     subject.progress.done.discard(Act.START)
     if isinstance(error, AgentSilent):
         return Wait(then=Again(1))
-    return subject.set_back(WAITING_FOR_AGENT, error.reason, f"cannot check the guest: {error}; or {_SKIP_AGENT}")
+    way_out = "" if isinstance(error, Unreachable) else f"; or {_SKIP_AGENT}"
+    return subject.set_back(WAITING_FOR_AGENT, error.reason, f"cannot check the guest: {error}{way_out}")

@@ -16,6 +16,7 @@ from capmox_py.controllers.machine.wanted import drive_holding, mac_of
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble
 from capmox_py.kube.objects import dig
+from capmox_py.proxmox.errors import NoSuchStorage, Refused
 
 
 def upload(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> None:
@@ -35,7 +36,7 @@ def delete(subject: Subject) -> None:
     # No upload is sent before the addresses are recorded.
     if iso and subject.record.addresses is not None and Act.DELETE_ISO not in done:
         if host := _host_with(subject, iso):
-            subject.begin(Act.DELETE_ISO, partial(subject.link.client.delete_iso, host, iso.volume))
+            _begin_deletion(subject, iso, host)
             tasks.await_tasks(subject)
         done.add(Act.DELETE_ISO)
 
@@ -47,6 +48,17 @@ def follow(subject: Subject, host: str) -> Iso | None:
         delete(subject)
         subject.progress.done -= {Act.UPLOAD, Act.DELETE_ISO}
     return iso.model_copy(update={"host": host}) if iso else None
+
+
+def _begin_deletion(subject: Subject, iso: Iso, host: str) -> None:
+    try:
+        subject.begin(Act.DELETE_ISO, partial(subject.link.client.delete_iso, host, iso.volume))
+    except NoSuchStorage:
+        message = f"the storage {iso.storage} is gone from Proxmox; if its files still exist, remove {iso.volume}"
+        subject.context.events.warning(subject.obj, "IsoNotRemoved", message)
+    except Refused as error:
+        advice = f"it holds secrets, so the storage {iso.storage} must be enabled and online on {host}"
+        raise Refused(f"cannot remove {iso.volume}: {error}; {advice}") from error
 
 
 def _build(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> bytes:

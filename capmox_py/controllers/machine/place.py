@@ -10,8 +10,8 @@ from capmox_py.api.validation import check_machine
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
 from capmox_py.controllers.machine.addresses import check_has_an_address
+from capmox_py.controllers.machine.adopt import check_has_no_vm
 from capmox_py.controllers.machine.guest import check_agent_is_enabled
-from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
@@ -51,7 +51,7 @@ def place(subject: Subject) -> None:
             decision = _book(subject)
             booking.record = _new_record(subject, decision.placement) if decision.placement else None
         changed = booking.record != subject.recorded
-        subject.progress.clone = Clone.NONE
+        subject.progress.start_afresh()
         subject.save(booking.record)
     except Exception as error:
         # A write whose reply is lost may yet land, so its room stays taken and the same record is sent again.
@@ -61,7 +61,7 @@ def place(subject: Subject) -> None:
     fleet.cancel(subject.key)
     if decision and not decision.placement:
         raise _refusal(subject, decision)
-    subject.progress.placed_for, subject.progress.host = subject.inputs, None
+    subject.progress.placed_for = subject.inputs
     if changed:
         _announce(subject, decision)
 
@@ -87,6 +87,8 @@ def _new_record(subject: Subject, placement: Placement) -> Record:
     assert placement.iso_storage
     check_has_an_address(subject, placement.failure_domain)
     check_agent_is_enabled(subject, placement.source.vmid)
+    if subject.recorded is None:
+        check_has_no_vm(subject)
     vmid = _reserve_vmid(subject)
     token = subject.recorded.token if subject.recorded else secrets.token_hex(12)
     return Record(

@@ -50,9 +50,16 @@ def check_unlocked(seen: Seen) -> None:
         raise Trouble("VMLocked", f"VM {vmid} is locked ({lock}); {advice}")
 
 
+def is_protected_by_admin(subject: Subject, seen: Seen) -> bool:
+    """The template's protection is off by the time that our ISO is attached."""
+    record = subject.record
+    is_configured = record.provisioned or bool(record.iso and drive_holding(record.iso.volume, seen.config))
+    return is_configured and seen.config.is_on("protection")
+
+
 def unprotect(subject: Subject, seen: Seen) -> None:
     """Protection that came from the template would refuse every change of drives, and the VM's removal."""
-    if seen.config.is_on("protection"):
+    if seen.config.is_on("protection") and not is_protected_by_admin(subject, seen):
         write_config(subject, seen, {"protection": None})
         raise at_once()
 

@@ -8,6 +8,7 @@ from typing import Any
 from capmox_py.controllers.machine.writes import Act, Writes
 from capmox_py.controllers.wait import Trouble
 from capmox_py.kube.controller import Again
+from capmox_py.proxmox.errors import failed_at_pool
 from capmox_py.proxmox.poller import Pending
 from capmox_py.proxmox.tasks import Task, TaskEnd
 
@@ -20,7 +21,7 @@ class Clone(Enum):
     UNKNOWN = auto()
     NONE = auto()  # none was sent, or it was refused
     FAILED = auto()  # and Proxmox cleaned up after it
-    KILLED = auto()
+    UNCLEAN = auto()  # it failed, and may have left a config behind
     DONE = auto()
 
 
@@ -39,6 +40,7 @@ class Setback:
 class Progress:
     uid: str
     writes: Writes
+    record: str | None = None  # as last stored, to put back if it is taken away
     clone: Clone = Clone.UNKNOWN
     placed_for: object = None  # the inputs of a placement that this process made and has not tried to clone yet
     host: str | None = None  # where the VM was last seen
@@ -60,7 +62,7 @@ class Progress:
     def take_in_tasks(self) -> None:
         for act, task, end in self.writes.collect():
             if act is Act.CLONE:
-                self.clone = Clone.DONE if end.succeeded else Clone.KILLED if end.was_killed else Clone.FAILED
+                self.clone = _clone_after(end)
                 self.off_at = time.monotonic() if end.succeeded else None
             if end.succeeded:
                 self.done.add(act)
@@ -81,7 +83,18 @@ class Progress:
         if self.setback and (seconds := self.setback.retry_at - time.monotonic()) > 0:
             raise Trouble(self.setback.trouble.reason, self.setback.trouble.message, Again(seconds))
 
+    def start_afresh(self) -> None:
+        """For a new placement: nothing that was done for an earlier one counts."""
+        self.clone, self.host, self.agent_answers, self.cloud_init_is_done = Clone.NONE, None, False, False
+        self.done.clear()
+
     def drop_probe(self) -> None:
         if self.probe:
             self.probe.cancel()
         self.probe = None
+
+
+def _clone_after(end: TaskEnd) -> Clone:
+    if end.succeeded:
+        return Clone.DONE
+    return Clone.UNCLEAN if end.was_killed or failed_at_pool(end.exit_status) else Clone.FAILED

@@ -6,7 +6,7 @@ from functools import partial
 import structlog
 
 from capmox_py.api import names
-from capmox_py.api.record import RECORD_ANNOTATION, UnreadableRecord, read_record
+from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
 from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine import health, tasks
@@ -22,8 +22,10 @@ from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
 from capmox_py.kube.controller import Again, Backoff, Outcome
 from capmox_py.kube.errors import NotFound
-from capmox_py.kube.objects import Key, Object, annotations_of, finalizers_of, is_deleting, key_of, owner_of
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of, owner_of
 from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
+
+_DOUBTS = ("WrongDatacenter", "OwnershipUnproven")  # an admin may settle these by removing the record
 
 log = structlog.get_logger()
 
@@ -89,6 +91,8 @@ def _reconcile(subject: Subject) -> Outcome:
         verdict = Trouble(error.reason, str(error))
     except Wait as wait:
         verdict = wait
+    if verdict.reason in _DOUBTS:
+        subject.progress.record = None
     if is_deleting(subject.obj) and verdict.reason and not isinstance(verdict, Trouble):
         verdict = Wait(tasks.DELETING, verdict.message, verdict.then)
     return report(subject, verdict)
@@ -137,5 +141,16 @@ def _open_record(subject: Subject) -> None:
             then=None,
         )
     subject.recorded = record
-    if record is None:
+    if record:
+        subject.progress.record = annotations_of(subject.obj)[RECORD_ANNOTATION]
+    elif subject.progress.record and not dig(subject.obj, "spec", "providerID"):
+        _restore_record(subject, Record.model_validate_json(subject.progress.record))
+    else:
         take_over(subject)
+
+
+def _restore_record(subject: Subject, record: Record) -> None:
+    """A `kubectl replace` or a GitOps tool has taken it away, and nothing else on the object leads to its VM."""
+    subject.progress.placed_for = None  # its room was free meanwhile
+    subject.save(record)
+    subject.context.events.warning(subject.obj, "RecordRestored", f"{RECORD_ANNOTATION} was removed, and is put back")

@@ -21,7 +21,7 @@ from capmox_py.controllers.machine.progress import Progress
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.placing.tenants import member_of
 from capmox_py.controllers.wait import Trouble, Wait
-from capmox_py.kube.objects import Key, Object, dig, finalizers_of, is_deleting, key_of
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of
 from capmox_py.kube.resources import SECRET
 from capmox_py.proxmox.tasks import Task
 from capmox_py.scheduler.request import Request
@@ -108,6 +108,8 @@ class Subject:
 
     def save(self, record: Record | None) -> None:
         """The finalizer comes and goes with the record. Raises Conflict unless we have seen the current object."""
+        if record is None:
+            self.progress.record = None  # first, as the write may land and its reply be lost
         if record == self.recorded and bool(record) == (names.MACHINE_FINALIZER in finalizers_of(self.obj)):
             return
         finalizers = [finalizer for finalizer in finalizers_of(self.obj) if finalizer != names.MACHINE_FINALIZER]
@@ -119,7 +121,7 @@ class Subject:
         if record and record.provisioned and not is_deleting(self.obj):
             patch["metadata"]["labels"] = {names.ZONE_LABEL: self.zone}
         self.obj = self.context.cache.proxmox_machines.patch(self.obj, patch, precondition=True)
-        self.recorded = record
+        self.recorded, self.progress.record = record, annotations_of(self.obj).get(RECORD_ANNOTATION)
 
     def amend(self, **changes: object) -> None:
         self.save(self.record.model_copy(update=changes))

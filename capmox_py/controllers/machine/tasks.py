@@ -37,7 +37,9 @@ def await_tasks(subject: Subject) -> None:
     running = subject.progress.writes.running
     for each in running:
         if error := each.pending.error:
-            raise Trouble(error.reason, f"cannot follow {each.act.value}: {error}", then=None)
+            if _is_offline(subject, each.task.host):  # HA or an admin may bring the VM to another
+                each.pending.cancel()
+            raise Trouble(error.reason, f"cannot follow {each.act.value}: {error}")
     if running:
         acts = " and ".join(dict.fromkeys(each.act.value for each in running))
         message = f"waiting for {acts} (VM {subject.record.vmid}, task on {running[0].task.host})"
@@ -74,6 +76,11 @@ def await_settling(subject: Subject) -> NoReturn:
         f"giving it {seconds:g} s to arrive"
     )
     raise Wait(SETTLING, message, Again(subject.progress.writes.seconds_left(seconds)))
+
+
+def _is_offline(subject: Subject, name: str) -> bool:
+    host = subject.link.survey.listing.hosts.get(name)
+    return host is None or host.state == "offline"
 
 
 def _hosts_with_our_tasks(subject: Subject) -> list[str]:

@@ -28,6 +28,8 @@ def create_app(datacenter: Datacenter, entry_host: str | None) -> flask.Flask:
 
     @app.route("/api2/json/<path:path>", methods=["GET", "POST", "PUT", "DELETE"])
     def api(path: str) -> flask.Response:
+        if len(flask.request.get_data()) < (flask.request.content_length or 0):
+            return wire.reset()  # the client died in the middle of its request
         hosts = datacenter.hosts
         well = (host for host in hosts.values() if host.state in ("online", "maintenance"))
         entry = hosts[entry_host] if entry_host else next(well, next(iter(hosts.values())))
