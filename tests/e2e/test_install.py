@@ -23,7 +23,7 @@ def install(folder, requirement):
 def source(request, tmp_path):
     """A git URL installs the last commit, and a wheel the working tree."""
     if request.param == "git":
-        return f"git+{PROJECT.as_uri()}"
+        return f"git+file://localhost{PROJECT}"  # older pips refuse a URL without a host
     subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, PROJECT], check=True)
     return next(tmp_path.glob("*.whl")).as_uri()
 
