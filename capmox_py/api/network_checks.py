@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, Routing, RoutingRule
 
 MAX_DEVICES = 32  # Proxmox has net0 to net31
+MAX_QUEUES = 64
 MIN_MTU = 1280  # the least that IPv6 works with
 MAIN_TABLE = 254
 
@@ -75,6 +76,8 @@ def _check_device(device: NetworkDevice, at: str) -> Iterator[str]:
         yield f"{at}.mtu: must be 1, for the bridge's, or at least {MIN_MTU}"
     if device.link_mtu is not None and device.link_mtu < MIN_MTU:
         yield f"{at}.linkMtu: must be at least {MIN_MTU}"
+    if (device.queues or 0) > MAX_QUEUES:
+        yield f"{at}.queues: Proxmox allows at most {MAX_QUEUES}"
     yield from check_addresses(device.dns_servers or [], f"{at}.dnsServers")
 
 

@@ -52,6 +52,8 @@ class Triggers:
         self._wake_hosts()
         for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
             self._queues.clusters.add_after(key, GATHER_SECONDS)  # its failure domains may have changed
+        for key in self._cache.templates.keys():  # noqa: SIM118
+            self._queues.templates.add_after(key, GATHER_SECONDS)  # its size may come from a template VM
 
     def _proxmox_machine_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old or {}

@@ -34,6 +34,10 @@ class Context:
             self._deliveries[host.name] = delivery
         return self._deliveries[host.name]
 
+    def choose(self, host: HostView, delivery: Delivery) -> None:
+        """In place of the cheapest, for the rules that follow."""
+        self._deliveries[host.name] = delivery
+
     def vm(self, host: HostView) -> Blueprint:
         """The VM that this host would get. Copies of a template can differ, so its size may depend on the host."""
         return self.delivery(host).vm

@@ -28,10 +28,12 @@ def _size(size: Size, config: VmConfig) -> Changes:
     options: Changes = {"memory": size.memory_mib, "sockets": size.sockets, "cores": size.cores}
     if size.balloon_mib:
         options["balloon"] = size.balloon_mib
-    elif int(config.options.get("balloon", 0)) >= size.memory_mib:
-        options["balloon"] = size.memory_mib
+    elif int(config.options.get("balloon", 0)) >= min(size.memory_mib, config.memory_mib):
+        options["balloon"] = size.memory_mib  # a template that does not balloon must not make a larger VM do so
     if size.cpu_limit_milli and size.cpu_limit_milli <= _MAX_CPU_LIMIT_MILLI:
         options["cpulimit"] = cores(size.cpu_limit_milli)
+    elif config.sockets * config.cores <= float(config.options.get("cpulimit", 0)) < size.vcpus:
+        options["cpulimit"] = None  # it held the template to nothing, and would throttle the larger VM
     if size.cpu_units:
         options["cpuunits"] = size.cpu_units
     if "vcpus" in config.options:  # it would keep the VM at the template's count, or stop it from starting

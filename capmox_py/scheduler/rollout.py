@@ -4,8 +4,37 @@ A surge machine arrives while every host still has its share, so spread scores t
 oldest machine is removed from some other host. Putting the new machine beside the one that goes next undoes that.
 """
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
 from capmox_py.scheduler.census import Cohort
+from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Member
+
+
+@dataclass(frozen=True)
+class Rollout:
+    hosts: Sequence[HostView]  # all of them, since a full host's siblings count for its domain
+    siblings: Mapping[str, int]  # by host
+    oldest: Mapping[str, str]  # see `oldest_outdated`
+
+    def next_in_line(self, candidates: list[HostView], key: str) -> list[HostView]:
+        """Those in the domain of `key` that has the fewest siblings, and then the oldest outdated one."""
+        counts: Counter[str | None] = Counter()
+        ages: dict[str | None, str] = {}
+        for host in self.hosts:
+            domain = host.labels.get(key)
+            counts[domain] += self.siblings.get(host.name, 0)
+            if (age := self.oldest.get(host.name)) is not None:
+                ages[domain] = min(age, ages.get(domain, age))
+
+        def rank(host: HostView) -> tuple[bool, int, bool, str]:
+            domain = host.labels.get(key)
+            return domain is None, counts[domain], domain not in ages, ages.get(domain, "")
+
+        best = min(map(rank, candidates))
+        return [host for host in candidates if rank(host) == best]
 
 
 def oldest_outdated(member: Member, siblings: list[Cohort]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """How a clone of a template can get to a host: made there, made on shared storage, or made elsewhere and migrated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from capmox_py.api.placement import Route, Source
@@ -45,11 +45,14 @@ class Routes:
         self._remote.sort(key=lambda delivery: delivery.route == "migrate")
 
     def to(self, host: HostView) -> Delivery | None:
-        """The cheapest. Copies may be on different storages, so one whose storages the host has goes first."""
+        return next(self.all_to(host), None)
+
+    def all_to(self, host: HostView) -> Iterator[Delivery]:
+        """The cheapest first. Copies may be on different storages, so those whose storages the host lacks go last."""
         if local := self._local.get(host.name):
-            return local
-        fitting = (each for each in self._remote if each.vm.cloned_bytes.keys() <= host.storages.keys())
-        return next(fitting, self._remote[0] if self._remote else None)
+            yield local
+        others = [each for each in self._remote if each.vm.template.host != host.name]
+        yield from sorted(others, key=lambda each: not each.vm.cloned_bytes.keys() <= host.storages.keys())
 
     def obstacle(self, host: HostView) -> str:
         """Why there is no route to this host."""

@@ -90,6 +90,7 @@ NETWORKS = {
         nics({}, vrfs=[vrf(routingPolicy=[{"to": "10.0.0.1", "table": 5}, {"to": "10.0.0.2"}])]),
         ["vrfs[0].routingPolicy[0].table"],
     ),
+    "more queues than Proxmox takes": (nics({"queues": 65}, {"queues": 64}), [f"{NIC}.queues"]),
     "unknown NIC": (nics({}, vrfs=[vrf(interfaces=["net1"])]), ["vrfs[0].interfaces[0]"]),
     "NIC in two VRFs": (
         nics({}, vrfs=[vrf(interfaces=["net0"]), vrf(name="red", table=501, interfaces=["net0"])]),

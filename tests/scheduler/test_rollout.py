@@ -30,13 +30,13 @@ def emptiest(name):
     return lab
 
 
-def roll(lab, hosts, old, new):
+def roll(lab, hosts, old, new, hints=None):
     """Adds one machine and then removes the oldest, until none is left."""
     members = [a_member(created=at(minute), **old) for minute in range(len(hosts))]
     for host, member in zip(hosts, members, strict=True):
         lab.put(host, member)
     for minute, member in enumerate(members, 30):
-        lab.place(a_request(a_member(created=at(minute), **new)))
+        lab.place(a_request(a_member(created=at(minute), **new), hints))
         lab.ledger.forget(member.key)
     return Counter(tenant.placement.host for tenant in lab.ledger.tenants())
 
@@ -51,6 +51,20 @@ def test_three_machines_end_one_on_each_host(role, host):
 @pytest.mark.parametrize("host", HOSTS)
 def test_nine_workers_end_three_on_each_host(host):
     assert roll(emptiest(host), sorted(HOSTS * 3), OLD, NEW) == Counter(HOSTS * 3)
+
+
+@pytest.mark.parametrize("when", ["DoNotSchedule", "ScheduleAnyway"])
+@pytest.mark.parametrize("roomiest", "abc")
+def test_with_hosts_to_spare_three_machines_end_one_in_each_zone(roomiest, when):
+    hints = {"topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": when}]}
+    for order in itertools.permutations("abc"):
+        lab = a_datacenter()
+        for zone, number in itertools.product("abc", "12"):
+            lab.host(zone + number, 256 if zone == roomiest else 32, labels={"zone": zone})
+
+        hosts = roll(lab, [zone + "1" for zone in order], OLD, NEW, hints)
+
+        assert sorted(host[0] for host in hosts.elements()) == ["a", "b", "c"]
 
 
 def one_old_on_each(lab):

@@ -127,12 +127,15 @@ def _unbind(subject: Subject, missing_node: int | None) -> bool:
         return False
     if placement.numa:
         subject.link.survey.correct_numa_nodes(placement.host, max(missing_node, 1))
-        if hints is None or hints.policy != "best-effort":
-            return False
-    subject.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
+    # On a host with one NUMA node, an unbound VM is as aligned as any policy can ask.
+    may_unbind = not placement.numa or hints.policy in ("none", "best-effort") or missing_node <= 1
+    outcome = f"and policy {hints.policy} lets no VM start unbound: delete the Machine"
+    if may_unbind:
+        subject.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
+        outcome = "so the VM starts unbound"
     message = (
-        f"{placement.host} has no NUMA node {missing_node}, so the VM starts unbound; "
+        f"{placement.host} has no NUMA node {missing_node}, {outcome}; "
         "`capmox-py discover` prints the hosts' real topology"
     )
     subject.context.events.warning(subject.obj, "NumaNodeMissing", message)
-    return True
+    return may_unbind

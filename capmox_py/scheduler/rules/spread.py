@@ -10,7 +10,7 @@ from capmox_py.api.hints import TopologySpreadConstraint
 from capmox_py.scheduler.census import Cohort, count_by_host
 from capmox_py.scheduler.decision import Refusal, Verdict
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.rollout import oldest_outdated
+from capmox_py.scheduler.rollout import Rollout, oldest_outdated
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.state import trouble
@@ -76,20 +76,24 @@ class Spread(Rule):
         return [scores.get(host.name, 0) for host in hosts]
 
     def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
-        """In a rolling update: of the least tainted hosts with the fewest siblings, that of the oldest outdated one."""
+        """In a rolling update: of the least tainted hosts with the fewest siblings, that of the oldest outdated one.
+
+        With hosts to spare, the same goes for the wider domains that the siblings are spread over.
+        """
         oldest = oldest_outdated(self.request.member, self._siblings)
         if not oldest:
             return hosts
-        siblings = count_by_host(self._siblings, but=self.request.member.key)
-        ranks = {host.name: (-verdicts[host.name].scores[Taints.name], siblings.get(host.name, 0)) for host in hosts}
-        best = min(ranks.values())
-        emptiest = [host for host in hosts if ranks[host.name] == best]
-        if ages := [oldest[host.name] for host in emptiest if host.name in oldest]:
-            first = min(ages)
-            return [host for host in emptiest if oldest.get(host.name) == first]
-        # Machines that are packed, or spread in some other way, were never even by host and need not become so.
-        by_count = any(each.topology_key == names.HOSTNAME_LABEL and each.max_skew == 1 for each in self._constraints)
-        return emptiest if by_count else hosts
+        rollout = Rollout(self.context.hosts, count_by_host(self._siblings, but=self.request.member.key), oldest)
+        best = max(verdicts[host.name].scores[Taints.name] for host in hosts)
+        cleanest = [host for host in hosts if verdicts[host.name].scores[Taints.name] == best]
+        emptiest = rollout.next_in_line(cleanest, names.HOSTNAME_LABEL)
+        if emptiest[0].name in oldest:
+            return emptiest
+        # Machines that are packed, or spread only weakly, were never even and need not become so.
+        keys = [each.topology_key for each in self._constraints if _keeps_even(each)]
+        for key in sorted(keys, key=lambda key: key == names.HOSTNAME_LABEL):
+            hosts = cleanest = rollout.next_in_line(cleanest, key)
+        return hosts
 
     @cached_property
     def _constraints(self) -> list[TopologySpreadConstraint]:
@@ -132,3 +136,8 @@ class Spread(Rule):
                 domain = host.labels[constraint.topology_key]
                 counts[domain] = counts.get(domain, 0) + by_host.get(host.name, 0)
         return _Counted(constraint, counts, own=int(selector is None or selector.matches(member.labels)))
+
+
+def _keeps_even(constraint: TopologySpreadConstraint) -> bool:
+    is_wide = constraint.topology_key != names.HOSTNAME_LABEL
+    return constraint.max_skew == 1 or (is_wide and constraint.when_unsatisfiable == "DoNotSchedule")

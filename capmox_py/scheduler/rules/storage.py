@@ -14,6 +14,7 @@ from capmox_py.scheduler.amounts import divide_up
 from capmox_py.scheduler.blueprint import Blueprint
 from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.routes import Delivery
 from capmox_py.scheduler.rule import Rule
 
 FULL_PERCENT = 95
@@ -24,7 +25,21 @@ class Storage(Rule):
     name = "storage"
 
     def filter(self, host: HostView) -> Refusal | None:
-        delivery = self.context.delivery(host)
+        """If the cheapest copy of the template cannot be cloned for this host, another may."""
+        problem = self._problem(host, self.context.delivery(host))
+        if not problem:
+            return None
+        for delivery in self.context.routes.all_to(host):
+            if not self._problem(host, delivery):
+                self.context.choose(host, delivery)
+                return None
+        return self.refuse(problem)
+
+    def complete(self, placement: Placement, host: HostView) -> Placement:
+        disk_bytes = dict(self.context.vm(host).disk_bytes)
+        return placement.model_copy(update={"disk_bytes": disk_bytes, "iso_storage": self._iso_storage(host)})
+
+    def _problem(self, host: HostView, delivery: Delivery) -> str | None:
         problem = (
             self._disk_problem(host, delivery.vm.disk_bytes)
             or self._iso_problem(host)
@@ -34,11 +49,7 @@ class Storage(Rule):
             origin = self._by_name[delivery.vm.template.host]
             if problem := self._disk_problem(origin, delivery.vm.cloned_bytes):
                 problem = f"the clone must first be made on {origin.name}, where {problem}"
-        return self.refuse(problem) if problem else None
-
-    def complete(self, placement: Placement, host: HostView) -> Placement:
-        disk_bytes = dict(self.context.vm(host).disk_bytes)
-        return placement.model_copy(update={"disk_bytes": disk_bytes, "iso_storage": self._iso_storage(host)})
+        return problem
 
     def _disk_problem(self, host: HostView, sizes: Mapping[str, int]) -> str | None:
         for name, size_bytes in sizes.items():

@@ -118,3 +118,14 @@ def test_a_host_needs_the_storage_of_an_iso_that_the_template_has_mounted():
     assert refusals(lab.decide(a_request())) == {
         "pve2": "storage: storage isos is absent, and template 9000 has isos:iso/drivers.iso in ide2"
     }
+
+
+def test_a_copy_whose_own_storage_is_full_gives_way_to_another():
+    lab = a_datacenter(3).storage("thin").storage("thin", ["pve1"], used=990)
+    for vmid, host in [(9001, "pve1"), (9002, "pve2")]:
+        lab.template(host, vmid, tags="k8s", scsi0="thin:base-0,size=20G")
+    selector = {"matchTags": ["k8s"]}
+
+    source = lab.decide(a_request(templateSelector=selector, allowedNodes=["pve3"])).placement.source
+
+    assert (source.vmid, source.route) == (9002, "migrate")
