@@ -29,7 +29,8 @@ class Cache:
             client,
             PROXMOX_MACHINE,
             namespace=namespace,
-            indexes=by_cluster | {"machine": _machine_terms, "providerID": _provider_id_terms},
+            indexes=by_cluster
+            | {"control plane": _control_plane_terms, "machine": _machine_terms, "providerID": _provider_id_terms},
         )
         self.clusters = Informer(client, capi.CLUSTER, namespace=namespace, trim=_trim_cluster)
         self.machines = Informer(client, capi.MACHINE, namespace=namespace, trim=_trim_machine)
@@ -87,6 +88,10 @@ def locations_digest(locations: Object | None) -> str | None:
 
 def _cluster_terms(obj: Object) -> list[Key]:
     return [key] if (key := cluster_key(obj)) else []
+
+
+def _control_plane_terms(obj: Object) -> list[Key]:
+    return _cluster_terms(obj) if names.CONTROL_PLANE_LABEL in labels_of(obj) else []
 
 
 def _machine_terms(proxmox_machine: Object) -> list[Key]:

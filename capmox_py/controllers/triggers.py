@@ -71,7 +71,7 @@ class Triggers:
             seconds = max(GATHER_SECONDS, self._cache.proxmox_machines.count_by_index("cluster", cluster) / 100)
             self._queues.evictions.add_after(cluster, seconds)
             self._queues.locations.add_after(key_of(proxmox_cluster), seconds)
-            if is_deleting(proxmox_cluster):
+            if is_deleting(proxmox_cluster) or member_of(machine, None).is_control_plane:
                 self._queues.clusters.add(key_of(proxmox_cluster))
 
     def _is_urgent(self, obj: Object) -> bool:

@@ -47,7 +47,8 @@ def an_object(kind, name, spec, api_version="infrastructure.cluster.x-k8s.io/v1a
 
 def a_cluster(name="shop", **spec):
     required = {"controlPlaneEndpoint": {"host": "198.51.100.5", "port": 6443}, "dnsServers": ["198.51.100.1"]}
-    return an_object("ProxmoxCluster", name, required | {"allowedNodes": HOSTS} | spec)
+    pool = {"addresses": ["198.51.100.50-198.51.100.90"], "prefix": 24, "gateway": "198.51.100.1"}
+    return an_object("ProxmoxCluster", name, required | {"allowedNodes": HOSTS, "ipv4Config": pool} | spec)
 
 
 def a_spec(memory_gib=4, **spec):

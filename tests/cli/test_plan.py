@@ -145,3 +145,21 @@ def test_the_manuals_examples(env, tmp_path):
     (shown,) = json.loads(blocks["json"])["machines"]
     real = json.loads(run(env, "plan", "-f", SAMPLES / "cluster.yaml", "-o", "json").stdout)["machines"][3]
     assert shown == real | {"hosts": [host for host in real["hosts"] if host["name"] in ("ash", "oak")]}
+
+
+@pytest.mark.parametrize(
+    ("cluster", "machine", "warning"),
+    [
+        ({"ipv4Config": None}, {}, "no NIC would get an address"),
+        ({}, {"network": {"zone": "b", "networkDevices": [{"name": "net0"}]}}, "network.zone is b"),
+        ({}, {"vmIDRange": {"start": 800, "end": 801}}, "vmIDRange 800 to 801 has too few free VMIDs"),
+        ({}, {"templateID": 801}, "template 801 has the QEMU guest agent turned off"),
+    ],
+)
+def test_it_warns_once_of_what_would_stop_machines_that_have_a_host(pve, cluster, machine, warning):
+    pve.add_guest(801, "oak", {"template": 1, "agent": 0})
+
+    result = plan(pve.env(), [a_cluster(**cluster), a_template(**machine), a_deployment(replicas=3)])
+
+    assert all(placed(result).values())
+    assert result.stderr.count(warning) == result.stderr.count("warning:") == 1

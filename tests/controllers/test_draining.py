@@ -10,9 +10,14 @@ from tests.waiting import eventually
 DRAIN = [{"key": "maintenance", "effect": "NoExecute"}]
 
 
-def check_health(rig):
-    spec = {"clusterName": "c", "selector": {"matchLabels": {names.CLUSTER_NAME_LABEL: "c"}}}
-    rig.create(capi.MACHINE_HEALTH_CHECK, "all", spec=spec)
+def check_health(rig, cluster="c"):
+    spec = {"clusterName": cluster, "selector": {"matchLabels": {names.CLUSTER_NAME_LABEL: cluster}}}
+    rig.create(capi.MACHINE_HEALTH_CHECK, cluster, spec=spec)
+
+
+def hold(rig, deployment):
+    """Nobody then acts on a request."""
+    rig.patch(deployment, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}}, capi.MACHINE_DEPLOYMENT)
 
 
 def on_pve1(machines):
@@ -65,8 +70,7 @@ def test_a_toleration_delays_the_request_and_removing_the_taint_withdraws_it(rig
     toleration = {"key": "maintenance", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 2}
     rig.deployment("workers", 1, schedulerHints={"tolerations": [toleration]})
     [name] = on_pve1(rig.all_provisioned(1))
-    paused = {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}}
-    rig.patch("workers", paused, capi.MACHINE_DEPLOYMENT)  # so that nobody acts on the request
+    hold(rig, "workers")
 
     rig.host("pve1", taints=DRAIN, unschedulable=True)
     rig.reaches("Tolerating", name, type="Evicting")
@@ -77,3 +81,53 @@ def test_a_toleration_delays_the_request_and_removing_the_taint_withdraws_it(rig
     rig.patch("pve1", {"spec": {"taints": None}}, PROXMOX_HOST)
     eventually(lambda: requests(rig) == [] and rig.condition(name, "Evicting") == {})
     assert rig.vm(name).status == "running"
+
+
+def test_two_clusters_do_not_count_on_the_same_room(rig):
+    rig.start(a_lab(hosts=2))
+    rig.host("pve2", unschedulable=True)
+    for cluster in "cd":
+        rig.cluster(cluster)
+        check_health(rig, cluster)
+        rig.deployment(f"of-{cluster}", 1, cluster, memoryMiB=24576)
+    machines = on_pve1(rig.all_provisioned(2))
+    hold(rig, "of-c")
+    hold(rig, "of-d")
+    rig.patch("pve2", {"spec": {"unschedulable": False, "reservedMemoryMiB": 32768}}, PROXMOX_HOST)
+
+    rig.host("pve1", taints=DRAIN)
+
+    def reasons():
+        return {rig.condition(name, "Evicting").get("reason") for name in machines}
+
+    eventually(lambda: reasons() == {"ReplacementRequested", "NoRoomForReplacement"})
+    rig.polls()
+    assert len(requests(rig)) == 1
+
+
+def test_a_control_plane_stays_while_the_domain_that_would_get_its_replacement_is_full(rig):
+    rig.start(a_lab(hosts=4))
+    for host, zone in zip(("pve1", "pve2", "pve3", "pve4"), "abcd", strict=True):
+        rig.host(host, {"zone": zone}, reservedMemoryMiB=65000 if zone == "d" else 0)
+    rig.cluster(control_plane="cp", failureDomainKey="zone")
+    check_health(rig)
+    rig.control_plane("cp", 3)
+    [name] = on_pve1(rig.all_provisioned(3))
+
+    rig.patch("pve1", {"spec": {"taints": DRAIN}}, PROXMOX_HOST)
+
+    rig.reaches("NoRoomForReplacement", name, type="Evicting", saying="pve4: needs")
+    assert requests(rig) == []
+
+
+def test_a_machine_that_waits_for_room_does_not_hold_up_another_group(rig):
+    rig.start(a_lab(hosts=2))
+    rig.cluster()
+    check_health(rig)
+    rig.deployment("workers", 1)
+    [name] = on_pve1(rig.all_provisioned(1))
+    rig.reaches("WaitingForHost", rig.machine("huge", memoryMiB=2**20))
+
+    rig.host("pve1", taints=DRAIN)
+
+    rig.gone(name)

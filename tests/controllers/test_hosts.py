@@ -110,3 +110,15 @@ def test_a_waiting_control_plane_gets_room_before_workers_that_waited_longer(rig
     rig.pve.remove_guest(500)
     rig.provisioned("cp")
     assert [vm.name for vm in rig.vms().values()] == ["cp"]
+
+
+def test_a_control_plane_keeps_out_of_a_domain_whose_taint_it_does_not_tolerate(rig):
+    rig.start()
+    rig.host("pve1", {ZONE: "a"}, taints=[{"key": "gpu", "effect": "NoSchedule"}])
+    rig.host("pve2", {ZONE: "b"})
+    rig.host("pve3", {ZONE: "c"})
+    rig.cluster(control_plane="cp", failureDomainKey=ZONE)
+    rig.control_plane("cp", 3)
+
+    assert {machine["status"]["failureDomain"] for machine in rig.all_provisioned(3)} == {"b", "c"}
+    assert rig.get("c", PROXMOX_CLUSTER)["status"]["failureDomains"][0] == {"name": "a", "controlPlane": False}

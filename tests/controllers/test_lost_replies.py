@@ -145,12 +145,14 @@ def test_ten_machines_come_up_on_a_storage_that_admits_one_clone_at_a_time(rig):
     rig.start(a_lab(hosts=3))
     rig.pve.set_timing(clone=0.15, lock_wait=0.02)
     rig.pve.faults.one_clone_at_a_time("ceph")
+    first = rig.pve.faults.hold_task("qmclone")
     rig.cluster()
     rig.deployment("workers", 10)
+    eventually(lambda: any("lock request timeout" in str(task.exit_status) for task in rig.pve.tasks("qmclone")))
+    first.release()
 
     rig.all_provisioned(10)
     assert len(rig.vms()) == 10
-    assert any("lock request timeout" in task.exit_status for task in rig.pve.tasks("qmclone"))
 
 
 def test_no_more_clones_run_on_a_storage_than_the_limit(rig):

@@ -1,7 +1,7 @@
 import pytest
 
-from capmox_py.scheduler.domains import failure_domains
-from tests.scheduler.builders import a_cluster, a_datacenter, a_taint
+from capmox_py.scheduler.domains import control_plane_domains, failure_domains
+from tests.scheduler.builders import a_cluster, a_datacenter, a_machine, a_taint
 
 DRAINING = {"taints": [a_taint("drain:NoExecute")]}
 
@@ -24,3 +24,20 @@ def test_failure_domains(host, cluster, expected):
     lab = a_datacenter(2, labels={"zone": "b"}).host("pve3", labels={"zone": "a"}, **host).host("pve4")
 
     assert failure_domains(a_cluster(**{"failureDomainKey": "zone"} | cluster), lab.observed()) == expected
+
+
+@pytest.mark.parametrize(
+    ("machine", "expected"),
+    [
+        pytest.param(None, ["b"], id="no machine yet"),
+        pytest.param({}, ["b"], id="no toleration"),
+        pytest.param({"schedulerHints": {"tolerations": [{"key": "gpu"}]}}, ["a", "b"], id="its own toleration"),
+        pytest.param({"schedulerHints": {"hostSelector": {"matchLabels": {"zone": "a"}}}}, [], id="its own selector"),
+        pytest.param({"allowedNodes": ["pve3"]}, [], id="its own hosts"),
+    ],
+)
+def test_a_control_plane_is_offered_only_domains_that_admit_it(machine, expected):
+    lab = a_datacenter(2, labels={"zone": "b"}).host("pve3", labels={"zone": "a"}, taints=[a_taint("gpu:NoSchedule")])
+    spec = None if machine is None else a_machine(**machine)
+
+    assert control_plane_domains(a_cluster(failureDomainKey="zone"), spec, lab.observed()) == expected

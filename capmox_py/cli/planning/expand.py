@@ -23,7 +23,7 @@ from capmox_py.scheduler.request import Member
 _TEMPLATE = "ProxmoxMachineTemplate"
 _MIN_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
 _OWNER_LABELS = {"MachineDeployment": names.DEPLOYMENT_NAME_LABEL, "MachineSet": names.SET_NAME_LABEL}
-_NO_HINTS = ProxmoxClusterSpec.model_construct(dns_servers=[])
+NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])
 _NO_TOPOLOGY = (
     "plan cannot expand a ClusterClass topology, since only Cluster API can apply its patches; plan the control plane "
     "and MachineDeployments that it makes (`kubectl get kcp,md -o yaml`, with --kubeconfig), or write them out"
@@ -133,7 +133,7 @@ def _group(
     if infrastructure is None:
         complain("warning", f"{origin}: has no ProxmoxCluster, so it is planned without a cluster's hosts and hints")
         return Group(
-            origin, source, spec, _NO_HINTS, labels | {names.CLUSTER_NAME_LABEL: cluster or ""}, failure_domain
+            origin, source, spec, NO_CLUSTER, labels | {names.CLUSTER_NAME_LABEL: cluster or ""}, failure_domain
         )
     cluster_spec = infrastructure.read(ProxmoxCluster).spec
     zones = [names.DEFAULT_ZONE, *(zone.zone for zone in cluster_spec.zone_config or ())]

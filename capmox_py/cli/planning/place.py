@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from capmox_py.api import names
 from capmox_py.cli.output import complain, counted
 from capmox_py.cli.planning.expand import Group
+from capmox_py.cli.planning.snags import Snags
 from capmox_py.cli.scene import Resident, Scene
 from capmox_py.datacenter.config import Changes
 from capmox_py.kube.objects import annotations_of
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
-from capmox_py.scheduler.domains import failure_domains
+from capmox_py.scheduler.domains import control_plane_domains
 from capmox_py.scheduler.ledger import Tenant
 from capmox_py.scheduler.needs import needs, template_needs, template_size
 from capmox_py.scheduler.options import vm_options
@@ -30,14 +31,20 @@ class Outcome:
 def place(groups: list[Group], scene: Scene) -> list[Outcome]:
     singles = [group for group in groups if group.replicas is None]
     outcomes: list[Outcome] = []
+    snags = Snags()
     for group in groups:
         domains = _control_plane_domains(group, scene)
+        problems: set[str] = set()
         for member in _members(group, singles, scene):
             # Cluster API gives a new control-plane machine the domain that has the fewest.
             domain = group.failure_domain or min(domains, key=lambda name: (domains[name], name), default=None)
             if domain in domains:
                 domains[domain] += 1
             outcomes.append(_decide(group, member, len(outcomes), domain, scene))
+            if placement := outcomes[-1].decision.placement:
+                problems.update(snags.of(group, placement, scene.ledger.inventory))
+        for problem in sorted(problems):
+            complain("warning", f"{group.source}: {problem}")
     if existing := sum(_has_host(group, scene) for group in singles):
         complain("note", f"left out for having a host already: {counted(existing, 'ProxmoxMachine')} of the files")
     return outcomes
@@ -103,4 +110,4 @@ def _control_plane_domains(group: Group, scene: Scene) -> dict[str, int]:
     labels = {host.name: host.labels for host in scene.ledger.hosts()}
     hosts = (each.host for each in scene.residents.values() if group.owns(each.member))
     counts = Counter(labels[host].get(key) for host in hosts if host in labels)
-    return {domain: counts[domain] for domain in failure_domains(group.cluster, scene.ledger)}
+    return {domain: counts[domain] for domain in control_plane_domains(group.cluster, group.spec, scene.ledger)}

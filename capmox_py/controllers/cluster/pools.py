@@ -1,9 +1,7 @@
-"""The InClusterIPPools that a ProxmoxCluster's IP configs stand for, under the names that CAPMOX gives them."""
-
-from dataclasses import dataclass
+"""The InClusterIPPools that a ProxmoxCluster's IP configs stand for."""
 
 from capmox_py.api import names
-from capmox_py.api.cluster import IPConfig, ProxmoxCluster
+from capmox_py.api.zones import ZonePool
 from capmox_py.controllers.wait import Trouble
 from capmox_py.kube.errors import Conflict, KubeError, NotFound, Unavailable
 from capmox_py.kube.informer import Informer
@@ -11,28 +9,6 @@ from capmox_py.kube.objects import Key, Object, key_of, owner_reference, owners_
 from capmox_py.kube.patches import merge_patch
 
 REUSE_GRACE_SECONDS = 60  # lets the neighbours' ARP caches forget the last holder
-
-
-@dataclass(frozen=True)
-class ZonePool:
-    name: str
-    zone: str
-    family: int  # 4 or 6
-    config: IPConfig
-
-
-def zone_pools(cluster: ProxmoxCluster) -> list[ZonePool]:
-    spec, name = cluster.spec, cluster.metadata.name
-    zones = [(names.DEFAULT_ZONE, name, spec.ipv4_config, spec.ipv6_config)]
-    for zone in spec.zone_config or []:
-        # A zone's name may have capitals and underscores, and an object's may not.
-        zones.append((zone.zone, f"{name}-{zone.zone.lower().replace('_', '-')}", zone.ipv4_config, zone.ipv6_config))
-    return [
-        ZonePool(f"{stem}-v{family}-icip", zone, family, config)
-        for zone, stem, *configs in zones
-        for config in filter(None, configs)
-        for family in [6 if ":" in config.addresses[0] else 4]
-    ]
 
 
 def ensure_pool(pools: Informer, pool: ZonePool, owner: Object, cluster: Key) -> None:

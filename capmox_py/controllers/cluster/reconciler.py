@@ -1,13 +1,17 @@
 """Connects a ProxmoxCluster to its Proxmox, makes its address pools, and holds it until its last machine is gone."""
 
+from contextlib import suppress
+
 from pydantic import ValidationError
 
 from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxCluster
+from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.validation import check_cluster, describe
+from capmox_py.api.zones import zone_pools
 from capmox_py.controllers.cache import cluster_key, is_paused, is_selected
 from capmox_py.controllers.cluster import secrets
-from capmox_py.controllers.cluster.pools import ensure_pool, pool_status, zone_pools
+from capmox_py.controllers.cluster.pools import ensure_pool, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
 from capmox_py.controllers.connection import Link
 from capmox_py.controllers.context import Context
@@ -20,7 +24,7 @@ from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, Object, annotations_of, finalizers_of, is_deleting, key_of, owner_of
 from capmox_py.kube.patches import merge_patch
 from capmox_py.proxmox.errors import BadCredentials, ProxmoxError
-from capmox_py.scheduler.domains import failure_domains
+from capmox_py.scheduler.domains import control_plane_domains, failure_domains
 
 
 class ClusterReconciler:
@@ -80,18 +84,27 @@ class ClusterReconciler:
             raise Wait("MissingControlPlaneEndpoint", f"{advice} spec.controlPlaneEndpoint")
         if problems := check_cluster(cluster.spec):
             raise Trouble("InvalidConfiguration", "; ".join(problems), then=None)
-        pools = zone_pools(cluster)
+        pools = zone_pools(cluster.metadata.name, cluster.spec)
         for pool in pools:
             ensure_pool(self._context.cache.pools, pool, obj, owner)
         status |= pool_status(pools)
         link = self._context.connections.link(key_of(obj))
         if link is None:
             raise Wait()
-        with link.datacenter.ledger(link.survey.inventory) as ledger:
-            domains = failure_domains(cluster.spec, ledger)
-        status["failureDomains"] = [{"name": name, "controlPlane": True} for name in domains] or None
+        status["failureDomains"] = self._failure_domains(cluster, owner, link) or None
         conditions.append(self._visibility(link))
         status["initialization"] = {"provisioned": True}
+
+    def _failure_domains(self, cluster: ProxmoxCluster, owner: Key, link: Link) -> list[Object]:
+        """The control plane's template is its provider's business, so its newest machine stands for the next."""
+        machines = self._context.cache.proxmox_machines.by_index("control plane", owner)
+        spec = None
+        if newest := max(machines, key=lambda obj: obj["metadata"]["creationTimestamp"], default=None):
+            with suppress(ValidationError):  # the machine's own condition tells of it
+                spec = ProxmoxMachineSpec.model_validate(newest["spec"])
+        with link.datacenter.ledger(link.survey.inventory) as ledger:
+            admitting = control_plane_domains(cluster.spec, spec, ledger)
+            return [{"name": name, "controlPlane": name in admitting} for name in failure_domains(cluster.spec, ledger)]
 
     def _visibility(self, link: Link) -> Condition:
         login = link.client.credentials.login

@@ -6,8 +6,8 @@ from functools import partial
 from capmox_py.api import names
 from capmox_py.api.network import NetworkDevice
 from capmox_py.api.record import DEFAULT_POOLS
+from capmox_py.api.zones import asks_zone, takes_from_zone, zone_pools
 from capmox_py.bootstrap.network import Address
-from capmox_py.controllers.cluster.pools import zone_pools
 from capmox_py.controllers.machine.claims import Claim, Pool, Stock, is_being_filled, owned_claims, read_pool
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.wait import Trouble, Wait
@@ -29,20 +29,6 @@ def claim_addresses(subject: Subject) -> list[Claim]:
     if all(claim.address for claim in claims):
         stock.delete_spare()  # from before the machine was edited, or placed in another zone
     return claims
-
-
-def check_has_an_address(subject: Subject, failure_domain: str | None) -> None:
-    zone, nics = subject.zone_for(failure_domain), subject.spec.network.network_devices
-    families = _zone_pools(subject, zone).keys()
-    for nic in nics:
-        if nic.ip_pool_ref or nic.dhcp4 or nic.dhcp6 or any(_takes_from_zone(nic, nics, f, []) for f in families):
-            return
-    raise Trouble(
-        "InvalidConfiguration",
-        f"no NIC would get an address: give the ProxmoxCluster's zone {zone} an ipv4Config or ipv6Config for a NIC to "
-        "take from, or give a NIC an ipPoolRef, dhcp4 or dhcp6",
-        then=None,
-    )
 
 
 def await_addresses(subject: Subject, claims: Sequence[Claim]) -> None:
@@ -67,7 +53,7 @@ def by_nic(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[str]] | 
     if not all(claim.address for claim in claims):
         return None
     found: dict[str, list[str]] = {nic.name: [] for nic in subject.spec.network.network_devices}
-    zone = _zone_pools(subject, subject.zone).values()
+    zone = _zone_pools(subject).values()
     for claim in sorted(claims, key=lambda claim: claim.family or 0):
         for name in (claim.nic, DEFAULT_POOLS) if claim.is_from_zone or claim.pool in zone else (claim.nic,):
             found.setdefault(name, []).append(dig(claim.address, "address"))
@@ -86,30 +72,20 @@ def for_guest(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[Addre
 
 def _claim_for(subject: Subject, nic: NetworkDevice, stock: Stock) -> list[Claim]:
     claim = partial(stock.take, nic.name)
-    zone, nics = _zone_pools(subject, subject.zone), subject.spec.network.network_devices
-    asked = [claim(pool, is_from_zone=True) for family, pool in zone.items() if _asks_zone(nic, family)]
+    zone, nics = _zone_pools(subject), subject.spec.network.network_devices
+    asked = [claim(pool, is_from_zone=True) for family, pool in zone.items() if asks_zone(nic, family)]
     own = [claim(Pool(ref.api_group or "", ref.kind, ref.name), is_from_zone=False) for ref in nic.ip_pool_ref or []]
     # Another provider's pool shows its family only by the address that it gives, so the rest waits for that.
     if not all(claim.address for claim in own):
         return asked + own
-    rest = [pool for f, pool in zone.items() if not _asks_zone(nic, f) and _takes_from_zone(nic, nics, f, own)]
+    families = {claim.family for claim in own}
+    rest = [pool for f, pool in zone.items() if not asks_zone(nic, f) and takes_from_zone(nic, nics, f, families)]
     return asked + [claim(pool, is_from_zone=True) for pool in rest] + own
 
 
-def _asks_zone(nic: NetworkDevice, family: int) -> bool | None:
-    return nic.default_ipv4 if family == 4 else nic.default_ipv6
-
-
-def _takes_from_zone(nic: NetworkDevice, nics: Sequence[NetworkDevice], family: int, own: Sequence[Claim]) -> bool:
-    """Unasked, only the first NIC does, and only for a family that it has no other address for."""
-    if (asked := _asks_zone(nic, family)) is not None:
-        return asked
-    has_other = (nic.dhcp4 if family == 4 else nic.dhcp6) or any(claim.family == family for claim in own)
-    return nic is nics[0] and not has_other and not any(_asks_zone(other, family) for other in nics)
-
-
-def _zone_pools(subject: Subject, zone: str) -> dict[int, Pool]:
-    pools = (pool for pool in zone_pools(subject.proxmox_cluster) if pool.zone == zone)
+def _zone_pools(subject: Subject) -> dict[int, Pool]:
+    cluster = subject.proxmox_cluster
+    pools = (pool for pool in zone_pools(cluster.metadata.name, cluster.spec) if pool.zone == subject.zone)
     return {pool.family: Pool(capi.IPAM_GROUP, capi.IN_CLUSTER_IP_POOL.kind, pool.name) for pool in pools}
 
 

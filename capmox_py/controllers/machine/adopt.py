@@ -1,7 +1,7 @@
 """Takes over a machine that has no record but has been worked on: by CAPMOX, or by us before the record was removed."""
 
 import secrets
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from capmox_py.api import names
@@ -15,6 +15,7 @@ from capmox_py.controllers.placing.tenants import own_record
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
+from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of
 from capmox_py.proxmox.errors import NoSuchVm
 
@@ -34,7 +35,9 @@ def take_over(subject: Subject) -> None:
         raise NothingOfOurs("NotAdopted", "spec.providerID is set without spec.virtualMachineID; unset it", then=None)
     elif names.MACHINE_FINALIZER in finalizers_of(subject.obj):
         # CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet.
-        for vmid, config in _unclaimed(subject, named=(subject.key.name, None)):
+        for vmid, config in _unclaimed(
+            subject, lambda row: row.name in (subject.key.name, None) or row.lock == "clone"
+        ):
             if config.name == subject.key.name:
                 _leave_alone(subject, vmid)
             if config.name is None and config.lock == "clone":
@@ -45,7 +48,7 @@ def take_over(subject: Subject) -> None:
 
 def check_has_no_vm(subject: Subject) -> None:
     """An object that was restored from a backup may be older than its VM."""
-    for vmid, config in _unclaimed(subject, named=(subject.key.name,)):
+    for vmid, config in _unclaimed(subject, lambda row: row.name == subject.key.name):
         if machine_in_notes(config.description) == str(subject.key):
             raise Trouble(
                 "NotAdopted",
@@ -54,10 +57,10 @@ def check_has_no_vm(subject: Subject) -> None:
             )
 
 
-def _unclaimed(subject: Subject, named: Container[str | None]) -> Iterator[tuple[int, VmConfig]]:
+def _unclaimed(subject: Subject, is_likely: Callable[[Guest], bool]) -> Iterator[tuple[int, VmConfig]]:
     link, listing = subject.link, subject.link.survey.listing
     for row in listing.guests.values():
-        if row.name in named and not row.is_container and not link.datacenter.holders(row.vmid):
+        if is_likely(row) and not row.is_container and not link.datacenter.holders(row.vmid):
             host = listing.hosts.get(row.host)
             if row.name or (host and host.is_up):  # on a host that is down, no row has a name
                 with suppress(NoSuchVm):

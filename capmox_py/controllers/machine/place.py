@@ -3,13 +3,12 @@
 import itertools
 import secrets
 
-from capmox_py.api import names
 from capmox_py.api.placement import Placement
 from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.api.validation import check_machine
+from capmox_py.api.zones import address_problem, zone_problem
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
-from capmox_py.controllers.machine.addresses import check_has_an_address
 from capmox_py.controllers.machine.adopt import check_has_no_vm
 from capmox_py.controllers.machine.guest import check_agent_is_enabled
 from capmox_py.controllers.machine.subject import Subject
@@ -28,10 +27,8 @@ def check_ready(subject: Subject) -> None:
     """Whatever can be known to be missing or wrong before there is a VM to clean up."""
     if problems := check_machine(subject.spec):
         raise Trouble("InvalidConfiguration", "; ".join(problems), then=None)
-    zones = [names.DEFAULT_ZONE, *(zone.zone for zone in subject.proxmox_cluster.spec.zone_config or [])]
-    if subject.zone not in zones:
-        message = f"network.zone is {subject.zone}, but the ProxmoxCluster's zones are {', '.join(zones)}"
-        raise Trouble("InvalidConfiguration", message, then=None)
+    if problem := zone_problem(subject.spec.network, subject.proxmox_cluster.spec):
+        raise Trouble("InvalidConfiguration", problem, then=None)
     _ = subject.link  # a wrong token is told on the machine too, where people look first
     if subject.proxmox_cluster.metadata.deletion_timestamp:
         raise Wait("WaitingForClusterInfrastructureReady", "its ProxmoxCluster is being deleted")
@@ -85,7 +82,8 @@ def _book(subject: Subject) -> Decision:
 def _new_record(subject: Subject, placement: Placement) -> Record:
     assert placement.source
     assert placement.iso_storage
-    check_has_an_address(subject, placement.failure_domain)
+    if problem := address_problem(subject.spec.network, subject.proxmox_cluster.spec, placement.failure_domain):
+        raise Trouble("InvalidConfiguration", problem, then=None)
     check_agent_is_enabled(subject, placement.source.vmid)
     if subject.recorded is None:
         check_has_no_vm(subject)

@@ -14,6 +14,7 @@ from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import RECORD_ANNOTATION, Record
 from capmox_py.api.validation import describe
+from capmox_py.api.zones import zone_of
 from capmox_py.bootstrap.seed import Payload
 from capmox_py.controllers.connection import Link
 from capmox_py.controllers.context import Context
@@ -136,11 +137,8 @@ class Subject:
     @property
     def zone(self) -> str:
         """Whose pools are its default ones."""
-        return self.zone_for(self.recorded.placement.failure_domain if self.recorded else None)
-
-    def zone_for(self, failure_domain: str | None) -> str:
-        zones = (zone.zone for zone in self.proxmox_cluster.spec.zone_config or [] if zone.zone == failure_domain)
-        return self.spec.network.zone or next(zones, names.DEFAULT_ZONE)
+        failure_domain = self.recorded.placement.failure_domain if self.recorded else None
+        return zone_of(self.spec.network, self.proxmox_cluster.spec, failure_domain)
 
     @cached_property
     def _proxmox_cluster(self) -> Object:

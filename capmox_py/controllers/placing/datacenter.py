@@ -77,10 +77,10 @@ class Datacenter:
                 self._waiters[key] = _Waiter(request, decision.rules)
             return decision
 
-    def try_out(self, request: Request, inventory: Inventory) -> Decision:
+    def try_out(self, request: Request, inventory: Inventory, after: Sequence[Request] = ()) -> Decision:
         """Where the machine would go if it were not placed yet. Waiting control planes come before a worker."""
         with self.ledger(inventory) as ledger:
-            ahead = [] if request.member.is_control_plane else self._waiting_control_planes()
+            ahead = [*([] if request.member.is_control_plane else self._waiting_control_planes()), *after]
             try:
                 for other in ahead:
                     if placement := schedule(other, ledger).placement:
