@@ -65,11 +65,13 @@ def live(tmp_path_factory):
 
 def populate(kube, record):
     failure = {"reason": "VMProvisionFailed", "message": "cannot reserve 8B of memory on node oak"}
+    zone = {"zone": "b", "ipv4Config": IPV4, "dnsServers": ["198.51.100.2"]}
     old = {"cluster.x-k8s.io/cluster-name": "old"}
     two_pools = a_template("two-pools", network={"networkDevices": [{"bridge": "vmbr0", "ipPoolRef": [POOL]}]})
     two_pools["metadata"]["labels"], (nodes := a_template())["metadata"]["labels"] = old, LABELS
     for obj in (
         a_cluster(credentialsRef={"name": "same"}),
+        a_cluster("zoned", dnsServers=["ns.example.com"], zoneConfig=[zone], credentialsRef={"name": "same"}),
         a_cluster(
             "old", allowedNodes=None, ipv4Config=IPV4, credentialsRef={"name": "other", "namespace": "capmox-system"}
         ),
@@ -127,6 +129,7 @@ def test_each_difference_from_capmox_names_its_objects(live):
     cluster, template = ["ProxmoxCluster default/old"], ["ProxmoxMachineTemplate default/two-pools"]
     assert found == {
         **dict.fromkeys(["TLS", "credentialsRef", "namespace"], cluster),
+        **{subject: ["ProxmoxCluster default/zoned"] for subject in ("zone dnsServers", "stricter checks")},
         "no room": ["ProxmoxMachine default/failed"],
         **dict.fromkeys(["no allowedNodes", "first NIC", "status.addresses"], template),
         "onboot": ["ProxmoxMachineTemplate default/nodes", *template],

@@ -151,7 +151,7 @@ def test_the_manuals_examples(env, tmp_path):
     ("cluster", "machine", "warning"),
     [
         ({"ipv4Config": None}, {}, "no NIC would get an address"),
-        ({}, {"network": {"zone": "b", "networkDevices": [{"name": "net0"}]}}, "network.zone is b"),
+        ({}, {"network": {"zone": "b", "networkDevices": [{"name": "net0", "bridge": "vmbr0"}]}}, "zone is b"),
         ({}, {"vmIDRange": {"start": 800, "end": 801}}, "vmIDRange 800 to 801 has too few free VMIDs"),
         ({}, {"templateID": 801}, "template 801 has the QEMU guest agent turned off"),
     ],

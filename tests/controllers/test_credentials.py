@@ -110,6 +110,16 @@ def test_a_token_that_is_scoped_to_a_pool_provisions_and_deletes(rig):
     rig.reaches("AllGuestsVisible", "c", type="InventoryComplete", resource=PROXMOX_CLUSTER)
 
 
+def test_a_clone_that_could_not_join_its_pool_is_not_taken_for_a_stranger(rig):
+    rig.start(a_lab(pools=["k8s"]), controller=False)
+    rig.start_controller(environment=rig.pve.add_token("k8s@pve!ctl", POOL_SCOPED))
+    rig.pve.faults.fail_task("qmclone", "cfs-lock 'file-user_cfg' error: got lock request timeout", stage="moved")
+    rig.cluster(allowedNodes=["pve2"])
+
+    rig.reaches("OwnershipUnproven", rig.machine(pool="k8s"), saying="VMID 100")
+    assert len(rig.writes("clone")) == 1
+
+
 def test_a_vm_that_has_left_our_sight_is_not_taken_for_gone(rig):
     rig.start(a_lab(pools=["k8s"]), controller=False)
     rig.start_controller(environment=rig.pve.add_token("k8s@pve!ctl", POOL_SCOPED))

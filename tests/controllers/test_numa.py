@@ -77,6 +77,23 @@ def test_best_effort_starts_unbound_when_an_estimated_node_does_not_exist(rig):
     assert len(rig.pve.tasks("qmstart")) == 3  # the lesson is kept
 
 
+def test_a_strict_policy_starts_unbound_on_a_host_that_proves_to_have_one_node(rig):
+    rig.start(a_lab([{"name": "pve1", "memoryGiB": 64, "cpus": 32, "sockets": 2, "numaNodes": 1}]))
+    rig.cluster(schedulerHints={"numa": {"policy": "restricted"}})
+
+    rig.provisioned(rig.machine(memoryMiB=40960))
+    assert numa_entries(rig.vm()) == {}
+
+
+def test_a_strict_policy_never_starts_unbound_on_a_host_with_several_nodes(rig):
+    rig.start(a_lab([{"name": "pve1", "memoryGiB": 64, "cpus": 32, "sockets": 4, "numaNodes": 2}]))
+    rig.cluster(schedulerHints={"numa": {"policy": "restricted"}})
+
+    rig.reaches("PoweringOnFailed", rig.machine(memoryMiB=40960, numCores=3))
+    assert "delete the Machine" in eventually(lambda: dict(rig.events("m"))["NumaNodeMissing"])
+    assert rig.vm().status == "stopped"
+
+
 def test_a_templates_own_binding_goes_on_a_host_that_lacks_its_node(rig):
     template = a_template(memory=4096, numa=1, numa0="cpus=0-1,hostnodes=1,memory=4096,policy=bind")
     rig.start(a_lab([{"name": "pve1", "memoryGiB": 64, "cpus": 32}], guests=[template]))
