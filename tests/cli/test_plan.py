@@ -151,7 +151,6 @@ def test_the_manuals_examples(env, tmp_path):
     ("cluster", "machine", "warning"),
     [
         ({"ipv4Config": None}, {}, "no NIC would get an address"),
-        ({}, {"network": {"zone": "b", "networkDevices": [{"name": "net0", "bridge": "vmbr0"}]}}, "zone is b"),
         ({}, {"vmIDRange": {"start": 800, "end": 801}}, "vmIDRange 800 to 801 has too few free VMIDs"),
         ({}, {"templateID": 801}, "template 801 has the QEMU guest agent turned off"),
     ],
@@ -163,3 +162,11 @@ def test_it_warns_once_of_what_would_stop_machines_that_have_a_host(pve, cluster
 
     assert all(placed(result).values())
     assert result.stderr.count(warning) == result.stderr.count("warning:") == 1
+
+
+def test_a_zone_that_the_cluster_lacks_is_an_error(env):
+    template = a_template(network={"zone": "b", "networkDevices": [{"name": "net0", "bridge": "vmbr0"}]})
+
+    assert "network.zone is b, but the ProxmoxCluster's zones are default" in error_of(
+        plan(env, [a_cluster(), template])
+    )

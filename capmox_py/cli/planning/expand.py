@@ -9,6 +9,7 @@ from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
 from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.api.validation import check_machine
+from capmox_py.api.zones import zone_problem
 from capmox_py.cli.errors import CommandError
 from capmox_py.cli.manifests import core
 from capmox_py.cli.manifests.catalog import Catalog
@@ -136,9 +137,8 @@ def _group(
             origin, source, spec, NO_CLUSTER, labels | {names.CLUSTER_NAME_LABEL: cluster or ""}, failure_domain
         )
     cluster_spec = infrastructure.read(ProxmoxCluster).spec
-    zones = [names.DEFAULT_ZONE, *(zone.zone for zone in cluster_spec.zone_config or ())]
-    if spec.network.zone not in (None, *zones):
-        raise source.error(f"network.zone: is {spec.network.zone}, but the cluster's zones are {', '.join(zones)}")
+    if problem := zone_problem(spec.network, cluster_spec):
+        raise source.error(problem)
     cluster = cluster or cluster_name(infrastructure, catalog) or infrastructure.key.name
     return Group(origin, source, spec, cluster_spec, labels | {names.CLUSTER_NAME_LABEL: cluster}, failure_domain)
 

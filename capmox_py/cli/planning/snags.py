@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from capmox_py.api.placement import Placement
-from capmox_py.api.zones import address_problem, zone_problem
+from capmox_py.api.zones import address_problem
 from capmox_py.cli.planning.expand import NO_CLUSTER, Group
 from capmox_py.datacenter.inventory import Inventory
 
@@ -15,10 +15,8 @@ class Snags:
     def of(self, group: Group, placement: Placement, inventory: Inventory) -> Iterator[str]:
         """Call it once for each machine."""
         spec = group.spec
-        if group.cluster is not NO_CLUSTER and (
-            problem := zone_problem(spec.network, group.cluster)
-            or address_problem(spec.network, group.cluster, placement.failure_domain)
-        ):
+        problem = address_problem(spec.network, group.cluster, placement.failure_domain)
+        if problem and group.cluster is not NO_CLUSTER:
             yield problem
         assert placement.source
         config = inventory.source_config(placement.source.vmid, spec.snap_name)
