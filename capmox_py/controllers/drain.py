@@ -23,6 +23,7 @@ from capmox_py.scheduler.request import Request
 EVICTING = "Evicting"
 OUR_REQUEST = "capmox-py"  # the annotation's value, by which we tell our requests from those of others
 REQUESTED = "ReplacementRequested"
+_UNDER_WAY = ("Tolerating", "WaitingForTurn", REQUESTED)  # any other reason needs an admin
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,10 @@ class Drain:
         if not any(owner.get("controller") and owner["kind"] != "Cluster" for owner in owners_of(resident.machine)):
             return "NoOwner", "no MachineSet or control plane would replace this Machine; migrate the VM"
         if not any(selector.matches(labels_of(resident.machine)) for selector in self._health_checks):
-            return "NoMachineHealthCheck", "Cluster API replaces only a Machine that a MachineHealthCheck selects"
+            return (
+                "NoMachineHealthCheck",
+                "create a MachineHealthCheck that selects the Machine, or nothing replaces it",
+            )
         self.link.datacenter.gather(request, self.link.survey)
         for domain in self._next_domains(resident):
             if problem := self._lack_of_room(replace(request, failure_domain=domain)):
@@ -183,7 +187,9 @@ class Drain:
             self.context.events.normal(resident.obj, *event)
 
     def _report(self, resident: Resident, condition: Condition | None) -> None:
-        informer = self.context.cache.proxmox_machines
+        informer, before = self.context.cache.proxmox_machines, dig(find_condition(resident.obj, EVICTING), "reason")
+        if condition and condition.reason not in (before, *_UNDER_WAY):
+            self.context.events.warning(resident.obj, condition.reason, condition.message)
         write_status(informer, resident.obj, [condition] if condition else [], without=[] if condition else [EVICTING])
 
 

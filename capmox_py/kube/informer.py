@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from collections.abc import Iterator, Mapping
+from http import HTTPStatus
 
 import structlog
 
@@ -136,5 +137,7 @@ class Informer(Store):
         elif isinstance(error, Forbidden):
             error = Forbidden(error.status, f"{error.message}; grant list and watch on {self.resource}")
         if not self._stopped.is_set() and (self.error is None or self.error.status != error.status):
-            log.warning("cannot watch; retrying", kind=self.resource.kind, cause=error.message)
+            # An API server answers 429 for a moment while it fills its cache of a new kind.
+            say = log.info if error.status == HTTPStatus.TOO_MANY_REQUESTS else log.warning
+            say("cannot watch; retrying", kind=self.resource.kind, cause=error.message)
         self.error = error

@@ -10,6 +10,7 @@ from capmox_py.api.placement import Placement
 from capmox_py.scheduler.context import Context
 from capmox_py.scheduler.decision import Verdict
 from capmox_py.scheduler.rules import RULES
+from capmox_py.scheduler.rules.allowed import unknown_hosts
 
 _NEAREST_MISSES = 5
 
@@ -35,7 +36,7 @@ def waiting(verdicts: Collection[Verdict], context: Context) -> str:
         f"0/{len(verdicts)} hosts fit: {', '.join(f'{counts[rule]} {rule}' for rule in rules) or 'Proxmox lists none'}",
         *(f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()),
     ]
-    allowed = context.request.machine.allowed_nodes or context.request.cluster.allowed_nodes or ()
-    if strangers := sorted(set(allowed) - refusals.keys()):
-        sentences.append(f"allowedNodes has {', '.join(strangers)}, which Proxmox does not list")
+    allowed = context.request.machine.allowed_nodes or context.request.cluster.allowed_nodes
+    if problem := unknown_hosts(allowed, context.inventory.listing):
+        sentences.append(problem)
     return ". ".join(sentences)

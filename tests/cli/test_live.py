@@ -71,7 +71,13 @@ def populate(kube, record):
     two_pools["metadata"]["labels"], (nodes := a_template())["metadata"]["labels"] = old, LABELS
     for obj in (
         a_cluster(credentialsRef={"name": "same"}),
-        a_cluster("zoned", dnsServers=["ns.example.com"], zoneConfig=[zone], credentialsRef={"name": "same"}),
+        a_cluster(
+            "zoned",
+            allowedNodes=["eml"],
+            dnsServers=["ns.example.com"],
+            zoneConfig=[zone],
+            credentialsRef={"name": "same"},
+        ),
         a_cluster(
             "old", allowedNodes=None, ipv4Config=IPV4, credentialsRef={"name": "other", "namespace": "capmox-system"}
         ),
@@ -130,7 +136,16 @@ def test_each_difference_from_capmox_names_its_objects(live):
     assert found == {
         **dict.fromkeys(["TLS", "credentialsRef", "namespace"], cluster),
         **{subject: ["ProxmoxCluster default/zoned"] for subject in ("zone dnsServers", "stricter checks")},
+        "adoption": ["ProxmoxMachine default/search"],
         "no room": ["ProxmoxMachine default/failed"],
         **dict.fromkeys(["no allowedNodes", "first NIC", "status.addresses"], template),
         "onboot": ["ProxmoxMachineTemplate default/nodes", *template],
     }
+
+
+def test_doctor_names_a_misspelt_host(live):
+    env, arguments = live
+    checks = json.loads(run(env, "doctor", "-o", "json", *arguments).stdout)["checks"]
+
+    message = "ProxmoxCluster default/zoned: allowedNodes has eml, which Proxmox does not list"
+    assert message in [each["message"] for each in checks]

@@ -150,12 +150,13 @@ def test_the_manuals_examples(env, tmp_path):
 @pytest.mark.parametrize(
     ("cluster", "machine", "warning"),
     [
+        ({"allowedNodes": ["oak", "eml"]}, {}, "allowedNodes has eml, which Proxmox does not list"),
         ({"ipv4Config": None}, {}, "no NIC would get an address"),
         ({}, {"vmIDRange": {"start": 800, "end": 801}}, "vmIDRange 800 to 801 has too few free VMIDs"),
         ({}, {"templateID": 801}, "template 801 has the QEMU guest agent turned off"),
     ],
 )
-def test_it_warns_once_of_what_would_stop_machines_that_have_a_host(pve, cluster, machine, warning):
+def test_it_warns_once_of_what_is_wrong_with_machines_that_get_a_host(pve, cluster, machine, warning):
     pve.add_guest(801, "oak", {"template": 1, "agent": 0})
 
     result = plan(pve.env(), [a_cluster(**cluster), a_template(**machine), a_deployment(replicas=3)])

@@ -54,6 +54,7 @@ def test_it_says_what_stands_in_the_way_and_goes_on_when_that_is_gone(rig):
     rig.host("pve1", taints=DRAIN)
     rig.reaches("LoneControlPlane", control_plane, type="Evicting")
     rig.reaches("NoMachineHealthCheck", worker, type="Evicting")
+    assert "create a MachineHealthCheck" in eventually(lambda: dict(rig.events(worker))["NoMachineHealthCheck"])
     check_health(rig)
     rig.reaches("NoRoomForReplacement", worker, type="Evicting", saying="1 memory, 1 taints")
     assert requests(rig) == []

@@ -47,6 +47,8 @@ def test_the_api_server_accepts_every_manifest(kube, namespace):
     assert len(objects) > 8
     for obj in objects:
         resource = capi.infrastructure(obj["kind"], namespaced=obj["kind"] != "ProxmoxHost")
+        if obj["kind"] == capi.MACHINE_HEALTH_CHECK.kind:
+            resource = capi.MACHINE_HEALTH_CHECK
         obj["metadata"] |= {"name": f"{obj['metadata']['name']}-{namespace}"}
         obj["metadata"] |= {"namespace": namespace} if resource.namespaced else {}
         kube.create(resource, obj, dry_run=True)

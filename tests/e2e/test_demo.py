@@ -24,15 +24,9 @@ def test_the_demo_shows_a_machine_wait_and_go_on_and_leaves_nothing(tmp_path):
 
 def test_the_walk_through_the_lab(tmp_path):
     [script] = [block for block in blocks(PROJECT / "docs/lab.md", "sh") if block.startswith("source")]
-    source, apply, *rest = script.replace("~/.local/state/capmox-py", str(tmp_path)).splitlines()
+    command = ["bash", "-ec", script.replace("~/.local/state/capmox-py", str(tmp_path))]
     env = clean_env(PATH=f"{Path(sys.executable).parent}:/usr/bin:/bin", HOME=str(tmp_path))
 
-    def shell(*lines):
-        command = ["bash", "-ec", "\n".join(lines)]
-        return subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True).stdout
-
     with running_lab(tmp_path / "lab") as lab:
-        shell(source, apply)
-        lab.until_provisioned(7, waiting=1)  # as a reader would see before typing on
-        assert "0/4 hosts fit" in shell(source, *rest)
+        assert "0/4 hosts fit" in subprocess.check_output(command, env=env, text=True, timeout=300)
         assert lab.machines() == []

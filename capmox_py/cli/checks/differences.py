@@ -17,6 +17,7 @@ from capmox_py.cli.manifests.clusters import cluster_name, proxmox_cluster
 from capmox_py.cli.manifests.live import Live
 from capmox_py.cli.manifests.objects import Manifest
 from capmox_py.controllers.cluster.secrets import secret_key
+from capmox_py.controllers.placing.tenants import own_record
 from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, annotations_of, dig
 from capmox_py.proxmox.credentials import Credentials
@@ -66,6 +67,10 @@ _DIFFERENCES = {
         "these are refused, so no new machine comes of them; those that run are not touched",
         "`capmox-py plan -f` on each names the field to correct",
     ),
+    "adoption": (
+        "these have a VMID, but no providerID or no VM of their name, so they would not be adopted",
+        "let CAPMOX finish or delete them first",
+    ),
     "onboot": (
         "new VMs start with their host, since the template VM does not set onboot",
         "to keep them off, run `qm set VMID --onboot 0` on the template",
@@ -106,6 +111,7 @@ def check(credentials: Credentials, ledger: Ledger, catalog: Catalog) -> Iterato
             *(each for each, spec in specs.items() if check_cluster(spec)),
             *(each.manifest for each in patterns if check_machine(each.spec)),
         ],
+        "adoption": (each for each in catalog.in_cluster("ProxmoxMachine") if _is_unadoptable(each, ledger)),
         "onboot": (each.manifest for each in patterns if _gains_onboot(each.spec, ledger)),
     }
     objects = {subject: tuple(f"{each.kind} {each.key}" for each in found) for subject, found in affected.items()}
@@ -178,6 +184,14 @@ def _loses_default_address(pattern: _Pattern) -> bool:
 
 def _has_own_name_servers(cluster: ProxmoxClusterSpec) -> bool:
     return any(zone.dns_servers != cluster.dns_servers for zone in cluster.zone_config or ())
+
+
+def _is_unadoptable(machine: Manifest, ledger: Ledger) -> bool:
+    vmid = dig(machine.obj, "spec", "virtualMachineID")
+    if not vmid or own_record(machine.obj):
+        return False
+    row = ledger.inventory.listing.guests.get(vmid)  # it has no name while its host is down
+    return not (dig(machine.obj, "spec", "providerID") and row and row.name in (machine.key.name, None))
 
 
 def _gains_onboot(spec: ProxmoxMachineSpec, ledger: Ledger) -> bool:

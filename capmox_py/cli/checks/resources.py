@@ -7,9 +7,11 @@ from capmox_py.cli.checks.findings import Finding, listed
 from capmox_py.cli.manifests.catalog import Catalog
 from capmox_py.cli.output import counted
 from capmox_py.datacenter.inventory import Guest, Storage
+from capmox_py.kube.objects import dig
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.rules.allowed import unknown_hosts
 from capmox_py.scheduler.rules.state import trouble
 from capmox_py.scheduler.rules.storage import FULL_PERCENT, is_full
 from capmox_py.scheduler.templates import find_templates
@@ -17,6 +19,7 @@ from capmox_py.scheduler.templates import find_templates
 
 def check(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
     yield from _hosts(ledger.hosts())
+    yield from _allowed_nodes(ledger, catalog)
     yield from _templates(ledger)
     yield from _sources(ledger, catalog)
     up = [host for host in ledger.hosts() if host.row.is_up]
@@ -30,6 +33,13 @@ def _hosts(hosts: list[HostView]) -> Iterator[Finding]:
         "hosts", "ok" if usable else "fail", f"{len(usable)} of {counted(len(hosts), 'host')} can take machines"
     )
     yield from (Finding("hosts", "warn", f"{host.name} {trouble(host)}") for host in hosts if trouble(host))
+
+
+def _allowed_nodes(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+    for kind, spec in (("ProxmoxCluster", ("spec",)), ("ProxmoxMachineTemplate", ("spec", "template", "spec"))):
+        for manifest in catalog.in_cluster(kind):
+            if problem := unknown_hosts(dig(manifest.obj, *spec, "allowedNodes"), ledger.inventory.listing):
+                yield Finding("hosts", "warn", f"{kind} {manifest.key}: {problem}")
 
 
 def _templates(ledger: Ledger) -> Iterator[Finding]:

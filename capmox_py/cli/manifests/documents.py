@@ -80,7 +80,7 @@ def read_documents(path: Path) -> list[Any]:
 
 
 def unfilled(variable: str) -> str:
-    return f"${{{variable}}} is not filled in; run the file through `clusterctl generate yaml` or envsubst"
+    return f"${{{variable}}} is not filled in; run the file through `clusterctl generate yaml`"
 
 
 def shown(value: object) -> str:

@@ -1,4 +1,4 @@
-"""What would stop a machine that has a host. `plan` warns of each, since its table would look fine."""
+"""What is wrong with a machine that gets a host all the same. `plan` warns of each, since its table looks fine."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from capmox_py.api.placement import Placement
 from capmox_py.api.zones import address_problem
 from capmox_py.cli.planning.expand import NO_CLUSTER, Group
 from capmox_py.datacenter.inventory import Inventory
+from capmox_py.scheduler.rules.allowed import unknown_hosts
 
 
 class Snags:
@@ -15,6 +16,8 @@ class Snags:
     def of(self, group: Group, placement: Placement, inventory: Inventory) -> Iterator[str]:
         """Call it once for each machine."""
         spec = group.spec
+        if unknown := unknown_hosts(spec.allowed_nodes or group.cluster.allowed_nodes, inventory.listing):
+            yield unknown
         problem = address_problem(spec.network, group.cluster, placement.failure_domain)
         if problem and group.cluster is not NO_CLUSTER:
             yield problem

@@ -1,9 +1,10 @@
 """The hosts that the user lets a machine have: by list, by selector and by failure domain."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from functools import cached_property
 
 from capmox_py.api.placement import Placement
+from capmox_py.datacenter.inventory import Listing
 from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
@@ -41,3 +42,9 @@ class Allowed(Rule):
             return self.context.inventory.listing.hosts.keys(), ""
         holders = {template.host for template in self.context.templates}
         return holders, "does not hold the template; set allowedNodes or hostSelector to use other hosts"
+
+
+def unknown_hosts(allowed_nodes: Iterable[str] | None, listing: Listing) -> str | None:
+    """A misspelt name refuses nothing by itself, and quietly takes a host out of use."""
+    names = sorted(set(allowed_nodes or ()) - listing.hosts.keys())
+    return f"allowedNodes has {', '.join(names)}, which Proxmox does not list" if names else None
