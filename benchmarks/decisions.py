@@ -37,7 +37,7 @@ class Times:
 
     decision_ms: float
     needs_ms: float
-    new_listing_ms: float  # paid once for each poll, not for each decision
+    ledger_ms: float  # paid once for each poll, not for each decision
 
 
 FLEETS = (
@@ -170,9 +170,9 @@ def _milliseconds(step: Callable[[], None]) -> float:
 
 
 def main() -> None:
-    print("hosts  NUMA nodes  guests  decision ms  needs ms  new listing ms")
+    print("hosts  NUMA nodes  guests  decision ms  needs ms  ledger ms")
     for fleet, times in measure().items():
         print(
             f"{fleet.hosts:5}  {fleet.numa_nodes:10}  {fleet.guests:6}  "
-            f"{times.decision_ms:11.2f}  {times.needs_ms:8.2f}  {times.new_listing_ms:14.1f}"
+            f"{times.decision_ms:11.2f}  {times.needs_ms:8.2f}  {times.ledger_ms:9.1f}"
         )

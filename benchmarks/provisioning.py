@@ -47,9 +47,11 @@ def counts():
         lab.joined(lab.machine("first"))
         time.sleep(2)
         writes = lab.count_kubernetes_writes()
+        lab.pve.calls.clear()
         lab.joined(lab.machine())
         time.sleep(2)
-        show("Kubernetes writes, when every step lasts long enough to report", len(writes))
+        show("Proxmox calls in all, when every step takes about 2 s", lab.pve.calls.total)
+        show("Kubernetes writes, when every step takes about 2 s", len(writes))
 
 
 def burst(machines=100):

@@ -1,10 +1,14 @@
 """What a machine costs in calls and writes. These are counts, so they hold on any hardware."""
 
+from collections import Counter
+
 import pytest
 
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
-from tests.controllers.rig import a_lab
+from tests.controllers.rig import a_lab, a_template
 from tests.waiting import eventually
+
+SLOW = {"clone": 2, "task": 1.5, "boot": 2, "cloud_init": 2}
 
 
 def reconciles(rig):
@@ -44,11 +48,25 @@ def test_one_more_machine_takes_at_most_twenty_calls_however_many_hosts_there_ar
     assert [call.method for call in rig.pve.calls] == ["GET", "PUT", "DELETE"]
 
 
-def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig):
+def test_numa_costs_one_call_for_each_foreign_vm_which_the_next_machine_shares(rig):
+    strangers = [{"vmid": vmid, "host": "pve1", "config": {"memory": 512}} for vmid in range(500, 510)]
+    rig.start(a_lab(guests=[a_template(), *strangers]))
+    rig.cluster(schedulerHints={"numa": {}})
+    rig.provisioned(rig.machine("first"))
+    rig.provisioned(rig.machine("second"))
+
+    asked = Counter(int(call.params.get("vmid", 0)) for call in rig.pve.calls)
+    assert [asked[stranger["vmid"]] for stranger in strangers] == [1] * 10
+
+
+@pytest.mark.parametrize("timing", [{}, SLOW], ids=["at once", "every step is reported"])
+def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig, timing):
     kubernetes_writes = rig.count_kubernetes_writes()
     rig.start()
     rig.cluster()
     rig.joined(rig.machine("first"))
+    rest(rig)
+    rig.pve.set_timing(**timing)
     kubernetes_writes.clear()
 
     rig.joined(rig.machine())
@@ -77,6 +95,19 @@ def test_idle_and_waiting_machines_cost_only_the_listing_also_after_a_restart(ri
     rest(rig)
     assert kubernetes_writes == []
     assert [call.path for call in rig.pve.calls if call.params.get("vmid") not in (None, "9000", 9000)] == []
+
+
+def test_a_backup_of_a_foreign_vm_wakes_no_waiting_machine(rig):
+    rig.start(a_lab(hosts=1, guests=[a_template(), {"vmid": 500, "host": "pve1", "config": {"memory": 65536}}]))
+    rig.cluster()
+    rig.reaches("WaitingForHost", rig.machine())
+    rest(rig)
+    before = reconciles(rig)
+
+    for lock in ("backup", None):
+        rig.pve.lock_guest(500, lock)
+        rig.polls(3)
+    assert reconciles(rig) == before
 
 
 def test_a_burst_leaves_one_of_a_hosts_three_api_workers_free(rig):

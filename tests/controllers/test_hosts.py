@@ -1,5 +1,6 @@
 """ProxmoxHosts, spread and failure domains, and who gets room first."""
 
+import time
 from collections import Counter
 
 from capmox_py.api import names
@@ -110,6 +111,20 @@ def test_a_waiting_control_plane_gets_room_before_workers_that_waited_longer(rig
     rig.pve.remove_guest(500)
     rig.provisioned("cp")
     assert [vm.name for vm in rig.vms().values()] == ["cp"]
+
+
+def test_the_oldest_waiting_worker_tries_first_also_after_a_restart(rig):
+    hog = {"vmid": 500, "host": "pve1", "config": {"memory": 65536}}
+    rig.start(a_lab(hosts=1, guests=[a_template(), hog]))
+    rig.cluster()
+    rig.reaches("WaitingForHost", rig.machine("z", memoryMiB=40960))
+    time.sleep(1)  # creation times are in whole seconds
+    rig.reaches("WaitingForHost", rig.machine("a", memoryMiB=40960))
+    rig.restart_controller(concurrency=1)
+    rig.polls(3)
+
+    rig.pve.remove_guest(500)
+    assert rig.provisioned("z")["status"]["proxmoxNode"] == "pve1"
 
 
 def test_a_control_plane_keeps_out_of_a_domain_whose_taint_it_does_not_tolerate(rig):

@@ -7,12 +7,12 @@ arrive together within budget, however far Proxmox's listing lags. No I/O is don
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.controllers.placing.facts import gather
 from capmox_py.controllers.placing.slots import CloneSlots
-from capmox_py.datacenter.inventory import Inventory, Listing, Needs
+from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
 from capmox_py.kube.objects import Key
 from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.survey import Change, Survey
@@ -143,11 +143,11 @@ class Datacenter:
             self.wake_waiters("state", "template")
 
     def wake_waiters(self, *rules: str) -> None:
-        """All of them, or those that one of these rules refused."""
+        """All of them, or those that one of these rules refused. The oldest is the first to try."""
         with self._lock:
-            for key, waiter in self._waiters.items():
-                if not rules or waiter.rules.intersection(rules):
-                    self._wake(key, waiter.request.member.is_control_plane)
+            waiters = (waiter for waiter in self._waiters.values() if not rules or waiter.rules.intersection(rules))
+            for member in sorted((waiter.request.member for waiter in waiters), key=lambda member: member.created):
+                self._wake(Key(*member.key), member.is_control_plane)
 
     def _waiting_control_planes(self) -> list[Request]:
         requests = (waiter.request for waiter in self._waiters.values() if waiter.request.member.is_control_plane)
@@ -183,7 +183,14 @@ class Datacenter:
         tenants = [self._ledger.tenant(key) for key in self.holders(vmid)]
         own = next((tenant for tenant in tenants if tenant and tenant.vmid == vmid), None)
         before, after = old.guests.get(vmid), new.guests.get(vmid)
-        return own is None or (own.arrived and bool(before and after and before.host != after.host))
+        if own is None:
+            return not (before and after and _is_only_locked_or_unlocked(before, after))
+        return own.arrived and bool(before and after and before.host != after.host)
+
+
+def _is_only_locked_or_unlocked(before: Guest, after: Guest) -> bool:
+    """A nightly backup does that to every guest in turn. Only the end of a clone brings a new size with it."""
+    return before.lock not in (after.lock, "clone") and replace(before, lock=after.lock) == after
 
 
 def _storage_levels(listing: Listing) -> dict[tuple[str, str], object]:
