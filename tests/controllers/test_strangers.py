@@ -142,6 +142,7 @@ def test_deleting_a_copy_of_a_proxmox_machine_leaves_the_vm(rig, keeps_record, r
     metadata = {"annotations": annotations, "finalizers": [names.MACHINE_FINALIZER]}
     rig.create(PROXMOX_MACHINE, "copy", metadata, spec=original["spec"])
     rig.owner_for("copy")
+    eventually(lambda: rig.get("copy")["metadata"]["ownerReferences"])  # or the Machine would go without it
 
     rig.reaches(reason, "copy", saying="/m")
     rig.delete("copy")
