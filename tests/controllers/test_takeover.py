@@ -102,6 +102,7 @@ def test_a_finished_node_is_adopted_without_a_write_and_can_be_deleted(rig, runn
 def test_a_machine_without_a_provider_id_is_reported_and_left_alone(rig, spec):
     left_by_capmox(rig, {}, spec=spec)
     rig.reaches("NotAdopted", saying="VM 100 may be this machine's")
+    eventually(lambda: rig.get()["metadata"]["ownerReferences"])
 
     rig.delete()
     rig.polls(5)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from capmox_py.controllers.machine import proof
+from capmox_py.controllers.machine import place, proof
 from capmox_py.controllers.machine.subject import Subject
 from capmox_py.controllers.machine.writes import Act, Writes
 from tests.controllers.rig import a_lab, a_template
@@ -59,6 +59,7 @@ def test_a_record_that_is_written_after_the_clone_is_caught(sweep, monkeypatch):
 
     monkeypatch.setattr(Subject, "save", save_all_but_the_first)
     monkeypatch.setattr(Subject, "begin", begin_and_then_save)
+    monkeypatch.setattr(place, "check_has_no_vm", lambda _: None)  # the second guard, which would ask an admin
 
     assert CLONE in sweep.discover()  # without a crash, nothing shows
     assert broken(sweep.live(Crash(When.AFTER, CLONE))) == {ONE_VM, NOTHING_LEFT}
