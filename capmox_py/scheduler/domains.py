@@ -9,7 +9,7 @@ from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.ledger import Ledger
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.rules.state import trouble
-from capmox_py.scheduler.rules.taints import first_match
+from capmox_py.scheduler.rules.taints import barring
 
 _PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
 
@@ -41,10 +41,9 @@ def _is_usable(host: HostView, cluster: ProxmoxClusterSpec) -> bool:
 
 
 def _admits(host: HostView, request: Request) -> bool:
-    allowed = request.machine.allowed_nodes or request.cluster.allowed_nodes
     return (
-        (not allowed or host.name in allowed)
+        (not request.allowed_nodes or host.name in request.allowed_nodes)
         and (request.host_selector is None or request.host_selector.matches(host.labels))
         and trouble(host) is None
-        and all(taint.effect == "PreferNoSchedule" or first_match(taint, request.tolerations) for taint in host.taints)
+        and not barring(host, request.tolerations)
     )

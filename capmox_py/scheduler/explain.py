@@ -36,7 +36,6 @@ def waiting(verdicts: Collection[Verdict], context: Context) -> str:
         f"0/{len(verdicts)} hosts fit: {', '.join(f'{counts[rule]} {rule}' for rule in rules) or 'Proxmox lists none'}",
         *(f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()),
     ]
-    allowed = context.request.machine.allowed_nodes or context.request.cluster.allowed_nodes
-    if problem := unknown_hosts(allowed, context.inventory.listing):
+    if problem := unknown_hosts(context.request.allowed_nodes, context.inventory.listing):
         sentences.append(problem)
     return ". ".join(sentences)

@@ -71,6 +71,10 @@ class Request:
         return self._own.numa or self._shared.numa or NumaHints(policy="none")
 
     @property
+    def allowed_nodes(self) -> list[str] | None:
+        return self.machine.allowed_nodes or self.cluster.allowed_nodes
+
+    @property
     def host_selector(self) -> LabelSelector | None:
         return self._own.host_selector or self._shared.host_selector
 

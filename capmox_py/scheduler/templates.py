@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from capmox_py.api.machine import ProxmoxMachineSpec, TemplateSelector
-from capmox_py.datacenter.inventory import Guest, Needs
+from capmox_py.datacenter.inventory import Guest, Inventory, Needs
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable
 from capmox_py.scheduler.ledger import Ledger
 
@@ -25,6 +25,18 @@ def source_needs(machine: ProxmoxMachineSpec, templates: list[Guest], ledger: Le
     if machine.snap_name:
         return Needs(snapshots=frozenset((vmid, machine.snap_name) for vmid in vmids))
     return Needs(configs=vmids)
+
+
+def skips_agent(machine: ProxmoxMachineSpec) -> bool:
+    return bool(machine.checks and machine.checks.skip_qemu_guest_agent)
+
+
+def agent_problem(machine: ProxmoxMachineSpec, template: int, inventory: Inventory) -> str | None:
+    config = inventory.source_config(template, machine.snap_name)
+    if config and not config.is_on("agent") and not skips_agent(machine):
+        fix = "turn it on in its options, or set checks.skipQemuGuestAgent"
+        return f"template {template} has the QEMU guest agent turned off; {fix}"
+    return None
 
 
 def _by_vmid(vmid: int, source_node: str | None, ledger: Ledger) -> Guest:

@@ -7,6 +7,7 @@ from capmox_py.api.zones import address_problem
 from capmox_py.cli.planning.expand import NO_CLUSTER, Group
 from capmox_py.datacenter.inventory import Inventory
 from capmox_py.scheduler.rules.allowed import unknown_hosts
+from capmox_py.scheduler.templates import agent_problem
 
 
 class Snags:
@@ -22,12 +23,8 @@ class Snags:
         if problem and group.cluster is not NO_CLUSTER:
             yield problem
         assert placement.source
-        config = inventory.source_config(placement.source.vmid, spec.snap_name)
-        if config and not config.is_on("agent") and not (spec.checks and spec.checks.skip_qemu_guest_agent):
-            yield (
-                f"template {placement.source.vmid} has the QEMU guest agent turned off; "
-                "turn it on in its options, or set checks.skipQemuGuestAgent"
-            )
+        if problem := agent_problem(spec, placement.source.vmid, inventory):
+            yield problem
         if limits := spec.vm_id_range:
             vmids = range(limits.start, limits.end + 1)
             if vmid := next((n for n in vmids if n not in self._vmids and n not in inventory.listing.guests), None):

@@ -15,6 +15,7 @@ from capmox_py.kube.controller import Again
 from capmox_py.kube.objects import dig
 from capmox_py.proxmox.errors import AgentRefused, AgentSilent, ProxmoxError, Unreachable
 from capmox_py.proxmox.poller import guest_pace
+from capmox_py.scheduler.templates import agent_problem, skips_agent
 
 WAITING_FOR_AGENT, WAITING_FOR_CLOUD_INIT = "WaitingForGuestAgent", "WaitingForCloudInit"
 
@@ -25,28 +26,20 @@ _MAX_QUOTE = 600  # characters of a guest's error; a failed command may bring al
 
 def check_agent_is_enabled(subject: Subject, template: int) -> None:
     survey = subject.link.survey
-    config = survey.inventory.source_config(template, subject.spec.snap_name)
-    if config and not config.is_on("agent") and not _skips_agent(subject):
+    if problem := agent_problem(subject.spec, template, survey.inventory):
         survey.forget(template)
-        message = (
-            f"template {template} has the QEMU guest agent turned off; turn it on in its options, or {_SKIP_AGENT}"
-        )
-        raise Trouble("InvalidConfiguration", message)
+        raise Trouble("InvalidConfiguration", problem)
 
 
 def check_guest(subject: Subject) -> dict[str, list[str]]:
     """Returns all its addresses, by NIC, once it is up."""
     addresses = dict(subject.record.addresses or {})
-    if _skips_agent(subject):
+    if skips_agent(subject.spec):
         return addresses
     _await_agent(subject)
     if not (subject.spec.checks and subject.spec.checks.skip_cloud_init_status):
         _await_cloud_init(subject)
     return addresses | _leased_addresses(subject)
-
-
-def _skips_agent(subject: Subject) -> bool:
-    return bool(subject.spec.checks and subject.spec.checks.skip_qemu_guest_agent)
 
 
 def _await_agent(subject: Subject) -> None:

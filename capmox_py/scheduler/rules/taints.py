@@ -13,6 +13,14 @@ def first_match(taint: Taint, tolerations: Sequence[Toleration]) -> Toleration |
     return next((toleration for toleration in tolerations if _tolerates(toleration, taint)), None)
 
 
+def barring(host: HostView, tolerations: Sequence[Toleration]) -> list[Taint]:
+    return [taint for taint in _untolerated(host, tolerations) if taint.effect != "PreferNoSchedule"]
+
+
+def _untolerated(host: HostView, tolerations: Sequence[Toleration]) -> list[Taint]:
+    return [taint for taint in host.taints if not first_match(taint, tolerations)]
+
+
 def _tolerates(toleration: Toleration, taint: Taint) -> bool:
     return (
         toleration.effect in (None, "", taint.effect)
@@ -26,16 +34,14 @@ class Taints(Rule):
     weight = 3
 
     def filter(self, host: HostView) -> Refusal | None:
-        barring = [_text(taint) for taint in self._untolerated(host) if taint.effect != "PreferNoSchedule"]
-        return self.refuse(f"needs a toleration for {', '.join(barring)}", len(barring)) if barring else None
+        taints = [_text(taint) for taint in barring(host, self.request.tolerations)]
+        return self.refuse(f"needs a toleration for {', '.join(taints)}", len(taints)) if taints else None
 
     def score(self, hosts: list[HostView]) -> list[int]:
-        counts = [len(self._untolerated(host)) for host in hosts]  # on a feasible host, all are PreferNoSchedule
+        # On a feasible host, all are PreferNoSchedule.
+        counts = [len(_untolerated(host, self.request.tolerations)) for host in hosts]
         highest = max(counts) or 1
         return [MAX_SCORE - MAX_SCORE * count // highest for count in counts]
-
-    def _untolerated(self, host: HostView) -> list[Taint]:
-        return [taint for taint in host.taints if not first_match(taint, self.request.tolerations)]
 
 
 def _text(taint: Taint) -> str:
