@@ -12,7 +12,7 @@ from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.placement import Binding, Placement, Size
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Host, Inventory
-from capmox_py.scheduler.ledger import Ledger, Tenant
+from capmox_py.scheduler.ledger import Ledger, PlacedMachine
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.schedule import schedule
@@ -68,7 +68,7 @@ class Scene:
             if index < fleet.guests * 2 // 5:
                 member = fleets.worker(f"pool{index // _DEPLOYMENT_SIZE}", index, "old", "2026-01-01T00:00:00Z")
                 placement = Placement(host=host, size=_SIZE, numa=Binding(nodes=[node]))
-                self.ledger.assume(Tenant(member, placement, vmid, arrived=True))
+                self.ledger.assume(PlacedMachine(member, placement, vmid, arrived=True))
             else:
                 self.configs[vmid] = _config(node if index % 2 else None)
         self.request = _request(cpu_adjustment=800 * scale)

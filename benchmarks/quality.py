@@ -12,7 +12,7 @@ from itertools import count, islice
 
 from benchmarks import fleets
 from capmox_py.datacenter.inventory import Host, Inventory
-from capmox_py.scheduler.ledger import Ledger, Tenant
+from capmox_py.scheduler.ledger import Ledger, PlacedMachine
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.schedule import schedule
 
@@ -70,7 +70,7 @@ def our_hosts(vms: Sequence[Vm]) -> Iterator[str]:
     for vm in vms:
         placement = schedule(Request(vm.member, fleets.machine(vm.memory_gib, vm.vcpus), cluster), ledger).placement
         assert placement
-        ledger.assume(Tenant(vm.member, placement))
+        ledger.assume(PlacedMachine(vm.member, placement))
         yield placement.host
 
 

@@ -9,12 +9,12 @@ from capmox_py.cli.manifests.catalog import Catalog
 from capmox_py.cli.manifests.objects import Manifest
 from capmox_py.cli.output import complain
 from capmox_py.controllers.placing.facts import gather
-from capmox_py.controllers.placing.tenants import member_of, own_record, tenant_of
+from capmox_py.controllers.placing.machines import member_of, own_record, tenant_of
 from capmox_py.datacenter.inventory import Inventory, Needs
 from capmox_py.kube.objects import Key, Object, dig
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.survey import Survey
-from capmox_py.scheduler.ledger import Ledger, Tenant
+from capmox_py.proxmox.inventory_cache import InventoryCache
+from capmox_py.scheduler.ledger import Ledger, PlacedMachine
 from capmox_py.scheduler.request import Member
 
 _NO_SIZE = Size(memory_mib=0, sockets=0, cores=0, memory_request_mib=0, cpu_request_milli=0)
@@ -35,9 +35,9 @@ class Scene:
         self.ledger = Ledger()
         self.residents: dict[Key, Resident] = {}
         self._fingerprint = client.transport.fingerprint()
-        self._survey = Survey(client)
+        self._inventory_cache = InventoryCache(client)
         self._hosts = [manifest.read(ProxmoxHost) for manifest in catalog.of("ProxmoxHost").values()]
-        self.ledger.observe(self._survey.inventory, self._hosts)
+        self.ledger.observe(self._inventory_cache.inventory, self._hosts)
         machines = machines_by_infrastructure(catalog)
         for manifest in catalog.in_cluster("ProxmoxMachine"):
             self._admit(manifest, machines.get(manifest.key), is_live=True)
@@ -51,7 +51,7 @@ class Scene:
             self.ledger.observe(inventory, self._hosts)
             return needs(self.ledger)
 
-        gather(self._survey, needs_given)
+        gather(self._inventory_cache, needs_given)
 
     def _admit(self, manifest: Manifest, machine: Manifest | None, *, is_live: bool) -> None:
         """One from a file, which may be an old export, counts only if this datacenter bears it out."""
@@ -62,7 +62,7 @@ class Scene:
             tenant = tenant_of(member, record) if record.datacenter == self._fingerprint else None
         elif host := self._host_of(manifest, record.vmid if record else dig(obj, "spec", "virtualMachineID")):
             # Without a record, such as CAPMOX's, it is only company to spread away from. Its row bears the charge.
-            tenant = tenant_of(member, record) if record else Tenant(member, Placement(host=host, size=_NO_SIZE))
+            tenant = tenant_of(member, record) if record else PlacedMachine(member, Placement(host=host, size=_NO_SIZE))
         if tenant:
             self.ledger.assume(tenant)
         if tenant or (is_live and (record or dig(obj, "spec", "virtualMachineID"))):
@@ -70,16 +70,16 @@ class Scene:
 
     def _host_of(self, manifest: Manifest, vmid: int) -> str | None:
         """VMIDs are reused. A row has no name to tell by while it is being cloned, or when its host is down."""
-        row = self._survey.listing.guests.get(vmid)
+        row = self._inventory_cache.listing.guests.get(vmid)
         if row is None:
             return None
         if row.name is None or row.lock == "clone":
             host = dig(manifest.obj, "status", "proxmoxNode")
-            return host if isinstance(host, str) and host in self._survey.listing.hosts else None
+            return host if isinstance(host, str) and host in self._inventory_cache.listing.hosts else None
         return row.host if row.name == manifest.key.name else None
 
     def _warn(self, catalog: Catalog) -> None:
-        if not self._survey.permissions.sees_all_guests:
+        if not self._inventory_cache.permissions.sees_all_guests:
             complain(
                 "warning",
                 f"{self.client.credentials.login} lacks VM.Audit on /vms, so the guests that it cannot see are not "
@@ -88,8 +88,8 @@ class Scene:
         in_use = {view.proxmox_host.metadata.name for view in self.ledger.hosts() if view.proxmox_host}
         for manifest in catalog.in_files("ProxmoxHost"):
             if manifest.key.name not in in_use:
-                hosts = ", ".join(sorted(self._survey.listing.hosts))
-                datacenter = self._survey.inventory.datacenter or "this datacenter"
+                hosts = ", ".join(sorted(self._inventory_cache.listing.hosts))
+                datacenter = self._inventory_cache.inventory.datacenter or "this datacenter"
                 complain("warning", f"{manifest}: applies to no host of {datacenter} ({hosts})")
 
 

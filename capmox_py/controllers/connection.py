@@ -9,31 +9,40 @@ from functools import partial
 import structlog
 
 from capmox_py.controllers.placing.datacenter import Datacenter
+from capmox_py.datacenter.inventory import Inventory, Listing
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.proxmox.inventory_cache import Change, InventoryCache
 from capmox_py.proxmox.poller import Pending, Poller
-from capmox_py.proxmox.survey import Change, Survey
 
 log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Link:
+class Session:
     """A connection that has been up: what a controller works with."""
 
     client: Client
-    survey: Survey
+    inventory_cache: InventoryCache
     poller: Poller
     datacenter: Datacenter
 
     @property
+    def listing(self) -> Listing:
+        return self.inventory_cache.listing
+
+    @property
+    def inventory(self) -> Inventory:
+        return self.inventory_cache.inventory
+
+    @property
     def label(self) -> str:
         """For metrics. Names alone can clash: many a datacenter is one host called pve."""
-        return f"{self.survey.inventory.datacenter or 'pve'}-{self.datacenter.fingerprint.replace(':', '')[:6].lower()}"
+        return f"{self.inventory.datacenter or 'pve'}-{self.datacenter.fingerprint.replace(':', '')[:6].lower()}"
 
 
 class Connection:
-    """Until it has first tried, both `link` and `error` are None."""
+    """Until it has first tried, both `session` and `error` are None."""
 
     def __init__(
         self,
@@ -44,7 +53,7 @@ class Connection:
         on_listing: Callable[[], None],  # hosts, or the guests on them, have changed
     ) -> None:
         self.client = client
-        self.link: Link | None = None
+        self.session: Session | None = None
         self.error: ProxmoxError | None = None
         self._find_datacenter = find_datacenter
         self._poll_seconds = poll_seconds
@@ -75,15 +84,18 @@ class Connection:
             self._rest(retry_seconds)
 
     def _state(self) -> object:
-        survey = self.link.survey if self.link else None
-        return str(self.error), survey and (survey.permissions.sees_all_guests, survey.inventory.datacenter)
+        inventory_cache = self.session.inventory_cache if self.session else None
+        return str(self.error), inventory_cache and (
+            inventory_cache.permissions.sees_all_guests,
+            inventory_cache.inventory.datacenter,
+        )
 
     def _poll(self) -> ProxmoxError | None:
         try:
-            if self.link:
-                self.link.survey.refresh(0 if self.error else self._poll_seconds)
+            if self.session:
+                self.session.inventory_cache.refresh(0 if self.error else self._poll_seconds)
             else:
-                self.link = self._connect()
+                self.session = self._connect()
         except ProxmoxError as error:
             return error
         except Exception as error:
@@ -91,11 +103,11 @@ class Connection:
             return ProxmoxError(f"unexpected answer from Proxmox: {error!r}")
         return None
 
-    def _connect(self) -> Link:
+    def _connect(self) -> Session:
         datacenter = self._find_datacenter(self.client.transport.fingerprint())
         self.client.transport.gate = datacenter.gate
-        survey = Survey(self.client, partial(self._listing_changed, datacenter))
-        return Link(self.client, survey, self._poller, datacenter)
+        inventory_cache = InventoryCache(self.client, partial(self._listing_changed, datacenter))
+        return Session(self.client, inventory_cache, self._poller, datacenter)
 
     def _listing_changed(self, datacenter: Datacenter, change: Change) -> None:
         datacenter.listing_changed(change)
@@ -104,28 +116,28 @@ class Connection:
 
     def _rest(self, retry_seconds: float) -> None:
         """Until the listing is due again. A worker that reads it in the meantime puts that off."""
-        listed_at = self.link.survey.listed_at if self.link else 0
+        listed_at = self.session.inventory_cache.listed_at if self.session else 0
         due = time.monotonic() + retry_seconds if retry_seconds else listed_at + self._poll_seconds
         while (seconds := due - time.monotonic()) > 0 and not self._closed.wait(min(seconds, 1)):
-            if self.link and not self.error:
-                self._probe_suspended_hosts(self.link)
+            if self.session and not self.error:
+                self._probe_suspended_hosts(self.session)
 
-    def _probe_suspended_hosts(self, link: Link) -> None:
+    def _probe_suspended_hosts(self, session: Session) -> None:
         """One that Proxmox itself lists as down is not asked until it is listed as up again."""
-        for name in link.datacenter.gate.suspended():
-            host = link.survey.listing.hosts.get(name)
+        for name in session.datacenter.gate.suspended():
+            host = session.listing.hosts.get(name)
             if host and host.is_up and (name not in self._probes or self._probes[name].done):
                 self._probes[name] = self._poller.watch(
-                    ("probe", name), partial(self._probe, link, name), abs, _nothing
+                    ("probe", name), partial(self._probe, session, name), abs, _nothing
                 )
 
-    def _probe(self, link: Link, host: str) -> bool:
+    def _probe(self, session: Session, host: str) -> bool:
         try:
             self.client.probe(host)
         except ProxmoxError:
             return False
-        link.datacenter.gate.resume(host)
-        link.datacenter.host_is_back(host)
+        session.datacenter.gate.resume(host)
+        session.datacenter.host_is_back(host)
         self._on_listing()
         return True
 

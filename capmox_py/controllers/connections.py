@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from capmox_py.controllers.connection import Connection, Link
+from capmox_py.controllers.connection import Connection, Session
 from capmox_py.controllers.metrics import Metrics
 from capmox_py.controllers.placing.fleet import Fleet
 from capmox_py.kube.objects import Key
@@ -53,7 +53,7 @@ class Connections:
             self._logins.pop(user, None)
             self._close_unused()
 
-    def link(self, user: Key) -> Link | None:
+    def session(self, user: Key) -> Session | None:
         """None while the first attempt is under way. Raises why Proxmox cannot be used, without asking it again."""
         with self._lock:
             login = self._logins.get(user)
@@ -62,18 +62,22 @@ class Connections:
             connection = self._open[login] if login else None
         if connection and (error := connection.error):
             raise type(error)(str(error))
-        return connection.link if connection else None
+        return connection.session if connection else None
 
-    def links(self) -> list[Link]:
+    def sessions(self) -> list[Session]:
         """One that works for each datacenter: the one that sees most."""
         with self._lock:
-            links = [connection.link for connection in self._open.values() if connection.link and not connection.error]
-        links.sort(key=lambda link: (link.survey.permissions.sees_all_guests, len(link.survey.listing.guests)))
-        return list({link.datacenter.fingerprint: link for link in links}.values())
+            sessions = [
+                connection.session for connection in self._open.values() if connection.session and not connection.error
+            ]
+        sessions.sort(
+            key=lambda session: (session.inventory_cache.permissions.sees_all_guests, len(session.listing.guests))
+        )
+        return list({session.datacenter.fingerprint: session for session in sessions}.values())
 
     def are_connecting(self) -> bool:
         with self._lock:
-            return any(not connection.link and not connection.error for connection in self._open.values())
+            return any(not connection.session and not connection.error for connection in self._open.values())
 
     def close(self) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from capmox_py.clock import Clock
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.connections import Connections
 from capmox_py.controllers.metrics import Metrics
@@ -20,3 +21,4 @@ class Context:
     fleet: Fleet
     connections: Connections
     metrics: Metrics
+    clock: Clock

@@ -10,9 +10,9 @@ from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
 from capmox_py.controllers.cache import is_paused
-from capmox_py.controllers.connection import Link
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.placing.tenants import member_of, own_record
+from capmox_py.controllers.placing.machines import member_of, own_record
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
@@ -68,7 +68,7 @@ class Resident:
 class Drain:
     context: Context
     cluster: Key
-    link: Link
+    session: Session
     proxmox_cluster: Object
     residents: list[Resident]
     promised: list[Request]  # the replacements that other clusters have asked for, and that have no host yet
@@ -121,7 +121,7 @@ class Drain:
 
     def _holds_up(self, other: Resident, resident: Resident) -> bool:
         """One that waits for room may do so for ever, so it holds up only its own group."""
-        is_stuck = self.link.datacenter.is_waiting(key_of(other.obj))
+        is_stuck = self.session.datacenter.is_waiting(key_of(other.obj))
         return other is not resident and (not is_stuck or other.group == resident.group)
 
     def _obstacle(self, resident: Resident, request: Request) -> tuple[str, str] | None:
@@ -134,14 +134,14 @@ class Drain:
                 "NoMachineHealthCheck",
                 "create a MachineHealthCheck that selects the Machine, or nothing replaces it",
             )
-        self.link.datacenter.gather(request, self.link.survey)
+        self.session.datacenter.gather(request, self.session.inventory_cache)
         for domain in self._next_domains(resident):
             if problem := self._lack_of_room(replace(request, failure_domain=domain)):
                 return "NoRoomForReplacement", problem
         return None
 
     def _lack_of_room(self, request: Request) -> str | None:
-        decision = self.link.datacenter.try_out(request, self.link.survey.inventory, after=self.promised)
+        decision = self.session.datacenter.try_out(request, self.session.inventory, after=self.promised)
         if decision.placement is None:
             return f"its replacement would have nowhere to go: {decision.message}"
         if self._seconds_allowed(request, host := decision.placement.host) is not None:
@@ -160,7 +160,7 @@ class Drain:
         return [name for name, count in counts.items() if count == min(counts.values())] or [None]
 
     def _seconds_allowed(self, request: Request, host: str) -> int | None:
-        with self.link.datacenter.ledger(self.link.survey.inventory) as ledger:
+        with self.session.datacenter.ledger(self.session.inventory) as ledger:
             taints = next((view.taints for view in ledger.hosts() if view.name == host), ())
         return toleration_seconds(taints, request.tolerations)
 
@@ -170,7 +170,7 @@ class Drain:
             ProxmoxMachineSpec.model_validate(resident.obj["spec"]),
             ProxmoxClusterSpec.model_validate(self.proxmox_cluster["spec"]),
             failure_domain=self._next_domains(resident)[0],
-            root_login=self.link.client.credentials.is_root,
+            root_login=self.session.client.credentials.is_root,
         )
 
     @cached_property

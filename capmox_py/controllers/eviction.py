@@ -43,12 +43,12 @@ class EvictionReconciler:
         if not is_selected(proxmox_cluster, context.settings.watch_filter):
             return None
         try:
-            link = context.connections.link(key_of(proxmox_cluster))
-            if link is None:
+            session = context.connections.session(key_of(proxmox_cluster))
+            if session is None:
                 return None
             residents = [Resident(obj, machine) for obj in objects if (machine := cache.machine_of(obj))]
-            promised = [r for other, (dc, r) in self._promises.items() if other != key and dc is link.datacenter]
-            return self._drain(key, Drain(context, key, link, proxmox_cluster, residents, promised))
+            promised = [r for other, (dc, r) in self._promises.items() if other != key and dc is session.datacenter]
+            return self._drain(key, Drain(context, key, session, proxmox_cluster, residents, promised))
         except (ProxmoxError, ValidationError):
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
 
@@ -60,7 +60,7 @@ class EvictionReconciler:
         if not is_short and (drain.in_motion() or drain.replacement):
             self._strength[key] = len(drain.residents), time.monotonic()
         if drain.replacement:
-            self._promises[key] = drain.link.datacenter, drain.replacement
+            self._promises[key] = drain.session.datacenter, drain.replacement
         elif not is_short and all(each.host and not each.is_going for each in drain.in_motion()):
             self._promises.pop(key, None)
         if conditions or key in self._promises:

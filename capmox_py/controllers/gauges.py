@@ -41,11 +41,11 @@ class Gauges(Collector):
         labels = ["datacenter", "host"]
         memory = GaugeMetricFamily("capmox_py_host_memory_charged_bytes", "Memory charged to a host.", labels=labels)
         cpu = GaugeMetricFamily("capmox_py_host_cpu_charged_cores", "CPU charged to a host.", labels=labels)
-        for link in self._context.connections.links():
-            with link.datacenter.ledger(link.survey.inventory) as ledger:
+        for session in self._context.connections.sessions():
+            with session.datacenter.ledger(session.inventory) as ledger:
                 for host in ledger.hosts():
-                    memory.add_metric([link.label, host.name], host.charged().memory_mib * _MIB)
-                    cpu.add_metric([link.label, host.name], host.charged().cpu_milli / 1000)
+                    memory.add_metric([session.label, host.name], host.charged().memory_mib * _MIB)
+                    cpu.add_metric([session.label, host.name], host.charged().cpu_milli / 1000)
         yield from (memory, cpu)
 
     def _budgets(self) -> Iterator[GaugeMetricFamily]:
@@ -55,16 +55,16 @@ class Gauges(Collector):
         cpu = GaugeMetricFamily("capmox_py_host_cpu_budget_cores", "The most that may be charged.", labels=labels)
         for cluster in self._context.cache.proxmox_clusters.list():
             try:
-                link = self._context.connections.link(key_of(cluster))
+                session = self._context.connections.session(key_of(cluster))
             except ProxmoxError:
                 continue
-            if link is None:
+            if session is None:
                 continue
             hints = dig(cluster, "spec", "schedulerHints", default={})
-            with link.datacenter.ledger(link.survey.inventory) as ledger:
+            with session.datacenter.ledger(session.inventory) as ledger:
                 for host in ledger.hosts():
                     budget = host.budget(hints.get("memoryAdjustment"), hints.get("cpuAdjustment"))
-                    values = [link.label, host.name, str(key_of(cluster))]
+                    values = [session.label, host.name, str(key_of(cluster))]
                     if budget.memory_mib is not None:
                         memory.add_metric(values, budget.memory_mib * _MIB)
                     if budget.cpu_milli is not None:

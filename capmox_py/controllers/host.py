@@ -28,10 +28,10 @@ def reconcile_host(context: Context, key: Key) -> None:
 
 def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | None:
     """None while there is nothing to go by, as just after a start."""
-    links, rival = context.connections.links(), None
-    for link in links:
-        inventory = link.survey.inventory
-        with link.datacenter.ledger(inventory) as ledger:
+    sessions, rival = context.connections.sessions(), None
+    for session in sessions:
+        inventory = session.inventory
+        with session.datacenter.ledger(inventory) as ledger:
             view = next((view for view in ledger.hosts() if view.name == host.host_name), None)
             chosen = view.proxmox_host.metadata.name if view and view.proxmox_host else None
             if view and chosen == host.metadata.name:
@@ -39,7 +39,7 @@ def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | Non
             rival = chosen if host.spec.datacenter in (None, inventory.datacenter) and chosen else rival
     if rival:
         return Condition("Ready", False, "Superseded", f"the ProxmoxHost {rival} is used for this host"), _NO_FIGURES
-    if not links or context.connections.are_connecting():
+    if not sessions or context.connections.are_connecting():
         return None
     where = f"the datacenter {host.spec.datacenter}" if host.spec.datacenter else "any datacenter that we can reach"
     message = f"there is no host {host.host_name} in {where}; check spec.node and spec.datacenter"

@@ -6,6 +6,7 @@ from functools import partial
 
 import structlog
 
+from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.cluster.locations import reconcile_locations
 from capmox_py.controllers.cluster.reconciler import ClusterReconciler
@@ -34,7 +35,7 @@ log = structlog.get_logger()
 class Manager:
     """It runs once. A process that has stopped one, or lost its Lease, exits."""
 
-    def __init__(self, kube: Client, settings: Settings) -> None:
+    def __init__(self, kube: Client, settings: Settings, clock: Clock = SYSTEM_CLOCK) -> None:
         self.metrics = Metrics()
         self._stopped = threading.Event()
         self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped)
@@ -48,7 +49,7 @@ class Manager:
             lambda: self._triggers.listing_changed(),
         )
         events = Recorder(kube, "capmox-py")
-        self._context = context = Context(settings, kube, cache, events, fleet, connections, self.metrics)
+        self._context = context = Context(settings, kube, cache, events, fleet, connections, self.metrics, clock)
         self._controllers = [
             self._controller(
                 "machine", MachineReconciler(context, partial(self._wake_machine, urgent=True)), settings.concurrency

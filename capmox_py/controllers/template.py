@@ -7,13 +7,13 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
 from capmox_py.api.validation import describe
 from capmox_py.controllers.cache import is_paused, is_selected
-from capmox_py.controllers.connection import Link
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, is_deleting, key_of
 from capmox_py.proxmox.errors import ProxmoxError
-from capmox_py.proxmox.survey import TEMPLATE_SECONDS
+from capmox_py.proxmox.inventory_cache import TEMPLATE_SECONDS
 from capmox_py.scheduler.needs import template_needs, template_size
 
 _NODE_INFO = {"architecture": "amd64", "operatingSystem": "linux"}  # all that Proxmox VE and our bootstrap data serve
@@ -33,10 +33,10 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
         cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
         size = template_size(spec, cluster_spec)
         if size is None:
-            link = context.connections.link(key_of(cluster))
-            if link is None:
+            session = context.connections.session(key_of(cluster))
+            if session is None:
                 return None
-            size = _size_from_template_vm(link, spec, cluster_spec)
+            size = _size_from_template_vm(session, spec, cluster_spec)
     except ValidationError as error:
         return _unknown(context, obj, "; ".join(describe(error)))
     except ProxmoxError:
@@ -48,11 +48,11 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
     return None
 
 
-def _size_from_template_vm(link: Link, spec: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec) -> Size | None:
-    with link.datacenter.ledger(link.survey.inventory) as ledger:
+def _size_from_template_vm(session: Session, spec: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec) -> Size | None:
+    with session.datacenter.ledger(session.inventory) as ledger:
         needs = template_needs(spec, ledger)
-    link.survey.gather(needs)
-    with link.datacenter.ledger(link.survey.inventory) as ledger:
+    session.inventory_cache.gather(needs)
+    with session.datacenter.ledger(session.inventory) as ledger:
         return template_size(spec, cluster, ledger)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, cluster_key
 from capmox_py.controllers.placing.fleet import Fleet
-from capmox_py.controllers.placing.tenants import member_of, own_record
+from capmox_py.controllers.placing.machines import member_of, own_record
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
 

@@ -16,7 +16,7 @@ from capmox_py.scheduler.request import Key, Member
 
 
 @dataclass(frozen=True)
-class Tenant:
+class PlacedMachine:
     """One of our machines, from the moment that it is placed."""
 
     member: Member
@@ -26,7 +26,7 @@ class Tenant:
 
 
 class Book:
-    def __init__(self, tenants: Iterable[Tenant]) -> None:
+    def __init__(self, tenants: Iterable[PlacedMachine]) -> None:
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self.census = Census()
         self.templates: list[Guest] = []
@@ -37,7 +37,7 @@ class Book:
         self._listing: weakref.ref[Listing] | None = None
         self._guests: Mapping[int, Guest] = {}
         self._configs: Mapping[int, VmConfig] = {}
-        self._claims: dict[int, dict[Key, Tenant]] = {}  # by VMID; a copied object can name the same row
+        self._claims: dict[int, dict[Key, PlacedMachine]] = {}  # by VMID; a copied object can name the same row
         for tenant in tenants:
             self.add(tenant)
 
@@ -67,13 +67,13 @@ class Book:
         for tenant in tenants:
             self._charge_machine(tenant)
 
-    def add(self, tenant: Tenant) -> None:
+    def add(self, tenant: PlacedMachine) -> None:
         self._charge_machine(tenant)
         if tenant.vmid is not None:
             self._claims.setdefault(tenant.vmid, {})[tenant.member.key] = tenant
             self._uncharge_guest(tenant.vmid)
 
-    def remove(self, tenant: Tenant) -> None:
+    def remove(self, tenant: PlacedMachine) -> None:
         self._uncharge_machine(tenant)
         if tenant.vmid is not None:
             del self._claims[tenant.vmid][tenant.member.key]
@@ -81,7 +81,7 @@ class Book:
                 del self._claims[tenant.vmid]
                 self._charge_guest(tenant.vmid)
 
-    def host_of(self, tenant: Tenant) -> str:
+    def host_of(self, tenant: PlacedMachine) -> str:
         row = self._guests.get(tenant.vmid) if tenant.arrived and tenant.vmid is not None else None
         return row.host if row else tenant.placement.host
 
@@ -92,12 +92,12 @@ class Book:
         for (host, name), storage in listing.storages.items():
             self.storages[host][name] = storage
 
-    def _charge_machine(self, tenant: Tenant) -> None:
+    def _charge_machine(self, tenant: PlacedMachine) -> None:
         member, host = tenant.member, self.host_of(tenant)
         self.tallies[host].add(member.key, machine_charge(member.name, tenant.vmid, tenant.placement, tenant.arrived))
         self.census.add(member, host)
 
-    def _uncharge_machine(self, tenant: Tenant) -> None:
+    def _uncharge_machine(self, tenant: PlacedMachine) -> None:
         host = self.host_of(tenant)
         self.tallies[host].discard(tenant.member.key)
         self.census.remove(tenant.member, host)

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.datacenter.inventory import Inventory, Listing
-from capmox_py.scheduler.book import Book, Tenant
+from capmox_py.scheduler.book import Book, PlacedMachine
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Key
 
-__all__ = ["Ledger", "Tenant"]
+__all__ = ["Ledger", "PlacedMachine"]
 
 
 class Ledger:
@@ -22,7 +22,7 @@ class Ledger:
     def __init__(self) -> None:
         self.inventory = Inventory(Listing({}, {}, {}))
         self.book = Book(())
-        self._tenants: dict[Key, Tenant] = {}
+        self._tenants: dict[Key, PlacedMachine] = {}
         # Each login has a listing of its own. Keeping a book for each lets them take turns at no cost.
         self._books = [self.book]
         self._datacenter: str | None = None
@@ -44,7 +44,7 @@ class Ledger:
             for name, row in sorted(inventory.listing.hosts.items())
         ]
 
-    def assume(self, tenant: Tenant) -> None:
+    def assume(self, tenant: PlacedMachine) -> None:
         """Charges the machine, in place of what it was charged before."""
         if self._tenants.get(tenant.member.key) == tenant:
             return
@@ -53,16 +53,16 @@ class Ledger:
         for book in self._books:
             book.add(tenant)
 
-    def forget(self, key: Key) -> Tenant | None:
+    def forget(self, key: Key) -> PlacedMachine | None:
         if tenant := self._tenants.pop(key, None):
             for book in self._books:
                 book.remove(tenant)
         return tenant
 
-    def tenant(self, key: Key) -> Tenant | None:
+    def tenant(self, key: Key) -> PlacedMachine | None:
         return self._tenants.get(key)
 
-    def tenants(self) -> list[Tenant]:
+    def tenants(self) -> list[PlacedMachine]:
         return list(self._tenants.values())
 
     def hosts(self, without: Key | None = None) -> list[HostView]:

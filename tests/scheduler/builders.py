@@ -10,7 +10,7 @@ from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Host, Inventory, Listing, Needs, Storage
 from capmox_py.datacenter.properties import GIB
-from capmox_py.scheduler.ledger import Ledger, Tenant
+from capmox_py.scheduler.ledger import Ledger, PlacedMachine
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.schedule import schedule
@@ -104,7 +104,7 @@ class Datacenter:
         """Decides, and charges the machine if it fits."""
         decision = self.decide(request)
         if decision.placement:
-            self.ledger.assume(Tenant(request.member, decision.placement))
+            self.ledger.assume(PlacedMachine(request.member, decision.placement))
         return decision
 
     def put(self, host, member=None, **request):

@@ -5,7 +5,7 @@ import pytest
 from capmox_py.api.placement import Binding, Placement, Size
 from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.scheduler.amounts import Amount
-from capmox_py.scheduler.ledger import Tenant
+from capmox_py.scheduler.ledger import PlacedMachine
 from tests.scheduler.builders import a_config, a_datacenter, a_host_object, a_member, a_request, host_of, numa_nodes
 
 SIZE = Size(memory_mib=8192, sockets=1, cores=4, memory_request_mib=4096, cpu_request_milli=1000)
@@ -13,7 +13,7 @@ MEMBER = a_member("ours")
 
 
 def a_tenant(host="pve1", nodes=(), **fields):
-    return Tenant(MEMBER, Placement(host=host, size=SIZE, numa=Binding(nodes=list(nodes))), **fields)
+    return PlacedMachine(MEMBER, Placement(host=host, size=SIZE, numa=Binding(nodes=list(nodes))), **fields)
 
 
 def charged_gib(ledger, **options):

@@ -12,7 +12,7 @@ import pytest
 
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from capmox_py.controllers.manager import Manager
-from capmox_py.controllers.placing.tenants import own_record
+from capmox_py.controllers.placing.machines import own_record
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube import capi
 from capmox_py.kube.client import Client

@@ -3,7 +3,7 @@
 import pytest
 
 from capmox_py.controllers.machine import place, proof
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act, Writes
 from tests.controllers.rig import a_lab, a_template
 from tests.sweeps.crashes import assert_all_held
@@ -44,21 +44,21 @@ def test_a_missing_ownership_check_is_caught(sweep, monkeypatch):
 
 
 def test_a_record_that_is_written_after_the_clone_is_caught(sweep, monkeypatch):
-    save, begin = Subject.save, Subject.begin
+    save, begin = MachineScope.save, MachineScope.begin
 
-    def save_all_but_the_first(subject, record):
-        if record and not subject.recorded:
-            subject.recorded = record
+    def save_all_but_the_first(scope, record):
+        if record and not scope.recorded:
+            scope.recorded = record
         else:
-            save(subject, record)
+            save(scope, record)
 
-    def begin_and_then_save(subject, act, send):
-        begin(subject, act, send)
+    def begin_and_then_save(scope, act, send):
+        begin(scope, act, send)
         if act is Act.CLONE:
-            save(subject, subject.recorded)
+            save(scope, scope.recorded)
 
-    monkeypatch.setattr(Subject, "save", save_all_but_the_first)
-    monkeypatch.setattr(Subject, "begin", begin_and_then_save)
+    monkeypatch.setattr(MachineScope, "save", save_all_but_the_first)
+    monkeypatch.setattr(MachineScope, "begin", begin_and_then_save)
     monkeypatch.setattr(place, "check_has_no_vm", lambda _: None)  # the second guard, which would ask an admin
 
     assert CLONE in sweep.discover()  # without a crash, nothing shows

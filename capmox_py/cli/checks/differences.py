@@ -17,7 +17,7 @@ from capmox_py.cli.manifests.clusters import cluster_name, proxmox_cluster
 from capmox_py.cli.manifests.live import Live
 from capmox_py.cli.manifests.objects import Manifest
 from capmox_py.controllers.cluster.secrets import secret_key
-from capmox_py.controllers.placing.tenants import own_record
+from capmox_py.controllers.placing.machines import own_record
 from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, annotations_of, dig
 from capmox_py.proxmox.credentials import Credentials

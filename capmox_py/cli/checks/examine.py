@@ -11,7 +11,7 @@ from capmox_py.cli.manifests.catalog import Catalog
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import ProxmoxError
-from capmox_py.proxmox.survey import Survey
+from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.scheduler.ledger import Ledger
 
 
@@ -24,14 +24,16 @@ def examine(simulate: Path | None, kubeconfig: Path | None) -> tuple[list[Findin
             return findings, False
         client = Client(working)
         with closing(client.transport):
-            survey, ledger = Survey(client), Ledger()
-            ledger.observe(survey.inventory)
-            up = {name for name, host in survey.listing.hosts.items() if host.is_up}
-            survey.gather(Needs(configs=frozenset(each.vmid for each in ledger.book.templates if each.host in up)))
-            ledger.observe(survey.inventory)
-            findings += privileges.check(client, survey.permissions, ledger)
+            inventory_cache, ledger = InventoryCache(client), Ledger()
+            ledger.observe(inventory_cache.inventory)
+            up = {name for name, host in inventory_cache.listing.hosts.items() if host.is_up}
+            inventory_cache.gather(
+                Needs(configs=frozenset(each.vmid for each in ledger.book.templates if each.host in up))
+            )
+            ledger.observe(inventory_cache.inventory)
+            findings += privileges.check(client, inventory_cache.permissions, ledger)
             findings += resources.check(ledger, catalog)
-            findings += _unless_refused("orphans", orphans.check(client, survey.listing, catalog))
+            findings += _unless_refused("orphans", orphans.check(client, inventory_cache.listing, catalog))
             findings += differences.check(credentials, ledger, catalog)
     return findings, True
 

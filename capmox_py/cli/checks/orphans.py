@@ -8,7 +8,7 @@ from capmox_py.api.record import RECORD_ANNOTATION, token_in_iso, token_in_notes
 from capmox_py.cli.checks.findings import Finding, listed
 from capmox_py.cli.manifests.catalog import Catalog
 from capmox_py.cli.output import counted
-from capmox_py.controllers.placing.tenants import own_record
+from capmox_py.controllers.placing.machines import own_record
 from capmox_py.datacenter.inventory import Listing
 from capmox_py.kube.objects import Object, annotations_of, dig
 from capmox_py.proxmox.client import Client

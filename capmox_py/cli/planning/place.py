@@ -13,7 +13,7 @@ from capmox_py.datacenter.config import Changes
 from capmox_py.kube.objects import annotations_of
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
 from capmox_py.scheduler.domains import control_plane_domains
-from capmox_py.scheduler.ledger import Tenant
+from capmox_py.scheduler.ledger import PlacedMachine
 from capmox_py.scheduler.needs import needs, template_needs, template_size
 from capmox_py.scheduler.options import vm_options
 from capmox_py.scheduler.request import Member, Request
@@ -61,7 +61,7 @@ def _decide(group: Group, member: Member, number: int, domain: str | None, scene
     if (placement := decision.placement) is None:
         return Outcome(member, domain, decision, _size(group, scene))
     assert placement.source
-    scene.ledger.assume(Tenant(unique, placement))
+    scene.ledger.assume(PlacedMachine(unique, placement))
     inherited = scene.ledger.inventory.source_config(placement.source.vmid, group.spec.snap_name)
     assert inherited
     config = vm_options(placement, group.spec, inherited)

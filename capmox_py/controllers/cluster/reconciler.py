@@ -13,7 +13,7 @@ from capmox_py.controllers.cache import cluster_key, is_paused, is_selected
 from capmox_py.controllers.cluster import secrets
 from capmox_py.controllers.cluster.pools import ensure_pool, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
-from capmox_py.controllers.connection import Link
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
 from capmox_py.controllers.wait import Trouble, Wait
@@ -88,32 +88,30 @@ class ClusterReconciler:
         for pool in pools:
             ensure_pool(self._context.cache.pools, pool, obj, owner)
         status |= pool_status(pools)
-        link = self._context.connections.link(key_of(obj))
-        if link is None:
+        session = self._context.connections.session(key_of(obj))
+        if session is None:
             raise Wait()
-        status["failureDomains"] = self._failure_domains(cluster, owner, link) or None
-        conditions.append(self._visibility(link))
+        status["failureDomains"] = self._failure_domains(cluster, owner, session) or None
+        conditions.append(self._visibility(session))
         status["initialization"] = {"provisioned": True}
 
-    def _failure_domains(self, cluster: ProxmoxCluster, owner: Key, link: Link) -> list[Object]:
+    def _failure_domains(self, cluster: ProxmoxCluster, owner: Key, session: Session) -> list[Object]:
         """The control plane's template is its provider's business, so its newest machine stands for the next."""
         machines = self._context.cache.proxmox_machines.by_index("control plane", owner)
         spec = None
         if newest := max(machines, key=lambda obj: obj["metadata"]["creationTimestamp"], default=None):
             with suppress(ValidationError):  # the machine's own condition tells of it
                 spec = ProxmoxMachineSpec.model_validate(newest["spec"])
-        with link.datacenter.ledger(link.survey.inventory) as ledger:
+        with session.datacenter.ledger(session.inventory) as ledger:
             admitting = control_plane_domains(cluster.spec, spec, ledger)
             return [{"name": name, "controlPlane": name in admitting} for name in failure_domains(cluster.spec, ledger)]
 
-    def _visibility(self, link: Link) -> Condition:
-        login = link.client.credentials.login
-        if not link.survey.permissions.sees_all_guests:
+    def _visibility(self, session: Session) -> Condition:
+        login = session.client.credentials.login
+        if not session.inventory_cache.permissions.sees_all_guests:
             message = f"{login} lacks VM.Audit on /vms, so other guests are hidden from the memory check"
             return Condition("InventoryComplete", False, "GuestsHidden", message)
-        if link.survey.inventory.datacenter is None and any(
-            h.spec.datacenter for h in self._context.fleet.host_objects
-        ):
+        if session.inventory.datacenter is None and any(h.spec.datacenter for h in self._context.fleet.host_objects):
             message = f"{login} lacks Sys.Audit on /, so ProxmoxHosts that name a datacenter cannot be matched"
             return Condition("InventoryComplete", False, "DatacenterNameHidden", message)
         return Condition("InventoryComplete", True, "AllGuestsVisible")

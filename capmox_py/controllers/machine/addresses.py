@@ -9,7 +9,7 @@ from capmox_py.api.record import DEFAULT_POOLS
 from capmox_py.api.zones import asks_zone, takes_from_zone, zone_pools
 from capmox_py.bootstrap.network import Address
 from capmox_py.controllers.machine.claims import Claim, Pool, Stock, is_being_filled, owned_claims, read_pool
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
@@ -20,25 +20,25 @@ WAITING_FOR_ADDRESS = "WaitingForStaticIPAllocation"
 _READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
 
 
-def claim_addresses(subject: Subject) -> list[Claim]:
+def claim_addresses(scope: MachineScope) -> list[Claim]:
     """Makes the claims that are missing, and waits for none. Once the addresses are recorded, it only reads."""
-    if subject.record.addresses is not None:
-        return owned_claims(subject)
-    stock = Stock(subject)
-    claims = [claim for nic in subject.spec.network.network_devices for claim in _claim_for(subject, nic, stock)]
+    if scope.record.addresses is not None:
+        return owned_claims(scope)
+    stock = Stock(scope)
+    claims = [claim for nic in scope.spec.network.network_devices for claim in _claim_for(scope, nic, stock)]
     if all(claim.address for claim in claims):
         stock.delete_spare()  # from before the machine was edited, or placed in another zone
     return claims
 
 
-def await_addresses(subject: Subject, claims: Sequence[Claim]) -> None:
+def await_addresses(scope: MachineScope, claims: Sequence[Claim]) -> None:
     claim = next((claim for claim in claims if claim.address is None), None)
     if claim is None:
         return
-    pool = read_pool(subject, claim.pool)
+    pool = read_pool(scope, claim.pool)
     verdict = dig(find_condition(claim.obj, "Ready"), "reason")
     is_empty = verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0
-    if is_empty and not is_being_filled(subject, claim):
+    if is_empty and not is_being_filled(scope, claim):
         raise Trouble("AddressPoolExhausted", f"{claim.pool} has no free address for {claim.nic}; add some to it")
     if pool is None and claim.pool.group == capi.IPAM_GROUP and claim.pool.kind in _READABLE_POOLS:
         raise Trouble("AddressPoolNotFound", f"{claim.pool}, which {claim.nic} takes an address from, does not exist")
@@ -48,31 +48,31 @@ def await_addresses(subject: Subject, claims: Sequence[Claim]) -> None:
     raise Wait(WAITING_FOR_ADDRESS, message, Backoff())
 
 
-def by_nic(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[str]] | None:
+def by_nic(scope: MachineScope, claims: Sequence[Claim]) -> dict[str, list[str]] | None:
     """For the record: the first NIC's first. None until every claim is filled."""
     if not all(claim.address for claim in claims):
         return None
-    found: dict[str, list[str]] = {nic.name: [] for nic in subject.spec.network.network_devices}
-    zone = _zone_pools(subject).values()
+    found: dict[str, list[str]] = {nic.name: [] for nic in scope.spec.network.network_devices}
+    zone = _zone_pools(scope).values()
     for claim in sorted(claims, key=lambda claim: claim.family or 0):
         for name in (claim.nic, DEFAULT_POOLS) if claim.is_from_zone or claim.pool in zone else (claim.nic,):
             found.setdefault(name, []).append(dig(claim.address, "address"))
     return found
 
 
-def for_guest(subject: Subject, claims: Sequence[Claim]) -> dict[str, list[Address]]:
+def for_guest(scope: MachineScope, claims: Sequence[Claim]) -> dict[str, list[Address]]:
     """The recorded addresses, each with what its pool says about routing."""
-    await_addresses(subject, claims)
+    await_addresses(scope, claims)
     held = {(claim.nic, claim.address["address"]): claim for claim in claims if claim.address}
-    recorded = {nic: ips for nic, ips in (subject.record.addresses or {}).items() if nic != DEFAULT_POOLS}
+    recorded = {nic: ips for nic, ips in (scope.record.addresses or {}).items() if nic != DEFAULT_POOLS}
     if lost := [ip for nic, ips in recorded.items() for ip in ips if (nic, ip) not in held]:
         raise Trouble("AddressLost", f"the claim for {lost[0]} is gone; delete the Machine to get a new one")
-    return {nic: [_address(subject, held[nic, ip]) for ip in ips] for nic, ips in recorded.items()}
+    return {nic: [_address(scope, held[nic, ip]) for ip in ips] for nic, ips in recorded.items()}
 
 
-def _claim_for(subject: Subject, nic: NetworkDevice, stock: Stock) -> list[Claim]:
+def _claim_for(scope: MachineScope, nic: NetworkDevice, stock: Stock) -> list[Claim]:
     claim = partial(stock.take, nic.name)
-    zone, nics = _zone_pools(subject), subject.spec.network.network_devices
+    zone, nics = _zone_pools(scope), scope.spec.network.network_devices
     asked = [claim(pool, is_from_zone=True) for family, pool in zone.items() if asks_zone(nic, family)]
     own = [claim(Pool(ref.api_group or "", ref.kind, ref.name), is_from_zone=False) for ref in nic.ip_pool_ref or []]
     # Another provider's pool shows its family only by the address that it gives, so the rest waits for that.
@@ -83,15 +83,15 @@ def _claim_for(subject: Subject, nic: NetworkDevice, stock: Stock) -> list[Claim
     return asked + [claim(pool, is_from_zone=True) for pool in rest] + own
 
 
-def _zone_pools(subject: Subject) -> dict[int, Pool]:
-    cluster = subject.proxmox_cluster
-    pools = (pool for pool in zone_pools(cluster.metadata.name, cluster.spec) if pool.zone == subject.zone)
+def _zone_pools(scope: MachineScope) -> dict[int, Pool]:
+    cluster = scope.proxmox_cluster
+    pools = (pool for pool in zone_pools(cluster.metadata.name, cluster.spec) if pool.zone == scope.zone)
     return {pool.family: Pool(capi.IPAM_GROUP, capi.IN_CLUSTER_IP_POOL.kind, pool.name) for pool in pools}
 
 
-def _address(subject: Subject, claim: Claim) -> Address:
+def _address(scope: MachineScope, claim: Claim) -> Address:
     assert claim.address
-    annotations = annotations_of(read_pool(subject, claim.pool) or {})
+    annotations = annotations_of(read_pool(scope, claim.pool) or {})
     metric = annotations.get(names.GATEWAY_METRIC_ANNOTATION, annotations.get(names.OLD_GATEWAY_METRIC_ANNOTATION, ""))
     if metric.strip() and not metric.strip().isdecimal():
         raise Trouble("InvalidConfiguration", f"the gateway metric of {claim.pool} must be a number, not {metric!r}")

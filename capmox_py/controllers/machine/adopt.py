@@ -10,8 +10,8 @@ from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, toke
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.claims import owned_claims
 from capmox_py.controllers.machine.proof import Seen, Unseen, locate
-from capmox_py.controllers.machine.subject import Subject
-from capmox_py.controllers.placing.tenants import own_record
+from capmox_py.controllers.machine.scope import MachineScope
+from capmox_py.controllers.placing.machines import own_record
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
@@ -24,32 +24,30 @@ class NothingOfOurs(Trouble):
     """No VM is this machine's, so nothing stands in the way of its deletion."""
 
 
-def take_over(subject: Subject) -> None:
+def take_over(scope: MachineScope) -> None:
     """Returns with a record, or without one if the machine is new."""
-    vmid, provider_id = dig(subject.obj, "spec", "virtualMachineID"), dig(subject.obj, "spec", "providerID")
+    vmid, provider_id = dig(scope.obj, "spec", "virtualMachineID"), dig(scope.obj, "spec", "providerID")
     if vmid and provider_id:
-        _adopt(subject, vmid, provider_id.lower())
+        _adopt(scope, vmid, provider_id.lower())
     elif vmid:
-        _leave_alone(subject, vmid)
+        _leave_alone(scope, vmid)
     elif provider_id:
         raise NothingOfOurs("NotAdopted", "spec.providerID is set without spec.virtualMachineID; unset it", then=None)
-    elif names.MACHINE_FINALIZER in finalizers_of(subject.obj):
+    elif names.MACHINE_FINALIZER in finalizers_of(scope.obj):
         # CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet.
-        for vmid, config in _unclaimed(
-            subject, lambda row: row.name in (subject.key.name, None) or row.lock == "clone"
-        ):
-            if config.name == subject.key.name:
-                _leave_alone(subject, vmid)
+        for vmid, config in _unclaimed(scope, lambda row: row.name in (scope.key.name, None) or row.lock == "clone"):
+            if config.name == scope.key.name:
+                _leave_alone(scope, vmid)
             if config.name is None and config.lock == "clone":
                 raise Trouble(
                     "NotAdopted", f"VM {vmid} is being cloned, perhaps for this machine; waiting for its name"
                 )
 
 
-def check_has_no_vm(subject: Subject) -> None:
+def check_has_no_vm(scope: MachineScope) -> None:
     """An object that was restored from a backup may be older than its VM."""
-    for vmid, config in _unclaimed(subject, lambda row: row.name == subject.key.name):
-        if machine_in_notes(config.description) == str(subject.key):
+    for vmid, config in _unclaimed(scope, lambda row: row.name == scope.key.name):
+        if machine_in_notes(config.description) == str(scope.key):
             raise Trouble(
                 "NotAdopted",
                 f"VM {vmid} was made for a machine of this name. To take it up again, set spec.virtualMachineID to "
@@ -57,18 +55,18 @@ def check_has_no_vm(subject: Subject) -> None:
             )
 
 
-def _unclaimed(subject: Subject, is_likely: Callable[[Guest], bool]) -> Iterator[tuple[int, VmConfig]]:
-    link, listing = subject.link, subject.link.survey.listing
+def _unclaimed(scope: MachineScope, is_likely: Callable[[Guest], bool]) -> Iterator[tuple[int, VmConfig]]:
+    session, listing = scope.session, scope.session.listing
     for row in listing.guests.values():
-        if is_likely(row) and not row.is_container and not link.datacenter.holders(row.vmid):
+        if is_likely(row) and not row.is_container and not session.datacenter.holders(row.vmid):
             host = listing.hosts.get(row.host)
             if row.name or (host and host.is_up):  # on a host that is down, no row has a name
                 with suppress(NoSuchVm):
-                    yield row.vmid, link.client.vm(row.host, row.vmid).config()
+                    yield row.vmid, session.client.vm(row.host, row.vmid).config()
 
 
-def _leave_alone(subject: Subject, vmid: int) -> None:
-    if not 100 <= vmid <= 999_999_999 or subject.link.client.is_free(vmid):
+def _leave_alone(scope: MachineScope, vmid: int) -> None:
+    if not 100 <= vmid <= 999_999_999 or scope.session.client.is_free(vmid):
         message = f"spec.virtualMachineID names VM {vmid}, which does not exist; delete the Machine to get a new one"
         raise NothingOfOurs("NotAdopted", message, then=None)
     raise Trouble(
@@ -78,56 +76,58 @@ def _leave_alone(subject: Subject, vmid: int) -> None:
     )
 
 
-def _adopt(subject: Subject, vmid: int, provider_id: str) -> None:
-    _check_sole_claimant(subject, provider_id)
-    link = subject.link
-    row = link.survey.listing.guests.get(vmid)
-    seen = locate(link, vmid, row.host if row else next(iter(link.survey.listing.hosts)))
+def _adopt(scope: MachineScope, vmid: int, provider_id: str) -> None:
+    _check_sole_claimant(scope, provider_id)
+    session = scope.session
+    row = session.listing.guests.get(vmid)
+    seen = locate(session, vmid, row.host if row else next(iter(session.listing.hosts)))
     if seen is Unseen.HIDDEN:
-        raise Trouble("NotAdopted", f"VM {vmid} cannot be read; grant {link.client.credentials.login} VM.Audit on it")
+        raise Trouble(
+            "NotAdopted", f"VM {vmid} cannot be read; grant {session.client.credentials.login} VM.Audit on it"
+        )
     if not isinstance(seen, Seen) or f"proxmox://{seen.config.uuid}" != provider_id:
         fate = "does not exist" if seen is Unseen.FREE else "does not have this machine's providerID as its UUID"
         raise NothingOfOurs("VMNotFound", f"VM {vmid} {fate}; delete the Machine to get a new one")
-    if seen.config.name != subject.key.name:
+    if seen.config.name != scope.key.name:
         message = f"VM {vmid} has this machine's UUID but is named {seen.config.name}; if it is this machine's, name it"
-        raise Trouble("NotAdopted", f"{message} {subject.key.name}")
-    record = _record_for(subject, seen)
-    subject.progress.writes.lose_track()  # whoever had it before may have left a write open
-    subject.progress.host = seen.vm.host
-    subject.save(record)
-    subject.context.events.normal(subject.obj, "Adopted", f"VM {vmid} on {seen.vm.host}")
+        raise Trouble("NotAdopted", f"{message} {scope.key.name}")
+    record = _record_for(scope, seen)
+    scope.progress.writes.lose_track()  # whoever had it before may have left a write open
+    scope.progress.host = seen.vm.host
+    scope.save(record)
+    scope.context.events.normal(scope.obj, "Adopted", f"VM {vmid} on {seen.vm.host}")
 
 
-def _check_sole_claimant(subject: Subject, provider_id: str) -> None:
-    machines = subject.context.cache.proxmox_machines.by_index("providerID", provider_id)
-    for other in (other for other in machines if key_of(other) != subject.key):
+def _check_sole_claimant(scope: MachineScope, provider_id: str) -> None:
+    machines = scope.context.cache.proxmox_machines.by_index("providerID", provider_id)
+    for other in (other for other in machines if key_of(other) != scope.key):
         # Of two that are both being deleted, neither may leave the VM to the other.
         kind = NothingOfOurs if own_record(other) or not is_deleting(other) else Trouble
         raise kind("NotAdopted", f"the ProxmoxMachine {key_of(other)} has the same providerID; delete the copy")
 
 
-def _record_for(subject: Subject, seen: Seen) -> Record:
+def _record_for(scope: MachineScope, seen: Seen) -> Record:
     vmid, config = seen.vm.vmid, seen.config
     capmox_name = f":iso/user-data-{vmid}.iso"
     volumes = (drive.volume for drive in config.drives.values())
     attached = next((volume for volume in volumes if volume.endswith(capmox_name) or token_in_iso(volume)), None)
-    finished = _is_finished(subject, seen)
+    finished = _is_finished(scope, seen)
     token = (token_in_iso(attached) if attached else None) or secrets.token_hex(12)
-    volume = attached or (None if finished else _unattached_iso(subject, seen, capmox_name, token))
+    volume = attached or (None if finished else _unattached_iso(scope, seen, capmox_name, token))
     found: dict[str, list[str]] | None = None
-    if is_deleting(subject.obj):
+    if is_deleting(scope.obj):
         found = {}
     elif attached or finished:  # the guest has been told its addresses, so its claims are the right ones
-        claims = owned_claims(subject)
-        addresses.await_addresses(subject, claims)
-        found = addresses.by_nic(subject, claims)
+        claims = owned_claims(scope)
+        addresses.await_addresses(scope, claims)
+        found = addresses.by_nic(scope, claims)
     return Record(
-        datacenter=subject.link.datacenter.fingerprint,
-        namespace=subject.key.namespace,
-        name=subject.key.name,
+        datacenter=scope.session.datacenter.fingerprint,
+        namespace=scope.key.namespace,
+        name=scope.key.name,
         token=token,
         vmid=vmid,
-        placement=_placement(subject, seen, finished=finished),
+        placement=_placement(scope, seen, finished=finished),
         iso=Iso(host=seen.vm.host, volume=volume) if volume else None,
         uuid=config.uuid,
         addresses=found,
@@ -135,33 +135,33 @@ def _record_for(subject: Subject, seen: Seen) -> Record:
     )
 
 
-def _is_finished(subject: Subject, seen: Seen) -> bool:
+def _is_finished(scope: MachineScope, seen: Seen) -> bool:
     """CAPMOX's own word is not enough: it can report a VM as provisioned that it never started."""
-    if dig(subject.machine, "status", "nodeRef"):
+    if dig(scope.machine, "status", "nodeRef"):
         return True
     options = seen.config.options
     if options.get("ide0", "").startswith("none") and options.get("boot", "").endswith(";ide0"):
         return True  # CAPMOX ejects the ISO only after the node has joined
-    reported = dig(subject.obj, "status", "initialization", "provisioned")
+    reported = dig(scope.obj, "status", "initialization", "provisioned")
     return bool(reported) and not seen.vm.power().is_off
 
 
-def _unattached_iso(subject: Subject, seen: Seen, capmox_name: str, token: str) -> str | None:
+def _unattached_iso(scope: MachineScope, seen: Seen, capmox_name: str, token: str) -> str | None:
     """One that CAPMOX uploaded is overwritten and removed in time, and so is not left behind with its secrets."""
-    link, host = subject.link, seen.vm.host
-    here = [s for s in link.survey.listing.storages.values() if s.host == host and s.active and "iso" in s.content]
+    session, host = scope.session, seen.vm.host
+    here = [s for s in session.listing.storages.values() if s.host == host and s.active and "iso" in s.content]
     for storage in here:
-        if storage.name + capmox_name in link.client.isos(host, storage.name):
+        if storage.name + capmox_name in session.client.isos(host, storage.name):
             return storage.name + capmox_name
-    if is_deleting(subject.obj):
+    if is_deleting(scope.obj):
         return None
-    if name := subject.spec.iso_storage or next((storage.name for storage in here), None):
+    if name := scope.spec.iso_storage or next((storage.name for storage in here), None):
         return iso_volume(name, seen.vm.vmid, token)
     raise Trouble("InvalidConfiguration", f"{host} has no storage for ISOs that we can see; name one in isoStorage")
 
 
-def _placement(subject: Subject, seen: Seen, *, finished: bool) -> Placement:
-    config, spec = seen.config, {} if finished else subject.obj["spec"]
+def _placement(scope: MachineScope, seen: Seen, *, finished: bool) -> Placement:
+    config, spec = seen.config, {} if finished else scope.obj["spec"]
     memory_mib = spec.get("memoryMiB") or config.memory_mib
     sockets, cores = spec.get("numSockets") or config.sockets, spec.get("numCores") or config.cores
     return Placement(

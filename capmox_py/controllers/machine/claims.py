@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmox_py.api import names
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.errors import Conflict, KubeError, Unavailable
@@ -47,22 +47,22 @@ class Claim:
         return annotations_of(self.obj).get(names.DEFAULT_GATEWAY_ANNOTATION) == "true"
 
 
-def owned_claims(subject: Subject) -> list[Claim]:
+def owned_claims(scope: MachineScope) -> list[Claim]:
     """Found by owner, since CAPMOX has named them in two ways: `<machine>-net0-00-inet` and `<machine>-net0-inet6`."""
     claims = []
-    for obj in subject.context.cache.claims.by_index("owner", subject.obj["metadata"]["uid"]):
+    for obj in scope.context.cache.claims.by_index("owner", scope.obj["metadata"]["uid"]):
         match = re.search(r"-(net\d+)-(\d+-)?inet6?$", key_of(obj).name)
         if match and not is_deleting(obj):
-            claims.append(_read(subject, obj, match[1]))
+            claims.append(_read(scope, obj, match[1]))
     return claims
 
 
 class Stock:
     """A machine's claims during one pass. Each is handed out once, and one that is lacking is made."""
 
-    def __init__(self, subject: Subject) -> None:
-        self._subject = subject
-        self._spare = owned_claims(subject)
+    def __init__(self, scope: MachineScope) -> None:
+        self._scope = scope
+        self._spare = owned_claims(scope)
         self._known = {key_of(claim.obj) for claim in self._spare}
 
     def take(self, nic: str, pool: Pool, *, is_from_zone: bool) -> Claim:
@@ -70,44 +70,44 @@ class Stock:
             self._spare.remove(claim)
             return claim
         index, key = self._free_name(nic)
-        claim = _read(self._subject, _create(self._subject, key, index, pool, is_from_zone), nic)
+        claim = _read(self._scope, _create(self._scope, key, index, pool, is_from_zone), nic)
         self._known.add(key)
         return claim
 
     def delete_spare(self) -> None:
         for claim in self._spare:
             uid = claim.obj["metadata"]["uid"]
-            self._subject.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(claim.obj), uid=uid)
+            self._scope.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(claim.obj), uid=uid)
 
     def _free_name(self, nic: str) -> tuple[int, Key]:
         """A name may still be held by a claim of an earlier machine of this name, for its address's grace period."""
-        subject, index = self._subject, 0
-        while holder := subject.context.cache.claims.get(key := _key(subject.key, nic, index)):
-            is_ours = any(owner["uid"] == subject.obj["metadata"]["uid"] for owner in owners_of(holder))
+        scope, index = self._scope, 0
+        while holder := scope.context.cache.claims.get(key := _key(scope.key, nic, index)):
+            is_ours = any(owner["uid"] == scope.obj["metadata"]["uid"] for owner in owners_of(holder))
             if is_ours and key not in self._known and not is_deleting(holder):
                 raise at_once()  # its reply was lost, and the watch has only now delivered it
             index += 1
         return index, key
 
 
-def is_being_filled(subject: Subject, claim: Claim) -> bool:
+def is_being_filled(scope: MachineScope, claim: Claim) -> bool:
     """The in-cluster provider first makes the address, under the claim's name, and then tells the claim."""
-    return subject.context.cache.addresses.get(key_of(claim.obj)) is not None
+    return scope.context.cache.addresses.get(key_of(claim.obj)) is not None
 
 
-def read_pool(subject: Subject, pool: Pool) -> Object | None:
+def read_pool(scope: MachineScope, pool: Pool) -> Object | None:
     """None also for another provider's pool, which we have no right to read."""
     if pool[:2] == (capi.IPAM_GROUP, capi.IN_CLUSTER_IP_POOL.kind):
-        return subject.context.cache.pools.get(Key(subject.key.namespace, pool.name))
+        return scope.context.cache.pools.get(Key(scope.key.namespace, pool.name))
     if pool[:2] == (capi.IPAM_GROUP, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind):
-        return subject.context.kube.find(capi.GLOBAL_IN_CLUSTER_IP_POOL, Key("", pool.name))
+        return scope.context.kube.find(capi.GLOBAL_IN_CLUSTER_IP_POOL, Key("", pool.name))
     return None
 
 
-def _read(subject: Subject, obj: Object, nic: str) -> Claim:
+def _read(scope: MachineScope, obj: Object, nic: str) -> Claim:
     reference = obj["spec"]["poolRef"]
     name = dig(obj, "status", "addressRef", "name")
-    address = subject.context.cache.addresses.get(Key(subject.key.namespace, name)) if name else None
+    address = scope.context.cache.addresses.get(Key(scope.key.namespace, name)) if name else None
     pool = Pool(reference.get("apiGroup", ""), reference["kind"], reference["name"])
     return Claim(obj, nic, pool, dig(address, "spec"))
 
@@ -116,22 +116,22 @@ def _key(machine: Key, nic: str, index: int) -> Key:
     return Key(machine.namespace, f"{machine.name}-{nic}-{index:02}-inet")
 
 
-def _create(subject: Subject, key: Key, index: int, pool: Pool, is_from_zone: bool) -> Object:
-    cluster = labels_of(subject.obj).get(names.CLUSTER_NAME_LABEL)
-    labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: subject.zone if is_from_zone else None}
-    labels[names.WATCH_FILTER_LABEL] = labels_of(subject.obj).get(names.WATCH_FILTER_LABEL)
+def _create(scope: MachineScope, key: Key, index: int, pool: Pool, is_from_zone: bool) -> Object:
+    cluster = labels_of(scope.obj).get(names.CLUSTER_NAME_LABEL)
+    labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: scope.zone if is_from_zone else None}
+    labels[names.WATCH_FILTER_LABEL] = labels_of(scope.obj).get(names.WATCH_FILTER_LABEL)
     annotations = {names.POOL_REF_COUNTER_ANNOTATION: str(index)}
     claim = {
         "metadata": {
             **key._asdict(),
             "labels": {label: value for label, value in labels.items() if value},
             "annotations": annotations | ({names.DEFAULT_GATEWAY_ANNOTATION: "true"} if is_from_zone else {}),
-            "ownerReferences": [owner_reference(subject.obj, controller=True)],
+            "ownerReferences": [owner_reference(scope.obj, controller=True)],
         },
         "spec": {"clusterName": cluster, "poolRef": {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}},
     }
     try:
-        return subject.context.cache.claims.create(claim)
+        return scope.context.cache.claims.create(claim)
     except (Conflict, Unavailable):
         raise
     except KubeError as error:

@@ -7,7 +7,7 @@ from capmox_py.controllers.machine import tasks
 from capmox_py.controllers.machine.place import FRESH_SECONDS, check_ready, place
 from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
@@ -16,20 +16,20 @@ from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
 from capmox_py.proxmox.tasks import Task
 
 
-def find_clone(subject: Subject) -> Seen | None:
+def find_clone(scope: MachineScope) -> Seen | None:
     """The finished clone of a record that has no UUID yet. None proves that there is none, nor will be."""
-    if subject.progress.clone is Clone.NONE and subject.progress.writes.is_settled:
+    if scope.progress.clone is Clone.NONE and scope.progress.writes.is_settled:
         return None
-    settled = tasks.settle(subject)
-    holder, seen = look(subject)
+    settled = tasks.settle(scope)
+    holder, seen = look(scope)
     # A clone is unlocked a moment before it is moved to its host, so only there does it show that it is done.
-    if holder is Holder.US and seen and (settled or seen.vm.host == _landing_host(subject)):
+    if holder is Holder.US and seen and (settled or seen.vm.host == _landing_host(scope)):
         return seen
     if not settled:
-        tasks.await_settling(subject)
+        tasks.await_settling(scope)
     if holder in (Holder.NOBODY, Holder.STRANGER):
         return None
-    raise not_ours(holder, seen, subject.record)
+    raise not_ours(holder, seen, scope.record)
 
 
 def uuid_of(seen: Seen) -> str:
@@ -38,63 +38,63 @@ def uuid_of(seen: Seen) -> str:
     raise Trouble("OwnershipUnproven", f"VM {seen.vm.vmid} has lost its SMBIOS UUID; set one in its options")
 
 
-def check_is_whole(subject: Subject, seen: Seen) -> None:
+def check_is_whole(scope: MachineScope, seen: Seen) -> None:
     """A clone that failed can leave a config with our token and without its disks."""
-    if subject.progress.clone in (Clone.FAILED, Clone.UNCLEAN):
-        raise not_ours(Holder.CLONE, seen, subject.record)
+    if scope.progress.clone in (Clone.FAILED, Clone.UNCLEAN):
+        raise not_ours(Holder.CLONE, seen, scope.record)
 
 
-def clone(subject: Subject) -> None:
+def clone(scope: MachineScope) -> None:
     """Call it only when `find_clone` has found none, or there is no record. Does not wait for the task."""
-    check_ready(subject)
-    if not _placement_stands(subject):
-        place(subject)
-    source = _source(subject)
-    storage = subject.link.survey.listing.storages.get((source.host, source.storage or ""))
+    check_ready(scope)
+    if not _placement_stands(scope):
+        place(scope)
+    source = _source(scope)
+    storage = scope.session.listing.storages.get((source.host, source.storage or ""))
     line = (source.storage, None if storage is None or storage.shared else source.host)
-    if not subject.link.datacenter.slots.take(subject.key, line):
-        subject.waits_to_clone = True
+    if not scope.session.datacenter.slots.take(scope.key, line):
+        scope.waits_to_clone = True
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise Wait(tasks.CLONING, message)
-    _check_is_still_wanted(subject)
-    progress = subject.progress
-    progress.placed_for, progress.clone, progress.host = None, Clone.UNKNOWN, _landing_host(subject)
+    _check_is_still_wanted(scope)
+    progress = scope.progress
+    progress.placed_for, progress.clone, progress.host = None, Clone.UNKNOWN, _landing_host(scope)
     try:
-        subject.begin(Act.CLONE, partial(_send, subject))
+        scope.begin(Act.CLONE, partial(_send, scope))
     except ProxmoxError as error:
         if not isinstance(error, NoAnswer):
             progress.clone = Clone.NONE
-            subject.link.survey.forget(source.vmid)
+            scope.session.inventory_cache.forget(source.vmid)
         raise
-    subject.context.fleet.note_row(subject.key, True)
+    scope.context.fleet.note_row(scope.key, True)
 
 
-def _placement_stands(subject: Subject) -> bool:
+def _placement_stands(scope: MachineScope) -> bool:
     """After a long wait in line, its hosts may be down or its VMID taken."""
-    if subject.recorded is None or subject.progress.placed_for != subject.inputs:
+    if scope.recorded is None or scope.progress.placed_for != scope.inputs:
         return False
-    subject.link.survey.refresh(FRESH_SECONDS)
-    listing = subject.link.survey.inventory.listing
-    source, target = listing.hosts.get(_source(subject).host), listing.hosts.get(subject.record.placement.host)
+    scope.session.inventory_cache.refresh(FRESH_SECONDS)
+    listing = scope.session.inventory.listing
+    source, target = listing.hosts.get(_source(scope).host), listing.hosts.get(scope.record.placement.host)
     hosts_are_up = bool(source and source.is_up and target and target.state == "online")
-    return hosts_are_up and subject.record.vmid not in listing.guests
+    return hosts_are_up and scope.record.vmid not in listing.guests
 
 
-def _check_is_still_wanted(subject: Subject) -> None:
+def _check_is_still_wanted(scope: MachineScope) -> None:
     """The API server ignores a finalizer that is added while a delete is under way, and the VM would be lost.
 
     Core deletes a ProxmoxMachine only after its Machine, so a look past the cache, after our finalizer, rules that out.
     """
-    machine = subject.context.kube.find(capi.MACHINE, key_of(subject.machine)) if subject.machine else None
+    machine = scope.context.kube.find(capi.MACHINE, key_of(scope.machine)) if scope.machine else None
     if machine is None or is_deleting(machine):
         raise Wait(tasks.DELETING, "its Machine is being deleted")
 
 
-def _send(subject: Subject) -> Task:
-    spec, record, source = subject.spec, subject.record, _source(subject)
-    template = subject.link.survey.inventory.source_config(source.vmid, spec.snap_name)
+def _send(scope: MachineScope) -> Task:
+    spec, record, source = scope.spec, scope.record, _source(scope)
+    template = scope.session.inventory.source_config(source.vmid, spec.snap_name)
     notes = spec.description if spec.description is not None else template.description if template else ""
-    return subject.link.client.vm(source.host, source.vmid).clone(
+    return scope.session.client.vm(source.host, source.vmid).clone(
         record.vmid,
         name=record.name,
         description=f"{notes}\n\n{record.mark}".lstrip("\n"),
@@ -107,12 +107,12 @@ def _send(subject: Subject) -> Task:
     )
 
 
-def _source(subject: Subject) -> Source:
-    source = subject.record.placement.source
+def _source(scope: MachineScope) -> Source:
+    source = scope.record.placement.source
     assert source, "only an adopted VM has no template, and its UUID is recorded"
     return source
 
 
-def _landing_host(subject: Subject) -> str:
-    source = _source(subject)
-    return source.host if source.route == "migrate" else subject.record.placement.host
+def _landing_host(scope: MachineScope) -> str:
+    source = _source(scope)
+    return source.host if source.route == "migrate" else scope.record.placement.host

@@ -8,7 +8,7 @@ import time
 from capmox_py.controllers.machine import iso, tasks
 from capmox_py.controllers.machine.prepare import write_config
 from capmox_py.controllers.machine.proof import Holder, look, prove
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.wanted import drive_holding
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.datacenter.config import Changes
@@ -21,57 +21,57 @@ LAG_SECONDS = 30  # how long the listing may contradict what we have seen for ou
 _CAPMOX_ISO_TAG = "go-proxmox+cloud-init"
 
 
-def check_health(subject: Subject) -> Outcome:
+def check_health(scope: MachineScope) -> Outcome:
     """Raises Trouble unless the VM is ours and running."""
-    progress, record, listing = subject.progress, subject.record, subject.link.survey.listing
+    progress, record, listing = scope.progress, scope.record, scope.session.listing
     row = listing.guests.get(record.vmid)
     if row and row.host in listing.hosts and listing.hosts[row.host].state == "offline":
         raise Trouble("HostOffline", f"VM {record.vmid} is on {row.host}, which is offline", then=None)
-    if not (row and _looks_well(subject, row)) and not _may_lag(subject, row):
-        _check_vm(subject, row)
-    if not (row and _looks_well(subject, row)):
+    if not (row and _looks_well(scope, row)) and not _may_lag(scope, row):
+        _check_vm(scope, row)
+    if not (row and _looks_well(scope, row)):
         return Again(LAG_SECONDS)
     progress.host, progress.uptime_seconds, progress.running_at = row.host, row.uptime_seconds, None
     return None
 
 
-def remove_iso(subject: Subject) -> Outcome:
+def remove_iso(scope: MachineScope) -> Outcome:
     """Once the node has joined. Trouble with that is worth an Event, but says nothing about the node's health."""
-    if subject.record.iso is None or not dig(subject.machine, "status", "nodeRef"):
+    if scope.record.iso is None or not dig(scope.machine, "status", "nodeRef"):
         return None
     try:
-        _eject_and_delete(subject)
+        _eject_and_delete(scope)
     except ProxmoxError as error:
-        trouble = subject.set_back("RemovingISO", error.reason, str(error))
+        trouble = scope.set_back("RemovingISO", error.reason, str(error))
     except Trouble as found:
         trouble = found
     except Wait as wait:
         return wait.then
     else:
         return None
-    subject.context.events.warning(subject.obj, "IsoNotRemoved", f"cannot remove the bootstrap ISO: {trouble.message}")
+    scope.context.events.warning(scope.obj, "IsoNotRemoved", f"cannot remove the bootstrap ISO: {trouble.message}")
     return trouble.then
 
 
-def _looks_well(subject: Subject, row: Guest) -> bool:
+def _looks_well(scope: MachineScope, row: Guest) -> bool:
     """A VM that was restarted or renamed may be another one. One that was found unwell must show that it is not."""
-    progress = subject.progress
-    unchanged = row.name == (progress.vm_name or subject.record.name) and row.uptime_seconds >= progress.uptime_seconds
+    progress = scope.progress
+    unchanged = row.name == (progress.vm_name or scope.record.name) and row.uptime_seconds >= progress.uptime_seconds
     return row.status == "running" and unchanged and not progress.is_unwell
 
 
-def _may_lag(subject: Subject, row: Guest | None) -> bool:
+def _may_lag(scope: MachineScope, row: Guest | None) -> bool:
     """A row's figures lag, but whether there is one does not."""
-    running_at = subject.progress.running_at
-    if running_at is None or (row is None and subject.link.survey.listed_at > running_at):
+    running_at = scope.progress.running_at
+    if running_at is None or (row is None and scope.session.inventory_cache.listed_at > running_at):
         return False
     return time.monotonic() - running_at < LAG_SECONDS
 
 
-def _check_vm(subject: Subject, row: Guest | None) -> None:
-    progress = subject.progress
+def _check_vm(scope: MachineScope, row: Guest | None) -> None:
+    progress = scope.progress
     progress.is_unwell, progress.running_at, progress.uptime_seconds = True, None, 0
-    seen = prove(subject)
+    seen = prove(scope)
     state = seen.vm.power().state
     if state != "running":
         # If its row still says otherwise, no change of row may ever tell that it runs again.
@@ -80,19 +80,19 @@ def _check_vm(subject: Subject, row: Guest | None) -> None:
     progress.is_unwell, progress.running_at, progress.vm_name = False, time.monotonic(), seen.config.name
 
 
-def _eject_and_delete(subject: Subject) -> None:
-    tasks.await_tasks(subject)
-    tasks.report_failures(subject)
-    if not tasks.settle(subject):
-        tasks.await_settling(subject)
-    assert subject.record.iso
-    holder, seen = look(subject)
+def _eject_and_delete(scope: MachineScope) -> None:
+    tasks.await_tasks(scope)
+    tasks.report_failures(scope)
+    if not tasks.settle(scope):
+        tasks.await_settling(scope)
+    assert scope.record.iso
+    holder, seen = look(scope)
     if holder is not Holder.US or seen is None:
         return  # its health tells of that, and its deletion takes the ISO along
-    if drive := drive_holding(subject.record.iso.volume, seen.config):
+    if drive := drive_holding(scope.record.iso.volume, seen.config):
         changes: Changes = {drive: "none,media=cdrom"}
         if _CAPMOX_ISO_TAG in seen.config.tags:
             changes["tags"] = ";".join(tag for tag in seen.config.tags if tag != _CAPMOX_ISO_TAG) or None
-        write_config(subject, seen, changes)
-    iso.delete(subject)
-    subject.amend(iso=None)
+        write_config(scope, seen, changes)
+    iso.delete(scope)
+    scope.amend(iso=None)

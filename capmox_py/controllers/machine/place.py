@@ -11,88 +11,88 @@ from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
 from capmox_py.controllers.machine.adopt import check_has_no_vm
 from capmox_py.controllers.machine.guest import check_agent_is_enabled
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
-from capmox_py.proxmox.survey import DETAIL_SECONDS, TEMPLATE_SECONDS
+from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Decision
 
 FRESH_SECONDS = 1  # a burst of machines shares one listing, and a host that has just died gets none of them
 _MAX_VMID = 999_999_999
 
 
-def check_ready(subject: Subject) -> None:
+def check_ready(scope: MachineScope) -> None:
     """Whatever can be known to be missing or wrong before there is a VM to clean up."""
-    if problems := check_machine(subject.spec):
+    if problems := check_machine(scope.spec):
         raise Trouble("InvalidConfiguration", "; ".join(problems), then=None)
-    if problem := zone_problem(subject.spec.network, subject.proxmox_cluster.spec):
+    if problem := zone_problem(scope.spec.network, scope.proxmox_cluster.spec):
         raise Trouble("InvalidConfiguration", problem, then=None)
-    _ = subject.link  # a wrong token is told on the machine too, where people look first
-    if subject.proxmox_cluster.metadata.deletion_timestamp:
+    _ = scope.session  # a wrong token is told on the machine too, where people look first
+    if scope.proxmox_cluster.metadata.deletion_timestamp:
         raise Wait("WaitingForClusterInfrastructureReady", "its ProxmoxCluster is being deleted")
-    if not dig(subject.cluster, "status", "initialization", "infrastructureProvisioned"):
+    if not dig(scope.cluster, "status", "initialization", "infrastructureProvisioned"):
         raise Wait("WaitingForClusterInfrastructureReady", "the cluster's infrastructure is not provisioned yet")
-    if not dig(subject.machine, "spec", "bootstrap", "dataSecretName"):
+    if not dig(scope.machine, "spec", "bootstrap", "dataSecretName"):
         raise Wait("WaitingForBootstrapData", "the Machine has no bootstrap data yet")
 
 
-def place(subject: Subject) -> None:
+def place(scope: MachineScope) -> None:
     """Call it only while the machine has no VM and no open write."""
-    fleet = subject.context.fleet
-    booking = fleet.booking(subject.obj, subject.link.datacenter)
+    fleet = scope.context.fleet
+    booking = fleet.booking(scope.obj, scope.session.datacenter)
     decision = None
     try:
         if booking.record is None:
-            decision = _book(subject)
-            booking.record = _new_record(subject, decision.placement) if decision.placement else None
-        changed = booking.record != subject.recorded
-        subject.progress.start_afresh()
-        subject.save(booking.record)
+            decision = _book(scope)
+            booking.record = _new_record(scope, decision.placement) if decision.placement else None
+        changed = booking.record != scope.recorded
+        scope.progress.start_afresh()
+        scope.save(booking.record)
     except Exception as error:
         # A write whose reply is lost may yet land, so its room stays taken and the same record is sent again.
         if not (isinstance(error, Unavailable) and booking.record):
-            fleet.cancel(subject.key)
+            fleet.cancel(scope.key)
         raise
-    fleet.cancel(subject.key)
+    fleet.cancel(scope.key)
     if decision and not decision.placement:
-        raise _refusal(subject, decision)
-    subject.progress.placed_for = subject.inputs
+        raise _refusal(scope, decision)
+    scope.progress.placed_for = scope.inputs
     if changed:
-        _announce(subject, decision)
+        _announce(scope, decision)
 
 
-def _book(subject: Subject) -> Decision:
-    request, survey, datacenter = subject.request, subject.link.survey, subject.link.datacenter
+def _book(scope: MachineScope) -> Decision:
+    request, inventory_cache, datacenter = scope.request, scope.session.inventory_cache, scope.session.datacenter
     # Hundreds may be waiting. Those that still do not fit find that out without a call.
-    if datacenter.is_waiting(subject.key):
-        datacenter.gather(request, survey)
-        if not (decision := datacenter.book(request, survey)).placement:
+    if datacenter.is_waiting(scope.key):
+        datacenter.gather(request, inventory_cache)
+        if not (decision := datacenter.book(request, inventory_cache)).placement:
             return decision
     try:
-        check_payload(subject.payload)
+        check_payload(scope.payload)
     except BootstrapError as error:
         raise Trouble("InvalidBootstrapData", str(error)) from error
-    survey.refresh(FRESH_SECONDS)
-    datacenter.gather(request, survey)
-    return datacenter.book(request, survey)
+    inventory_cache.refresh(FRESH_SECONDS)
+    datacenter.gather(request, inventory_cache)
+    return datacenter.book(request, inventory_cache)
 
 
-def _new_record(subject: Subject, placement: Placement) -> Record:
+def _new_record(scope: MachineScope, placement: Placement) -> Record:
     assert placement.source
     assert placement.iso_storage
-    if problem := address_problem(subject.spec.network, subject.proxmox_cluster.spec, placement.failure_domain):
+    if problem := address_problem(scope.spec.network, scope.proxmox_cluster.spec, placement.failure_domain):
         raise Trouble("InvalidConfiguration", problem, then=None)
-    check_agent_is_enabled(subject, placement.source.vmid)
-    if subject.recorded is None:
-        check_has_no_vm(subject)
-    vmid = _reserve_vmid(subject)
-    token = subject.recorded.token if subject.recorded else secrets.token_hex(12)
+    check_agent_is_enabled(scope, placement.source.vmid)
+    if scope.recorded is None:
+        check_has_no_vm(scope)
+    vmid = _reserve_vmid(scope)
+    token = scope.recorded.token if scope.recorded else secrets.token_hex(12)
     return Record(
-        datacenter=subject.link.datacenter.fingerprint,
-        namespace=subject.key.namespace,
-        name=subject.key.name,
+        datacenter=scope.session.datacenter.fingerprint,
+        namespace=scope.key.namespace,
+        name=scope.key.name,
         token=token,
         vmid=vmid,
         placement=placement,
@@ -100,31 +100,31 @@ def _new_record(subject: Subject, placement: Placement) -> Record:
     )
 
 
-def _reserve_vmid(subject: Subject) -> int:
+def _reserve_vmid(scope: MachineScope) -> int:
     """The listing spares most questions, but only Proxmox knows of the guests that are hidden from us."""
-    link, limits = subject.link, subject.spec.vm_id_range
-    known_free = None if limits else link.client.next_vmid()
+    session, limits = scope.session, scope.spec.vm_id_range
+    known_free = None if limits else session.client.next_vmid()
     first, last = (limits.start, limits.end) if limits else (known_free or 0, _MAX_VMID)
     candidates = itertools.takewhile(lambda vmid: vmid <= last, itertools.count(first))
-    while vmid := link.datacenter.reserve_vmid(subject.key, candidates, link.survey.listing):
-        if vmid == known_free or link.client.is_free(vmid):
+    while vmid := session.datacenter.reserve_vmid(scope.key, candidates, session.listing):
+        if vmid == known_free or session.client.is_free(vmid):
             return vmid
     raise Trouble("NoFreeVMID", f"every VMID from {first} to {last} is taken; widen vmIDRange, or remove a guest")
 
 
-def _refusal(subject: Subject, decision: Decision) -> Wait:
+def _refusal(scope: MachineScope, decision: Decision) -> Wait:
     """Most of what could help shows in the listing, which wakes the machine. An edited config does not."""
-    subject.waits_for_room = True
+    scope.waits_for_room = True
     if decision.reason != WAITING_FOR_HOST:
         return Trouble(decision.reason, decision.message, Again(TEMPLATE_SECONDS))
     rests_on_configs = bool(decision.rules & {"template", "pci", "numa", "state"})
     return Trouble(decision.reason, decision.message, Again(DETAIL_SECONDS) if rests_on_configs else None)
 
 
-def _announce(subject: Subject, decision: Decision | None) -> None:
-    events, placement = subject.context.events, subject.record.placement
+def _announce(scope: MachineScope, decision: Decision | None) -> None:
+    events, placement = scope.context.events, scope.record.placement
     nodes = ", ".join(map(str, placement.numa.nodes)) if placement.numa else ""
     where = f"{placement.host}, NUMA node {nodes}" if nodes else placement.host
-    events.normal(subject.obj, "Placed", f"on {where}, as VM {subject.record.vmid}")
+    events.normal(scope.obj, "Placed", f"on {where}, as VM {scope.record.vmid}")
     for warning in decision.warnings if decision else ():
-        events.warning(subject.obj, warning.reason, warning.message)
+        events.warning(scope.obj, warning.reason, warning.message)

@@ -8,7 +8,7 @@ from capmox_py.api.placement import Binding
 from capmox_py.controllers.machine import iso, tasks
 from capmox_py.controllers.machine.claims import Claim
 from capmox_py.controllers.machine.proof import Seen
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.wanted import allocates_disks, changes_for, drive_holding
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, at_once
@@ -19,27 +19,27 @@ from capmox_py.proxmox.errors import is_already_running, missing_numa_node
 _FRESH_CLONE_SECONDS = 3  # nobody starts a VM this soon after it appears, which spares us the question
 
 
-def prepare_and_start(subject: Subject, seen: Seen, claims: Sequence[Claim]) -> None:
+def prepare_and_start(scope: MachineScope, seen: Seen, claims: Sequence[Claim]) -> None:
     """Returns once the VM has been started."""
     check_unlocked(seen)
-    if _is_running(subject, seen):
+    if _is_running(scope, seen):
         return
-    _bring_to_host(subject, seen)
-    unprotect(subject, seen)
-    _grow_boot_disk(subject, seen)
-    iso.upload(subject, seen, claims)
-    tasks.await_tasks(subject)
-    _configure(subject, seen)
-    subject.progress.off_at = None
-    subject.begin(Act.START, seen.vm.start)
-    tasks.await_tasks(subject)
+    _bring_to_host(scope, seen)
+    unprotect(scope, seen)
+    _grow_boot_disk(scope, seen)
+    iso.upload(scope, seen, claims)
+    tasks.await_tasks(scope)
+    _configure(scope, seen)
+    scope.progress.off_at = None
+    scope.begin(Act.START, seen.vm.start)
+    tasks.await_tasks(scope)
 
 
-def recover_from_start(subject: Subject) -> None:
+def recover_from_start(scope: MachineScope) -> None:
     """Deals with the failed starts that need no admin."""
-    progress = subject.progress
+    progress = scope.progress
     for failure in [failure for failure in progress.failures if failure[0] is Act.START]:
-        if is_already_running(failure[2].exit_status) or _unbind(subject, missing_numa_node(failure[2].exit_status)):
+        if is_already_running(failure[2].exit_status) or _unbind(scope, missing_numa_node(failure[2].exit_status)):
             progress.failures.remove(failure)
 
 
@@ -50,92 +50,92 @@ def check_unlocked(seen: Seen) -> None:
         raise Trouble("VMLocked", f"VM {vmid} is locked ({lock}); {advice}")
 
 
-def is_protected_by_admin(subject: Subject, seen: Seen) -> bool:
+def is_protected_by_admin(scope: MachineScope, seen: Seen) -> bool:
     """The template's protection is off by the time that our ISO is attached."""
-    record = subject.record
+    record = scope.record
     is_configured = record.provisioned or bool(record.iso and drive_holding(record.iso.volume, seen.config))
     return is_configured and seen.config.is_on("protection")
 
 
-def unprotect(subject: Subject, seen: Seen) -> None:
+def unprotect(scope: MachineScope, seen: Seen) -> None:
     """Protection that came from the template would refuse every change of drives, and the VM's removal."""
-    if seen.config.is_on("protection") and not is_protected_by_admin(subject, seen):
-        write_config(subject, seen, {"protection": None})
+    if seen.config.is_on("protection") and not is_protected_by_admin(scope, seen):
+        write_config(scope, seen, {"protection": None})
         raise at_once()
 
 
-def write_config(subject: Subject, seen: Seen, changes: Changes) -> None:
+def write_config(scope: MachineScope, seen: Seen, changes: Changes) -> None:
     """The digest ties the write to the very config that proved the VM ours."""
-    with subject.progress.writes.sending():
+    with scope.progress.writes.sending():
         seen.vm.configure(changes, seen.config.digest)
 
 
-def _is_running(subject: Subject, seen: Seen) -> bool:
-    off_at = subject.progress.off_at
+def _is_running(scope: MachineScope, seen: Seen) -> bool:
+    off_at = scope.progress.off_at
     if (off_at and time.monotonic() - off_at < _FRESH_CLONE_SECONDS) or seen.vm.power().is_off:
         return False
-    if subject.record.iso and not drive_holding(subject.record.iso.volume, seen.vm.config(active=True)):
+    if scope.record.iso and not drive_holding(scope.record.iso.volume, seen.vm.config(active=True)):
         message = f"VM {seen.vm.vmid} was started before it had its bootstrap data; stop it, and we go on"
         raise Trouble("StartedTooEarly", message)
-    subject.progress.done.add(Act.START)
+    scope.progress.done.add(Act.START)
     return True
 
 
-def _bring_to_host(subject: Subject, seen: Seen) -> None:
-    placement = subject.record.placement
+def _bring_to_host(scope: MachineScope, seen: Seen) -> None:
+    placement = scope.record.placement
     source = placement.source
     if seen.vm.host == placement.host:
         return
     if source and source.route == "migrate" and seen.vm.host == source.host:
-        subject.progress.host = placement.host
-        subject.begin(Act.MIGRATE, partial(seen.vm.migrate, placement.host))
-        tasks.await_tasks(subject)
+        scope.progress.host = placement.host
+        scope.begin(Act.MIGRATE, partial(seen.vm.migrate, placement.host))
+        tasks.await_tasks(scope)
     # Someone has migrated it. That is their right, so the record follows the VM.
-    if not tasks.settle(subject):
-        tasks.await_settling(subject)
-    moved_iso = iso.follow(subject, seen.vm.host)
-    subject.amend(placement=placement.model_copy(update={"host": seen.vm.host}), iso=moved_iso)
+    if not tasks.settle(scope):
+        tasks.await_settling(scope)
+    moved_iso = iso.follow(scope, seen.vm.host)
+    scope.amend(placement=placement.model_copy(update={"host": seen.vm.host}), iso=moved_iso)
     raise at_once()
 
 
-def _grow_boot_disk(subject: Subject, seen: Seen) -> None:
-    volume = subject.spec.disks.boot_volume if subject.spec.disks else None
-    if volume is None or Act.RESIZE in subject.progress.done:
+def _grow_boot_disk(scope: MachineScope, seen: Seen) -> None:
+    volume = scope.spec.disks.boot_volume if scope.spec.disks else None
+    if volume is None or Act.RESIZE in scope.progress.done:
         return
     drive = seen.config.drives.get(volume.disk)
     if drive is None or drive.size_bytes < volume.size_gb * GIB:
-        subject.begin(Act.RESIZE, partial(seen.vm.resize, volume.disk, volume.size_gb, seen.config.digest))
+        scope.begin(Act.RESIZE, partial(seen.vm.resize, volume.disk, volume.size_gb, seen.config.digest))
 
 
-def _configure(subject: Subject, seen: Seen) -> None:
+def _configure(scope: MachineScope, seen: Seen) -> None:
     """One write for all of it. Its digest makes sure that a second try cannot make a data disk twice."""
     try:
-        changes = changes_for(subject.record, subject.spec, seen.config)
+        changes = changes_for(scope.record, scope.spec, seen.config)
     except ValueError as error:
         raise Trouble("InvalidConfiguration", str(error)) from error
-    if allocates_disks(changes, subject.spec):
-        subject.begin(Act.CONFIGURE, partial(seen.vm.configure_as_task, changes, seen.config.digest))
-        tasks.await_tasks(subject)
+    if allocates_disks(changes, scope.spec):
+        scope.begin(Act.CONFIGURE, partial(seen.vm.configure_as_task, changes, seen.config.digest))
+        tasks.await_tasks(scope)
     elif changes:
-        write_config(subject, seen, changes)
+        write_config(scope, seen, changes)
 
 
-def _unbind(subject: Subject, missing_node: int | None) -> bool:
+def _unbind(scope: MachineScope, missing_node: int | None) -> bool:
     """Without a binding of ours, the missing node is in one that came from the template."""
-    placement, hints = subject.record.placement, subject.request.numa
+    placement, hints = scope.record.placement, scope.request.numa
     if missing_node is None or (placement.numa and not placement.numa.nodes):
         return False
     if placement.numa:
-        subject.link.survey.correct_numa_nodes(placement.host, max(missing_node, 1))
+        scope.session.inventory_cache.correct_numa_nodes(placement.host, max(missing_node, 1))
     # On a host with one NUMA node, an unbound VM is as aligned as any policy can ask.
     may_unbind = not placement.numa or hints.policy in ("none", "best-effort") or missing_node <= 1
     outcome = f"and policy {hints.policy} lets no VM start unbound: delete the Machine"
     if may_unbind:
-        subject.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
+        scope.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
         outcome = "so the VM starts unbound"
     message = (
         f"{placement.host} has no NUMA node {missing_node}, {outcome}; "
         "`capmox-py discover` prints the hosts' real topology"
     )
-    subject.context.events.warning(subject.obj, "NumaNodeMissing", message)
+    scope.context.events.warning(scope.obj, "NumaNodeMissing", message)
     return may_unbind

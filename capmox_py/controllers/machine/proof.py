@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from capmox_py.api.record import RECORD_ANNOTATION, Record
-from capmox_py.controllers.connection import Link
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.machine.progress import Clone, Progress
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter.config import VmConfig
@@ -38,33 +38,33 @@ class Holder(Enum):
     HIDDEN = auto()
 
 
-def locate(link: Link, vmid: int, likely_host: str) -> Seen | Unseen:
+def locate(session: Session, vmid: int, likely_host: str) -> Seen | Unseen:
     """A host that is down, or that does not have the VM, proves nothing: the VM may have been migrated."""
     try:
-        return _read(link, vmid, likely_host)
+        return _read(session, vmid, likely_host)
     except (Refused, HostUnreachable) as error:
-        if link.client.is_free(vmid):
+        if session.client.is_free(vmid):
             return Unseen.FREE
-        row = link.survey.refresh().guests.get(vmid)
+        row = session.inventory_cache.refresh().guests.get(vmid)
         if row is None:
-            return _unlisted(link, vmid)
+            return _unlisted(session, vmid)
         if row.is_container:
             return Unseen.CONTAINER
         if row.host == likely_host and not isinstance(error, NoSuchVm):
             raise
-        return _read(link, vmid, row.host)
+        return _read(session, vmid, row.host)
 
 
-def _read(link: Link, vmid: int, host: str) -> Seen | Unseen:
-    vm = link.client.vm(host, vmid)
+def _read(session: Session, vmid: int, host: str) -> Seen | Unseen:
+    vm = session.client.vm(host, vmid)
     try:
         return Seen(vm, vm.config())
     except Forbidden:
-        return _unlisted(link, vmid)
+        return _unlisted(session, vmid)
 
 
-def _unlisted(link: Link, vmid: int) -> Unseen:
-    return Unseen.FREE if link.client.is_free(vmid) else Unseen.HIDDEN
+def _unlisted(session: Session, vmid: int) -> Unseen:
+    return Unseen.FREE if session.client.is_free(vmid) else Unseen.HIDDEN
 
 
 def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
@@ -86,23 +86,23 @@ def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
     return Holder.NAMESAKE if config.name == record.name else Holder.STRANGER
 
 
-def look(subject: Subject) -> tuple[Holder, Seen | None]:
-    record, progress = subject.record, subject.progress
-    row = subject.link.survey.listing.guests.get(record.vmid)
-    found = locate(subject.link, record.vmid, progress.host or (row.host if row else record.placement.host))
+def look(scope: MachineScope) -> tuple[Holder, Seen | None]:
+    record, progress = scope.record, scope.progress
+    row = scope.session.listing.guests.get(record.vmid)
+    found = locate(scope.session, record.vmid, progress.host or (row.host if row else record.placement.host))
     holder = judge(found, record, progress)
     seen = found if isinstance(found, Seen) else None
     progress.host = seen.vm.host if seen else None
-    subject.context.fleet.note_row(subject.key, False if record.uuid and holder is Holder.STRANGER else None)
+    scope.context.fleet.note_row(scope.key, False if record.uuid and holder is Holder.STRANGER else None)
     return holder, seen
 
 
-def prove(subject: Subject) -> Seen:
+def prove(scope: MachineScope) -> Seen:
     """Our VM, as it is now."""
-    holder, seen = look(subject)
+    holder, seen = look(scope)
     if holder is Holder.US and seen:
         return seen
-    raise not_ours(holder, seen, subject.record)
+    raise not_ours(holder, seen, scope.record)
 
 
 def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:

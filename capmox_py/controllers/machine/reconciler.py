@@ -15,7 +15,7 @@ from capmox_py.controllers.machine.delete import delete
 from capmox_py.controllers.machine.progress import Progress
 from capmox_py.controllers.machine.provision import provision
 from capmox_py.controllers.machine.report import PROVISIONED, report
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Writes
 from capmox_py.controllers.status import PAUSED, write_status
 from capmox_py.controllers.wait import Trouble, Wait
@@ -38,20 +38,20 @@ class MachineReconciler:
         self._progress: dict[Key, Progress] = {}
 
     def __call__(self, key: Key) -> Outcome:
-        subject = None
+        scope = None
         try:
-            subject = self._subject(key)
-            return _reconcile(subject) if subject else None
+            scope = self._scope(key)
+            return _reconcile(scope) if scope else None
         except NotFound:
             return Backoff() if self._context.cache.proxmox_machines.get(key) else None
         finally:
             for datacenter in self._context.fleet.datacenters():
-                if not (subject and subject.waits_for_room):
+                if not (scope and scope.waits_for_room):
                     datacenter.stop_waiting(key)
-                if not (subject and (subject.waits_to_clone or subject.progress.writes.is_cloning)):
+                if not (scope and (scope.waits_to_clone or scope.progress.writes.is_cloning)):
                     datacenter.slots.leave(key)
 
-    def _subject(self, key: Key) -> Subject | None:
+    def _scope(self, key: Key) -> MachineScope | None:
         """None for a machine that is not ours to work on just now."""
         cache = self._context.cache
         obj = cache.proxmox_machines.get(key)
@@ -61,7 +61,7 @@ class MachineReconciler:
             self._forget(key)  # another controller may have it before we see it again
             write_status(cache.proxmox_machines, obj, [PAUSED])
         elif owner_of(obj, capi.GROUP, "Machine") or names.MACHINE_FINALIZER in finalizers_of(obj):
-            return Subject(self._context, obj, self._progress_of(obj), partial(self._wake, key))
+            return MachineScope(self._context, obj, self._progress_of(obj), partial(self._wake, key))
         return None
 
     def _progress_of(self, obj: Object) -> Progress:
@@ -79,12 +79,12 @@ class MachineReconciler:
             progress.drop_probe()
 
 
-def _reconcile(subject: Subject) -> Outcome:
-    subject.progress.take_in_tasks()
+def _reconcile(scope: MachineScope) -> Outcome:
+    scope.progress.take_in_tasks()
     try:
-        if is_deleting(subject.obj):
-            return _delete(subject)
-        verdict = _run(subject)
+        if is_deleting(scope.obj):
+            return _delete(scope)
+        verdict = _run(scope)
     except (Busy, ConfigChanged, NoSuchVm):
         verdict = Wait(then=Backoff())  # things moved under us; the next look tells what there is to tell
     except ProxmoxError as error:
@@ -92,20 +92,20 @@ def _reconcile(subject: Subject) -> Outcome:
     except Wait as wait:
         verdict = wait
     if verdict.reason in _DOUBTS:
-        subject.progress.record = None
-    if is_deleting(subject.obj) and verdict.reason and not isinstance(verdict, Trouble):
+        scope.progress.record = None
+    if is_deleting(scope.obj) and verdict.reason and not isinstance(verdict, Trouble):
         verdict = Wait(tasks.DELETING, verdict.message, verdict.then)
-    return report(subject, verdict)
+    return report(scope, verdict)
 
 
-def _run(subject: Subject) -> Wait:
-    _open_record(subject)
-    if subject.recorded:
-        subject.save(subject.recorded)  # puts back a finalizer that was stripped
-    if not (subject.recorded and subject.recorded.provisioned):
-        provision(subject)
+def _run(scope: MachineScope) -> Wait:
+    _open_record(scope)
+    if scope.recorded:
+        scope.save(scope.recorded)  # puts back a finalizer that was stripped
+    if not (scope.recorded and scope.recorded.provisioned):
+        provision(scope)
     try:
-        outcomes = [health.check_health(subject), health.remove_iso(subject)]
+        outcomes = [health.check_health(scope), health.remove_iso(scope)]
     except ProxmoxError as error:
         # That we cannot ask says nothing of the VM, and must not set a MachineHealthCheck on a whole cluster.
         log.debug("cannot check the VM", cause=str(error))
@@ -114,43 +114,43 @@ def _run(subject: Subject) -> Wait:
     return Wait(PROVISIONED, then=min(timers, key=lambda timer: timer.seconds) if timers else outcomes[1])
 
 
-def _delete(subject: Subject) -> Outcome:
-    if names.MACHINE_FINALIZER not in finalizers_of(subject.obj):
+def _delete(scope: MachineScope) -> Outcome:
+    if names.MACHINE_FINALIZER not in finalizers_of(scope.obj):
         return None
     try:
-        _open_record(subject)
+        _open_record(scope)
     except NothingOfOurs as finding:
         log.info("deleting the object alone", cause=finding.message)
-    if subject.recorded:
-        delete(subject)
-        log.info("the VM and its ISO are gone", vmid=subject.recorded.vmid)
-    subject.save(None)
+    if scope.recorded:
+        delete(scope)
+        log.info("the VM and its ISO are gone", vmid=scope.recorded.vmid)
+    scope.save(None)
     return None
 
 
-def _open_record(subject: Subject) -> None:
+def _open_record(scope: MachineScope) -> None:
     try:
-        record = read_record(annotations_of(subject.obj))
+        record = read_record(annotations_of(scope.obj))
     except UnreadableRecord as error:
         raise Trouble("UnreadableRecord", f"{error}. Nothing is done until it is restored", then=None) from error
-    if record and (record.namespace, record.name) != subject.key:
+    if record and (record.namespace, record.name) != scope.key:
         raise NothingOfOurs(
             "CopiedRecord",
             f"this object is a copy of {record.namespace}/{record.name}, and has no say over that machine's VM. For a "
             f"VM of its own, remove spec.providerID, spec.virtualMachineID and the annotation {RECORD_ANNOTATION}",
             then=None,
         )
-    subject.recorded = record
+    scope.recorded = record
     if record:
-        subject.progress.record = annotations_of(subject.obj)[RECORD_ANNOTATION]
-    elif subject.progress.record and not dig(subject.obj, "spec", "providerID"):
-        _restore_record(subject, Record.model_validate_json(subject.progress.record))
+        scope.progress.record = annotations_of(scope.obj)[RECORD_ANNOTATION]
+    elif scope.progress.record and not dig(scope.obj, "spec", "providerID"):
+        _restore_record(scope, Record.model_validate_json(scope.progress.record))
     else:
-        take_over(subject)
+        take_over(scope)
 
 
-def _restore_record(subject: Subject, record: Record) -> None:
+def _restore_record(scope: MachineScope, record: Record) -> None:
     """A `kubectl replace` or a GitOps tool has taken it away, and nothing else on the object leads to its VM."""
-    subject.progress.placed_for = None  # its room was free meanwhile
-    subject.save(record)
-    subject.context.events.warning(subject.obj, "RecordRestored", f"{RECORD_ANNOTATION} was removed, and is put back")
+    scope.progress.placed_for = None  # its room was free meanwhile
+    scope.save(record)
+    scope.context.events.warning(scope.obj, "RecordRestored", f"{RECORD_ANNOTATION} was removed, and is put back")

@@ -7,7 +7,7 @@ import structlog
 from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.controllers.machine import addresses, guest, tasks
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
 from capmox_py.controllers.wait import Trouble, Wait
@@ -32,24 +32,24 @@ _FINDINGS = (PROVISIONED, "VMNotRunning", "VMNotFound", "HostOffline")
 log = structlog.get_logger()
 
 
-def report(subject: Subject, verdict: Wait) -> Outcome:
+def report(scope: MachineScope, verdict: Wait) -> Outcome:
     """Returns when to look again."""
-    progress, record = subject.progress, subject.recorded
+    progress, record = scope.progress, scope.recorded
     if progress.setback and progress.setback.step == verdict.reason:
         verdict = Trouble(progress.setback.trouble.reason, progress.setback.trouble.message, verdict.then)
     if progress.step[0] != verdict.reason:
         progress.step = verdict.reason, time.monotonic()
     if verdict.reason in _BRIEF_STEPS and (seconds := progress.step[1] + _BRIEF_SECONDS - time.monotonic()) > 0:
         return Again(seconds)
-    before = find_condition(subject.obj, "Ready") or {}
+    before = find_condition(scope.obj, "Ready") or {}
     if verdict.reason == before.get("reason") == tasks.CONFIGURING:
         return verdict.then  # its several tasks get one report
     provisioned = bool(record and record.provisioned)
     if verdict.reason or provisioned:
-        informer, conditions = subject.context.cache.proxmox_machines, _conditions(subject.obj, verdict, provisioned)
-        write_status(informer, subject.obj, conditions, _fields(subject, record), without=["VMProvisioned"])
+        informer, conditions = scope.context.cache.proxmox_machines, _conditions(scope.obj, verdict, provisioned)
+        write_status(informer, scope.obj, conditions, _fields(scope, record), without=["VMProvisioned"])
         if verdict.reason and before.get("reason") != verdict.reason:
-            _announce(subject, verdict)
+            _announce(scope, verdict)
     return verdict.then
 
 
@@ -63,32 +63,32 @@ def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition
     return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]
 
 
-def _announce(subject: Subject, verdict: Wait) -> None:
-    events, message = subject.context.events, verdict.message
+def _announce(scope: MachineScope, verdict: Wait) -> None:
+    events, message = scope.context.events, verdict.message
     if verdict.reason == PROVISIONED:
-        message = f"VM {subject.record.vmid} is running on {subject.progress.host or subject.record.placement.host}"
+        message = f"VM {scope.record.vmid} is running on {scope.progress.host or scope.record.placement.host}"
     if isinstance(verdict, Trouble):
-        events.warning(subject.obj, verdict.reason, message)
+        events.warning(scope.obj, verdict.reason, message)
         log.warning(message, reason=verdict.reason)
     else:
-        events.normal(subject.obj, verdict.reason, message)
+        events.normal(scope.obj, verdict.reason, message)
         log.info(message, reason=verdict.reason)
 
 
-def _fields(subject: Subject, record: Record | None) -> Object:
+def _fields(scope: MachineScope, record: Record | None) -> Object:
     if record is None:
         # What CAPMOX wrote of a VM that we have not adopted is not ours to wipe.
-        untouched = dig(subject.obj, "spec", "virtualMachineID")
+        untouched = dig(scope.obj, "spec", "virtualMachineID")
         return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
-    placement, running = record.placement, subject.progress.writes.running
-    last_known = subject.progress.host or dig(subject.obj, "status", "proxmoxNode")
+    placement, running = record.placement, scope.progress.writes.running
+    last_known = scope.progress.host or dig(scope.obj, "status", "proxmoxNode")
     fields = {
         "proxmoxNode": (last_known if record.provisioned else None) or placement.host,
         "failureDomain": placement.failure_domain,
         "numaNodes": (placement.numa.nodes if placement.numa else None) or None,
         "size": _size(placement.size),
         "vmStatus": "ready" if record.provisioned else "pending",
-        "bootstrapDataProvided": record.provisioned or Act.START in subject.progress.done or None,
+        "bootstrapDataProvided": record.provisioned or Act.START in scope.progress.done or None,
         "taskRef": running[0].task.upid if running and not record.provisioned else None,
         "retryAfter": None,
         **_addresses(record),

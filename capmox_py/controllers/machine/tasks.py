@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import NoReturn
 
-from capmox_py.controllers.machine.subject import Subject
+from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
@@ -33,59 +33,59 @@ _ERROR_LINE = re.compile(r"(?:ERROR: |(?=can't migrate))(.+)")  # what bars a mi
 _LOG_LINES = 4
 
 
-def await_tasks(subject: Subject) -> None:
-    running = subject.progress.writes.running
+def await_tasks(scope: MachineScope) -> None:
+    running = scope.progress.writes.running
     for each in running:
         if error := each.pending.error:
-            if _is_offline(subject, each.task.host):  # HA or an admin may bring the VM to another
+            if _is_offline(scope, each.task.host):  # HA or an admin may bring the VM to another
                 each.pending.cancel()
             raise Trouble(error.reason, f"cannot follow {each.act.value}: {error}")
     if running:
         acts = " and ".join(dict.fromkeys(each.act.value for each in running))
-        message = f"waiting for {acts} (VM {subject.record.vmid}, task on {running[0].task.host})"
+        message = f"waiting for {acts} (VM {scope.record.vmid}, task on {running[0].task.host})"
         raise Wait(_STEPS[running[0].act][0], message)
 
 
-def report_failures(subject: Subject) -> None:
+def report_failures(scope: MachineScope) -> None:
     """Raises the first, and paces the next attempt."""
-    failures, subject.progress.failures = subject.progress.failures, []
+    failures, scope.progress.failures = scope.progress.failures, []
     if failures:
         act, task, end = failures[0]
         step, reason = _STEPS[act]
         if act is Act.CLONE:
-            subject.context.fleet.note_row(subject.key, None)  # it may have failed on a stranger, who is to be charged
-        raise subject.set_back(step, reason, f"{act.value} failed: {_cause(subject, task, end)}")
-    subject.progress.check_retry_is_due(subject.inputs)
+            scope.context.fleet.note_row(scope.key, None)  # it may have failed on a stranger, who is to be charged
+        raise scope.set_back(step, reason, f"{act.value} failed: {_cause(scope, task, end)}")
+    scope.progress.check_retry_is_due(scope.inputs)
 
 
-def settle(subject: Subject) -> bool:
+def settle(scope: MachineScope) -> bool:
     """Whether no write of ours is open. Ask before looking at the VM, or the look may be out of date."""
-    writes = subject.progress.writes
+    writes = scope.progress.writes
     if not writes.is_settled:
-        seconds = subject.context.settings.settle_seconds
-        writes.settle(subject.link, seconds, _hosts_with_our_tasks(subject), lambda task: _could_be_ours(subject, task))
+        seconds = scope.context.settings.settle_seconds
+        writes.settle(scope.session, seconds, _hosts_with_our_tasks(scope), lambda task: _could_be_ours(scope, task))
     return writes.is_settled
 
 
-def await_settling(subject: Subject) -> NoReturn:
+def await_settling(scope: MachineScope) -> NoReturn:
     """For a step that `settle` has not let through."""
-    await_tasks(subject)
-    seconds = subject.context.settings.settle_seconds
+    await_tasks(scope)
+    seconds = scope.context.settings.settle_seconds
     message = (
         "an earlier request to Proxmox may still be under way (after a lost reply, a restart or a move); "
         f"giving it {seconds:g} s to arrive"
     )
-    raise Wait(SETTLING, message, Again(subject.progress.writes.seconds_left(seconds)))
+    raise Wait(SETTLING, message, Again(scope.progress.writes.seconds_left(seconds)))
 
 
-def _is_offline(subject: Subject, name: str) -> bool:
-    host = subject.link.survey.listing.hosts.get(name)
+def _is_offline(scope: MachineScope, name: str) -> bool:
+    host = scope.session.listing.hosts.get(name)
     return host is None or host.state == "offline"
 
 
-def _hosts_with_our_tasks(subject: Subject) -> list[str]:
+def _hosts_with_our_tasks(scope: MachineScope) -> list[str]:
     """The template's host and the VM's must answer. An upload may be on any host that is up."""
-    record, inventory = subject.record, subject.link.survey.inventory
+    record, inventory = scope.record, scope.session.inventory
     hosts, source = inventory.listing.hosts, record.placement.source
     row = inventory.listing.guests.get(record.vmid)
     if record.uuid is None:
@@ -97,9 +97,9 @@ def _hosts_with_our_tasks(subject: Subject) -> list[str]:
     return sorted(asked & hosts.keys())
 
 
-def _could_be_ours(subject: Subject, task: Task) -> bool:
+def _could_be_ours(scope: MachineScope, task: Task) -> bool:
     """A clone's task names only the template, and an upload's nothing at all."""
-    record, source = subject.record, subject.record.placement.source
+    record, source = scope.record, scope.record.placement.source
     if record.uuid is None:
         return task.type == "qmclone" and source is not None and task.subject == str(source.vmid)
     if task.type == "imgcopy":
@@ -107,12 +107,12 @@ def _could_be_ours(subject: Subject, task: Task) -> bool:
     return task.type in _VM_TASKS + _HA_TASKS and task.subject == str(record.vmid)
 
 
-def _cause(subject: Subject, task: Task, end: TaskEnd) -> str:
+def _cause(scope: MachineScope, task: Task, end: TaskEnd) -> str:
     if end.was_killed:
         return f"its worker on {task.host} died"
     if any(vague in end.exit_status for vague in _VAGUE_EXITS):
         with suppress(ProxmoxError):
-            lines = [line for line in subject.link.client.task_log(task) if not line.startswith("TASK ")]
+            lines = [line for line in scope.session.client.task_log(task) if not line.startswith("TASK ")]
             errors = [found[1] for line in lines if "duration" not in line and (found := _ERROR_LINE.search(line))]
             return "; ".join([end.exit_status, *(errors or lines)[-_LOG_LINES:]])
     return end.exit_status

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 
-from capmox_py.controllers.connection import Link
+from capmox_py.controllers.connection import Session
 from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
 from capmox_py.proxmox.poller import Pending, task_pace
 from capmox_py.proxmox.tasks import Task, TaskEnd
@@ -73,11 +73,11 @@ class Writes:
                 self.lose_track()
             raise
 
-    def begin(self, act: Act, link: Link, send: Callable[[], Task | None]) -> None:
+    def begin(self, act: Act, session: Session, send: Callable[[], Task | None]) -> None:
         with self.sending():
             task = send()
         if task:
-            self._watch(act, task, link)
+            self._watch(act, task, session)
 
     def collect(self) -> list[tuple[Act, Task, TaskEnd]]:
         """The tasks that have ended since the last call. One whose end we cannot learn counts as a lost reply."""
@@ -87,14 +87,16 @@ class Writes:
             self.lose_track()
         return [(running.act, running.task, end) for running in over if (end := running.pending.result)]
 
-    def settle(self, link: Link, seconds: float, hosts: Iterable[str], could_be_ours: Callable[[Task], bool]) -> None:
+    def settle(
+        self, session: Session, seconds: float, hosts: Iterable[str], could_be_ours: Callable[[Task], bool]
+    ) -> None:
         """Works towards `is_settled`. What is read from Proxmox after that has turned true can be relied on."""
         if self._lost_at is None or self._running or self.seconds_left(seconds):
             return
-        suspects = [task for host in hosts for task in link.client.running_tasks(host) if could_be_ours(task)]
+        suspects = [task for host in hosts for task in session.client.running_tasks(host) if could_be_ours(task)]
         self._lost_at = None
         for task in suspects:
-            self._watch(Act.EARLIER, task, link)
+            self._watch(Act.EARLIER, task, session)
 
     def seconds_left(self, settle_seconds: float) -> float:
         return max(0, self._lost_at + settle_seconds - time.monotonic()) if self._lost_at is not None else 0
@@ -103,14 +105,14 @@ class Writes:
         for running in self._running:
             running.pending.cancel()
 
-    def _watch(self, act: Act, task: Task, link: Link) -> None:
-        ask = partial(_has_left_the_list if act is Act.EARLIER else _end, link, task)
-        self._running.append(Running(act, task, link.poller.watch(task.host, ask, task_pace, self._wake)))
+    def _watch(self, act: Act, task: Task, session: Session) -> None:
+        ask = partial(_has_left_the_list if act is Act.EARLIER else _end, session, task)
+        self._running.append(Running(act, task, session.poller.watch(task.host, ask, task_pace, self._wake)))
 
 
-def _end(link: Link, task: Task) -> TaskEnd | None:
-    return link.client.task_end(task)
+def _end(session: Session, task: Task) -> TaskEnd | None:
+    return session.client.task_end(task)
 
 
-def _has_left_the_list(link: Link, task: Task) -> TaskEnd | None:
-    return None if task in link.client.running_tasks(task.host) else TaskEnd("OK")
+def _has_left_the_list(session: Session, task: Task) -> TaskEnd | None:
+    return None if task in session.client.running_tasks(task.host) else TaskEnd("OK")

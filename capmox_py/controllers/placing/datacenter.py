@@ -15,9 +15,9 @@ from capmox_py.controllers.placing.slots import CloneSlots
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
 from capmox_py.kube.objects import Key
 from capmox_py.proxmox.gate import Gate
-from capmox_py.proxmox.survey import Change, Survey
+from capmox_py.proxmox.inventory_cache import Change, InventoryCache
 from capmox_py.scheduler.decision import Decision
-from capmox_py.scheduler.ledger import Ledger, Tenant
+from capmox_py.scheduler.ledger import Ledger, PlacedMachine
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.schedule import schedule
@@ -55,24 +55,26 @@ class Datacenter:
             self._ledger.observe(inventory, self._host_objects())
             yield self._ledger
 
-    def gather(self, request: Request, survey: Survey) -> None:
-        """Has the survey read what the decision will need. The lock is not held while it does."""
+    def gather(self, request: Request, inventory_cache: InventoryCache) -> None:
+        """Has the cache read what the decision will need. The lock is not held while it does."""
 
         def needs_given(inventory: Inventory) -> Needs:
             with self.ledger(inventory) as ledger:
                 return needs(request, ledger)
 
-        gather(survey, needs_given)
+        gather(inventory_cache, needs_given)
 
-    def book(self, request: Request, survey: Survey) -> Decision:
+    def book(self, request: Request, inventory_cache: InventoryCache) -> Decision:
         """Charges the machine to the host that it gets. If it gets none, it is woken when that may have changed."""
         key = Key(*request.member.key)
         with self._lock:
-            inventory = survey.inventory  # read under the lock, so that no change slips in before the machine waits
+            inventory = (
+                inventory_cache.inventory
+            )  # read under the lock, so that no change slips in before the machine waits
             self._listing = inventory.listing
             decision = self.try_out(request, inventory)
             if decision.placement:
-                self._charge(key, Tenant(request.member, decision.placement))
+                self._charge(key, PlacedMachine(request.member, decision.placement))
             else:
                 self._waiters[key] = _Waiter(request, decision.rules)
             return decision
@@ -84,7 +86,7 @@ class Datacenter:
             try:
                 for other in ahead:
                     if placement := schedule(other, ledger).placement:
-                        ledger.assume(Tenant(other.member, placement))
+                        ledger.assume(PlacedMachine(other.member, placement))
                 return schedule(request, ledger)
             finally:
                 for other in ahead:
@@ -116,7 +118,7 @@ class Datacenter:
         with self._lock:
             return frozenset(self._holders.get(vmid, ()))
 
-    def enter(self, key: Key, tenant: Tenant | None, vmid: int | None) -> None:
+    def enter(self, key: Key, tenant: PlacedMachine | None, vmid: int | None) -> None:
         """Makes the ledger say what the machine's record says."""
         with self._lock:
             self._hold(key, vmid)
@@ -153,7 +155,7 @@ class Datacenter:
         requests = (waiter.request for waiter in self._waiters.values() if waiter.request.member.is_control_plane)
         return [request for request in requests if not self._ledger.tenant(request.member.key)]
 
-    def _charge(self, key: Key, new: Tenant | None) -> None:
+    def _charge(self, key: Key, new: PlacedMachine | None) -> None:
         old = self._ledger.tenant(key)
         if old == new:
             return
@@ -166,7 +168,7 @@ class Datacenter:
         else:
             self.wake_waiters("spread", "storage")
 
-    def _was_counted_twice(self, old: Tenant, new: Tenant) -> bool:
+    def _was_counted_twice(self, old: PlacedMachine, new: PlacedMachine) -> bool:
         return old.vmid is None and new.vmid in self._listing.guests
 
     def _hold(self, key: Key, vmid: int | None) -> None:

@@ -11,7 +11,7 @@ from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.record import Record
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.placing.datacenter import Datacenter
-from capmox_py.controllers.placing.tenants import member_of, own_record, tenant_of
+from capmox_py.controllers.placing.machines import member_of, own_record, tenant_of
 from capmox_py.kube.objects import Key, Object, dig, key_of
 
 

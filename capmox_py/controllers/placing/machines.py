@@ -4,7 +4,7 @@ from capmox_py.api import names
 from capmox_py.api.record import Record, UnreadableRecord, read_record
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of
-from capmox_py.scheduler.ledger import Tenant
+from capmox_py.scheduler.ledger import PlacedMachine
 from capmox_py.scheduler.request import Member
 
 
@@ -33,7 +33,7 @@ def member_of(proxmox_machine: Object, machine: Object | None) -> Member:
     )
 
 
-def tenant_of(member: Member, record: Record, owns_row: bool | None = None) -> Tenant:
+def tenant_of(member: Member, record: Record, owns_row: bool | None = None) -> PlacedMachine:
     """`owns_row` overrules the record on whether the guest with its VMID is this machine."""
     known = record.uuid is not None if owns_row is None else owns_row
-    return Tenant(member, record.placement, record.vmid if known else None, arrived=known and record.provisioned)
+    return PlacedMachine(member, record.placement, record.vmid if known else None, arrived=known and record.provisioned)

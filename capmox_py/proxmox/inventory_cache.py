@@ -25,7 +25,7 @@ class Change:
     vmids: frozenset[int]  # rows that came, went, changed or were restarted
 
 
-class Survey:
+class InventoryCache:
     """Thread-safe. It reads who we are and the first listing when it is made."""
 
     def __init__(self, client: Client, on_change: Callable[[Change], None] = lambda _: None) -> None:

@@ -16,11 +16,11 @@ from capmox_py.api.record import RECORD_ANNOTATION, Record
 from capmox_py.api.validation import describe
 from capmox_py.api.zones import zone_of
 from capmox_py.bootstrap.seed import Payload
-from capmox_py.controllers.connection import Link
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine.progress import Progress
 from capmox_py.controllers.machine.writes import Act
-from capmox_py.controllers.placing.tenants import member_of
+from capmox_py.controllers.placing.machines import member_of
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of
 from capmox_py.kube.resources import SECRET
@@ -31,7 +31,7 @@ M = TypeVar("M", bound=Model)
 
 
 @dataclass
-class Subject:
+class MachineScope:
     context: Context
     obj: Object  # the ProxmoxMachine, as of our last write
     progress: Progress
@@ -66,18 +66,18 @@ class Subject:
         return _parse(ProxmoxCluster, self._proxmox_cluster | {"status": None}, "its ProxmoxCluster")
 
     @cached_property
-    def link(self) -> Link:
-        link = self.context.connections.link(key_of(self._proxmox_cluster))
-        if link is None:
+    def session(self) -> Session:
+        session = self.context.connections.session(key_of(self._proxmox_cluster))
+        if session is None:
             raise Wait()
-        if self.recorded and self.recorded.datacenter != link.datacenter.fingerprint:
+        if self.recorded and self.recorded.datacenter != session.datacenter.fingerprint:
             raise Trouble(
                 "WrongDatacenter",
                 f"VM {self.recorded.vmid} belongs in the Proxmox cluster whose root CA is {self.recorded.datacenter}, "
                 "and the credentials now lead to another; point them back. If only the CA has changed, remove the "
                 f"annotation {RECORD_ANNOTATION}, and the VM is adopted again by its UUID",
             )
-        return link
+        return session
 
     @cached_property
     def payload(self) -> Payload:
@@ -98,7 +98,7 @@ class Subject:
             self.spec,
             self.proxmox_cluster.spec,
             failure_domain=dig(self.machine, "spec", "failureDomain") or None,
-            root_login=self.link.client.credentials.is_root,
+            root_login=self.session.client.credentials.is_root,
         )
 
     @property
@@ -128,7 +128,7 @@ class Subject:
         self.save(self.record.model_copy(update=changes))
 
     def begin(self, act: Act, send: Callable[[], Task | None]) -> None:
-        self.progress.writes.begin(act, self.link, send)
+        self.progress.writes.begin(act, self.session, send)
 
     def set_back(self, step: str, reason: str, message: str) -> Trouble:
         limit = self.context.settings.max_backoff_seconds
