@@ -40,7 +40,7 @@ class Manager:
         self._stopped = threading.Event()
         self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped)
         cache = Cache(kube, settings.namespace)
-        fleet = Fleet(cache, settings.clones_per_storage, self._wake_machine)
+        fleet = Fleet(cache, settings.clones_per_storage, self._wake_machine, clock)
         connections = Connections(
             fleet,
             self.metrics,

@@ -10,6 +10,7 @@ from typing import Any
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Storage
+from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
 from capmox_py.scheduler.census import Census
 from capmox_py.scheduler.charges import Tally, guest_charge, machine_charge
 from capmox_py.scheduler.request import Key, Member
@@ -23,6 +24,17 @@ class PlacedMachine:
     placement: Placement
     vmid: int | None = None  # the listing's row that is known to be this machine, and so is not charged as well
     arrived: bool = False  # it is wherever that row is, and its storage shows its disks
+
+    def excess(self, guests: Mapping[int, Guest]) -> Amount:
+        """Returns by how much its VM is larger than its placement says, as after an admin's resize."""
+        row, size, source = guests.get(self.vmid or 0), self.placement.size, self.placement.source
+        if row is None:
+            return NOTHING
+        if row.status != "running":  # the row may still date from before the clone was configured
+            template = guests.get(source.vmid) if source else None
+            if not self.arrived or (template and (template.memory_mib, template.vcpus) == (row.memory_mib, row.vcpus)):
+                return NOTHING
+        return Amount(max((row.memory_mib or 0) - size.memory_mib, 0), max((row.vcpus or 0) - size.vcpus, 0) * MILLI)
 
 
 class Book:
@@ -94,7 +106,8 @@ class Book:
 
     def _charge_machine(self, tenant: PlacedMachine) -> None:
         member, host = tenant.member, self.host_of(tenant)
-        self.tallies[host].add(member.key, machine_charge(member.name, tenant.vmid, tenant.placement, tenant.arrived))
+        charge = machine_charge(member.name, tenant.vmid, tenant.placement, tenant.arrived, tenant.excess(self._guests))
+        self.tallies[host].add(member.key, charge)
         self.census.add(member, host)
 
     def _uncharge_machine(self, tenant: PlacedMachine) -> None:

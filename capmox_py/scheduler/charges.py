@@ -29,8 +29,8 @@ class Charge:
     pending_disk_bytes: tuple[tuple[str, int], ...] = ()  # by storage, which does not show them as used yet
 
 
-def machine_charge(name: str, vmid: int | None, placement: Placement, arrived: bool) -> Charge:
-    amount = Amount(placement.size.memory_request_mib, placement.size.cpu_request_milli)
+def machine_charge(name: str, vmid: int | None, placement: Placement, arrived: bool, excess: Amount) -> Charge:
+    amount = Amount(placement.size.memory_request_mib, placement.size.cpu_request_milli) + excess
     nodes = placement.numa.nodes if placement.numa else []
     return Charge(
         name,

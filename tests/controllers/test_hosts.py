@@ -137,3 +137,15 @@ def test_a_control_plane_keeps_out_of_a_domain_whose_taint_it_does_not_tolerate(
 
     assert {machine["status"]["failureDomain"] for machine in rig.all_provisioned(3)} == {"b", "c"}
     assert rig.get("c", PROXMOX_CLUSTER)["status"]["failureDomains"][0] == {"name": "a", "controlPlane": False}
+
+
+def test_a_vm_that_an_admin_enlarged_keeps_others_out_until_it_shrinks(rig):
+    rig.start(a_lab(hosts=1))
+    rig.cluster()
+    vmid = rig.joined(rig.machine("first"))["spec"]["virtualMachineID"]
+    rig.pve.edit_guest(vmid, memory=28672)
+    rig.polls()
+    rig.reaches("WaitingForHost", rig.machine(memoryMiB=40960), saying="36864 MiB of 65536 left")
+
+    rig.pve.edit_guest(vmid, memory=4096)
+    rig.provisioned()

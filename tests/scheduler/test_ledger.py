@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from capmox_py.api.placement import Binding, Placement, Size
+from capmox_py.api.placement import Binding, Placement, Size, Source
 from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.scheduler.amounts import Amount
 from capmox_py.scheduler.ledger import PlacedMachine
@@ -179,3 +179,23 @@ def test_the_largest_guests_include_our_machines():
         ("database", False),
         ("ours", True),
     ]
+
+
+@pytest.mark.parametrize(
+    ("row", "arrived", "expected"),
+    [
+        pytest.param((28, 6, "running"), True, Amount(24576, 3000), id="the excess is added to the request"),
+        pytest.param((28, 2, "stopped"), True, Amount(24576, 1000), id="also while it is stopped"),
+        pytest.param((28, 4, "running"), False, Amount(24576, 1000), id="also while it boots"),
+        pytest.param((2, 1, "running"), True, Amount(4096, 1000), id="a smaller VM gets no discount"),
+        pytest.param((32, 16, "stopped"), False, Amount(4096, 1000), id="a fresh clone has its template's size"),
+        pytest.param((32, 16, "stopped"), True, Amount(4096, 1000), id="and its row may lag behind its start"),
+    ],
+)
+def test_a_vm_that_is_larger_than_its_record_says(row, arrived, expected):
+    lab = a_datacenter().template(memory=32768, cores=16).guest("pve1", 8, 4, vmid=100)
+    placement = Placement(host="pve1", size=SIZE, source=Source(vmid=9000, host="pve1", route="local"))
+    lab.observed().assume(PlacedMachine(MEMBER, placement, vmid=100, arrived=arrived))
+
+    assert lab.guest("pve1", *row, vmid=100).view("pve1").charged() == expected
+    assert lab.guest("pve1", 8, 4, vmid=100).view("pve1").charged() == Amount(4096, 1000)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from capmox_py.api.placement import Source
+from capmox_py.controllers.cache import cluster_key
 from capmox_py.controllers.machine import tasks
 from capmox_py.controllers.machine.place import FRESH_SECONDS, check_ready, place
 from capmox_py.controllers.machine.progress import Clone
@@ -52,7 +53,7 @@ def clone(scope: MachineScope) -> None:
     source = _source(scope)
     storage = scope.session.listing.storages.get((source.host, source.storage or ""))
     line = (source.storage, None if storage is None or storage.shared else source.host)
-    if not scope.session.datacenter.slots.take(scope.key, line):
+    if not scope.session.datacenter.slots.take(scope.key, line, cluster_key(scope.obj)):
         scope.waits_to_clone = True
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise Wait(tasks.CLONING, message)

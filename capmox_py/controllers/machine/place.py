@@ -1,6 +1,5 @@
 """Chooses a host and a VMID, and records them before anything is sent."""
 
-import itertools
 import secrets
 
 from capmox_py.api.placement import Placement
@@ -12,15 +11,15 @@ from capmox_py.bootstrap.seed import check_payload
 from capmox_py.controllers.machine.adopt import check_has_no_vm
 from capmox_py.controllers.machine.guest import check_agent_is_enabled
 from capmox_py.controllers.machine.scope import MachineScope
+from capmox_py.controllers.placing.vmids import MAX_VMID
 from capmox_py.controllers.wait import Trouble, Wait
-from capmox_py.kube.controller import Again
+from capmox_py.kube.controller import Again, Backoff
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Decision
 
 FRESH_SECONDS = 1  # a burst of machines shares one listing, and a host that has just died gets none of them
-_MAX_VMID = 999_999_999
 
 
 def check_ready(scope: MachineScope) -> None:
@@ -101,15 +100,14 @@ def _new_record(scope: MachineScope, placement: Placement) -> Record:
 
 
 def _reserve_vmid(scope: MachineScope) -> int:
-    """The listing spares most questions, but only Proxmox knows of the guests that are hidden from us."""
     session, limits = scope.session, scope.spec.vm_id_range
-    known_free = None if limits else session.client.next_vmid()
-    first, last = (limits.start, limits.end) if limits else (known_free or 0, _MAX_VMID)
-    candidates = itertools.takewhile(lambda vmid: vmid <= last, itertools.count(first))
-    while vmid := session.datacenter.reserve_vmid(scope.key, candidates, session.listing):
-        if vmid == known_free or session.client.is_free(vmid):
-            return vmid
-    raise Trouble("NoFreeVMID", f"every VMID from {first} to {last} is taken; widen vmIDRange, or remove a guest")
+    vmids = session.datacenter.vmids
+    if vmid := vmids.reserve(scope.key, limits, session.listing, session.client):
+        return vmid
+    first, last = (limits.start, limits.end) if limits else (100, MAX_VMID)
+    # Each retry asks about only a few of the hidden VMIDs, so a back-off would take hours to go round them.
+    then = Again(scope.context.settings.poll_seconds) if vmids.hidden_in(range(first, last + 1)) else Backoff()
+    raise Trouble("NoFreeVMID", f"every VMID from {first} to {last} is taken; widen vmIDRange, or remove a guest", then)
 
 
 def _refusal(scope: MachineScope, decision: Decision) -> Wait:

@@ -5,13 +5,15 @@ arrive together within budget, however far Proxmox's listing lags. No I/O is don
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.clock import Clock
 from capmox_py.controllers.placing.facts import gather
 from capmox_py.controllers.placing.slots import CloneSlots
+from capmox_py.controllers.placing.vmids import Vmids
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
 from capmox_py.kube.objects import Key
 from capmox_py.proxmox.gate import Gate
@@ -36,17 +38,17 @@ class Datacenter:
         clones_per_storage: int,
         host_objects: Callable[[], Sequence[ProxmoxHost]],
         wake: Callable[[Key, bool], None],  # a machine, and whether it goes first
+        clock: Clock,
     ) -> None:
         self.fingerprint = fingerprint
         self.gate = Gate()
         self.slots = CloneSlots(clones_per_storage, lambda key: wake(key, True))
+        self.vmids = Vmids(clock)
         self._host_objects = host_objects
         self._wake = wake
         self._lock = threading.RLock()
         self._ledger = Ledger()
         self._listing = Listing({}, {}, {})  # the one that the last decision saw
-        self._vmid_of: dict[Key, int] = {}
-        self._holders: dict[int, set[Key]] = {}  # more than one only after a VM was removed behind our back
         self._waiters: dict[Key, _Waiter] = {}
 
     @contextmanager
@@ -106,26 +108,18 @@ class Datacenter:
         with self._lock:
             return [waiter.rules for waiter in self._waiters.values()]
 
-    def reserve_vmid(self, key: Key, candidates: Iterable[int], listing: Listing) -> int | None:
-        """Proxmox reserves nothing, so we at least keep our own machines from choosing the same one."""
-        with self._lock:
-            free = (vmid for vmid in candidates if vmid not in listing.guests and self.holders(vmid) <= {key})
-            vmid = next(free, None)
-            self._hold(key, vmid)
-            return vmid
-
     def holders(self, vmid: int) -> frozenset[Key]:
-        with self._lock:
-            return frozenset(self._holders.get(vmid, ()))
+        return self.vmids.holders(vmid)
 
     def enter(self, key: Key, tenant: PlacedMachine | None, vmid: int | None) -> None:
         """Makes the ledger say what the machine's record says."""
         with self._lock:
-            self._hold(key, vmid)
+            self.vmids.hold(key, vmid)
             self._charge(key, tenant)
 
     def listing_changed(self, change: Change) -> None:
         old, new = change.old, change.new
+        self.vmids.reveal(change.vmids)
         hosts = {name for name in old.hosts.keys() | new.hosts.keys() if old.hosts.get(name) != new.hosts.get(name)}
         on_those_hosts = {guest.vmid for guest in new.guests.values() if guest.host in hosts} if hosts else set()
         with self._lock:
@@ -171,23 +165,15 @@ class Datacenter:
     def _was_counted_twice(self, old: PlacedMachine, new: PlacedMachine) -> bool:
         return old.vmid is None and new.vmid in self._listing.guests
 
-    def _hold(self, key: Key, vmid: int | None) -> None:
-        if (old := self._vmid_of.pop(key, None)) is not None:
-            self._holders[old].discard(key)
-            if not self._holders[old]:
-                del self._holders[old]
-        if vmid is not None:
-            self._vmid_of[key] = vmid
-            self._holders.setdefault(vmid, set()).add(key)
-
     def _shifts_charge(self, vmid: int, old: Listing, new: Listing) -> bool:
-        """Our own machines are charged by their records, so of their rows only a migration matters."""
+        """Our own machines are charged by their records, so of their rows only a migration or a resize matters."""
         tenants = [self._ledger.tenant(key) for key in self.holders(vmid)]
         own = next((tenant for tenant in tenants if tenant and tenant.vmid == vmid), None)
         before, after = old.guests.get(vmid), new.guests.get(vmid)
         if own is None:
             return not (before and after and _is_only_locked_or_unlocked(before, after))
-        return own.arrived and bool(before and after and before.host != after.host)
+        has_moved = own.arrived and bool(before and after and before.host != after.host)
+        return has_moved or own.excess(old.guests) != own.excess(new.guests)
 
 
 def _is_only_locked_or_unlocked(before: Guest, after: Guest) -> bool:

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.record import Record
+from capmox_py.clock import Clock
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.placing.datacenter import Datacenter
 from capmox_py.controllers.placing.machines import member_of, own_record, tenant_of
@@ -24,11 +25,12 @@ class Booking:
 
 
 class Fleet:
-    def __init__(self, cache: Cache, clones_per_storage: int, wake: Callable[[Key, bool], None]) -> None:
+    def __init__(self, cache: Cache, clones_per_storage: int, wake: Callable[[Key, bool], None], clock: Clock) -> None:
         self.host_objects: tuple[ProxmoxHost, ...] = ()
         self._cache = cache
         self._clones_per_storage = clones_per_storage
         self._wake = wake
+        self._clock = clock
         self._lock = threading.RLock()
         self._datacenters: dict[str, Datacenter] = {}
         self._homes: dict[Key, Datacenter] = {}
@@ -39,7 +41,7 @@ class Fleet:
         with self._lock:
             if fingerprint not in self._datacenters:
                 self._datacenters[fingerprint] = Datacenter(
-                    fingerprint, self._clones_per_storage, lambda: self.host_objects, self._wake
+                    fingerprint, self._clones_per_storage, lambda: self.host_objects, self._wake, self._clock
                 )
             return self._datacenters[fingerprint]
 

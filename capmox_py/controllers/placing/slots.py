@@ -1,6 +1,7 @@
-"""Limits how many of our clones run on one storage at a time. First come, first served."""
+"""Limits how many of our clones run on one storage at a time. Clusters take turns, and each keeps its own order."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 
 from capmox_py.kube.objects import Key
@@ -10,24 +11,53 @@ class CloneSlots:
     def __init__(self, per_storage: int, wake: Callable[[Key], None]) -> None:
         self._per_storage = per_storage
         self._wake = wake
-        self._lines: dict[Hashable, list[Key]] = {}  # those at the front hold the slots
-        self._storage_of: dict[Key, Hashable] = {}
+        self._running: defaultdict[Hashable, set[Key]] = defaultdict(set)  # by storage
+        # By storage, and then by cluster. The first cluster has the next turn.
+        self._waiting: defaultdict[Hashable, dict[Hashable, list[Key]]] = defaultdict(dict)
+        self._entries: dict[Key, tuple[Hashable, Hashable]] = {}  # each machine's storage and cluster
         self._lock = threading.RLock()
 
-    def take(self, key: Key, storage: Hashable) -> bool:
-        """If none is free, the machine joins the line and is woken when its turn comes."""
+    def take(self, key: Key, storage: Hashable, cluster: Hashable) -> bool:
+        """Returns whether the machine may clone. If not, it is woken when its turn comes."""
         with self._lock:
-            if self._storage_of.get(key) != storage:
+            if not self._has_entered(key, storage):
                 self.leave(key)
-                self._storage_of[key] = storage
-                self._lines.setdefault(storage, []).append(key)
-            return key in self._lines[storage][: self._per_storage]
+                self._entries[key] = storage, cluster
+                if len(self._running[storage]) < self._per_storage:
+                    self._running[storage].add(key)
+                else:
+                    self._waiting[storage].setdefault(cluster, []).append(key)
+            return key in self._running[storage]
+
+    def occupy(self, key: Key, storage: Hashable) -> None:
+        """Counts a clone that is or may be running already, even beyond the limit."""
+        with self._lock:
+            if key not in self._running[storage]:
+                self.leave(key)
+                self._entries[key] = storage, None
+                self._running[storage].add(key)
 
     def leave(self, key: Key) -> None:
+        """Gives up the machine's slot, or its place in line."""
         with self._lock:
-            if key in self._storage_of:
-                line = self._lines[self._storage_of.pop(key)]
-                held = line.index(key) < self._per_storage
-                line.remove(key)
-                if held and len(line) >= self._per_storage:
-                    self._wake(line[self._per_storage - 1])
+            if key not in self._entries:
+                return
+            storage, cluster = self._entries.pop(key)
+            running, waiting = self._running[storage], self._waiting[storage]
+            if key not in running:
+                waiting[cluster].remove(key)
+                if not waiting[cluster]:
+                    del waiting[cluster]
+                return
+            running.remove(key)
+            if cluster in waiting:
+                waiting[cluster] = waiting.pop(cluster)  # it has just had a turn
+            if waiting and len(running) < self._per_storage:
+                successor, *rest = waiting.pop(cluster := next(iter(waiting)))
+                if rest:
+                    waiting[cluster] = rest
+                running.add(successor)
+                self._wake(successor)
+
+    def _has_entered(self, key: Key, storage: Hashable) -> bool:
+        return key in self._entries and self._entries[key][0] == storage
