@@ -35,7 +35,7 @@ def discover(
       ssh root@pve1 numactl --hardware | capmox-py discover pve1 --numactl -
     """
     from capmox_py.cli.connect import connect
-    from capmox_py.cli.topology import from_numactl, from_reports
+    from capmox_py.planning.topology import from_numactl, from_reports
 
     if numactl and not names:
         raise CommandError("name the host that the numactl output is from: capmox-py discover HOST --numactl FILE")

@@ -4,7 +4,7 @@ import typer
 
 from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
-from capmox_py.cli.output import console, print_json
+from capmox_py.cli.output import complain, console, print_json
 
 
 def doctor(
@@ -22,14 +22,18 @@ def doctor(
       capmox-py doctor
       capmox-py doctor --kubeconfig ~/.kube/config
     """
-    from capmox_py.cli.checks import findings
-    from capmox_py.cli.checks.examine import examine
+    from capmox_py.cli.connect import credentials_for
+    from capmox_py.cli.views.doctor import as_json, as_report
+    from capmox_py.doctor.examine import examine
+    from capmox_py.planning.manifests.catalog import Catalog
 
-    found, connected = examine(simulate, kubeconfig)
+    catalog = Catalog([], kubeconfig, complain)
+    with credentials_for(simulate) as credentials:
+        found, connected = examine(credentials, catalog)
     if output == options.Format.JSON:
-        print_json(findings.as_json(found))
+        print_json(as_json(found))
     elif connected:
-        console().print(findings.as_report(found), soft_wrap=True)
+        console().print(as_report(found), soft_wrap=True)
     if not connected:
         raise CommandError("; ".join(finding.message for finding in found))
     if any(finding.status == "fail" for finding in found):

@@ -1,7 +1,7 @@
 """`capmox-py hosts`."""
 
 from capmox_py.cli import options
-from capmox_py.cli.output import console, print_json
+from capmox_py.cli.output import complain, console, print_json
 
 
 def hosts(
@@ -22,19 +22,19 @@ def hosts(
       capmox-py hosts -f cluster.yaml hosts.yaml
       capmox-py hosts --kubeconfig ~/.kube/config -o json
     """
-    from capmox_py.cli import usage
     from capmox_py.cli.connect import connect
-    from capmox_py.cli.manifests.catalog import Catalog
-    from capmox_py.cli.manifests.objects import read_manifests
-    from capmox_py.cli.scene import Scene
+    from capmox_py.cli.views.hosts import as_bars
+    from capmox_py.planning import usage
+    from capmox_py.planning.manifests.catalog import Catalog
+    from capmox_py.planning.state import DatacenterState
 
-    catalog = Catalog(read_manifests(options.manifest_paths(files, more_files)), kubeconfig)
+    catalog = Catalog(options.manifest_paths(files, more_files), kubeconfig, complain)
     hints = usage.hints_in(catalog)
     with connect(simulate) as client:
-        scene = Scene(client, catalog)
-        scene.gather(usage.needs)
-    rows = [usage.measure(host, hints) for host in scene.ledger.hosts()]
+        state = DatacenterState(client, catalog)
+        state.gather(usage.needs)
+    rows = [usage.measure(host, hints) for host in state.ledger.hosts()]
     if output == options.Format.JSON:
         print_json({"hosts": rows})
     else:
-        console().print(usage.as_bars(rows))
+        console().print(as_bars(rows))

@@ -11,6 +11,7 @@ from capmox_py.cli import demo, discover, doctor, hosts, lab, plan, run
 from capmox_py.cli.errors import CANNOT_RUN, CommandError
 from capmox_py.cli.output import complain
 from capmox_py.kube.errors import KubeError
+from capmox_py.planning.messages import InputError
 from capmox_py.proxmox.errors import ProxmoxError
 
 
@@ -18,7 +19,7 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except (CommandError, ProxmoxError, KubeError) as error:
+        except (CommandError, InputError, ProxmoxError, KubeError) as error:
             complain("error", error)
             raise typer.Exit(CANNOT_RUN) from error
 

@@ -45,7 +45,3 @@ def complain(level: str, message: object) -> None:
 def gib(mib: int) -> str:
     """Without the unit, and with a decimal only where there is one."""
     return f"{mib / 1024:.1g}" if mib < 100 else f"{mib / 1024:.1f}".removesuffix(".0")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

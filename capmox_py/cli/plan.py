@@ -6,7 +6,7 @@ import typer
 
 from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
-from capmox_py.cli.output import console, print_json
+from capmox_py.cli.output import complain, console, print_json
 
 
 def plan(
@@ -29,23 +29,21 @@ def plan(
       capmox-py plan -f cluster.yaml --simulate lab.yaml -o json
     """
     from capmox_py.cli.connect import connect
-    from capmox_py.cli.manifests.catalog import Catalog
-    from capmox_py.cli.manifests.objects import read_manifests
-    from capmox_py.cli.planning import report
-    from capmox_py.cli.planning.expand import expand
-    from capmox_py.cli.planning.place import place
-    from capmox_py.cli.scene import Scene
+    from capmox_py.cli.views.plan import as_json, as_tables
+    from capmox_py.planning.expand import expand
+    from capmox_py.planning.manifests.catalog import Catalog
+    from capmox_py.planning.place import place
+    from capmox_py.planning.state import DatacenterState
 
     if not (paths := options.manifest_paths(files, more_files)):
         raise CommandError("name the manifests with -f FILE, or with -f - for stdin")
-    catalog = Catalog(read_manifests(paths), kubeconfig)
+    catalog = Catalog(paths, kubeconfig, complain)
     groups = expand(catalog)
     with connect(simulate) as client:
-        scene = Scene(client, catalog)
-        outcomes = place(groups, scene)
+        outcomes = place(groups, DatacenterState(client, catalog))
     if output == options.Format.JSON:
-        print_json(report.as_json(outcomes))
+        print_json(as_json(outcomes))
     else:
-        console().print(report.as_tables(outcomes, explain=explain))
+        console().print(as_tables(outcomes, explain=explain))
     if not all(outcome.decision.placement for outcome in outcomes):
         raise typer.Exit(DOES_NOT_FIT)

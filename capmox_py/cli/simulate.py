@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capmox_py.cli.errors import CommandError
+from capmox_py.cli.output import complain
 
 if TYPE_CHECKING:
     from capmox_py.lab.pve import LabSpec
@@ -22,11 +23,11 @@ def read_lab(path: Path) -> "LabSpec":
     require_lab_extra()
     from pydantic import ValidationError
 
-    from capmox_py.cli.manifests.documents import name_of, read_documents
-    from capmox_py.cli.manifests.problems import in_one_line, problems_in, unfilled_variables
     from capmox_py.lab.pve import LabSpec
+    from capmox_py.planning.manifests.documents import name_of, read_documents
+    from capmox_py.planning.manifests.problems import in_one_line, problems_in, unfilled_variables
 
-    documents = [document for document in read_documents(path) if document is not None]
+    documents = [document for document in read_documents(path, complain) if document is not None]
     if len(documents) != 1 or not isinstance(documents[0], dict) or "apiVersion" in documents[0]:
         raise CommandError(f"{name_of(path)}: is no lab file, which is one YAML mapping with a list of `hosts`")
     if problems := list(unfilled_variables(documents[0])):

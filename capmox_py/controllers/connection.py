@@ -8,8 +8,8 @@ from functools import partial
 
 import structlog
 
-from capmox_py.controllers.placing.datacenter import Datacenter
 from capmox_py.datacenter.inventory import Inventory, Listing
+from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from capmox_py.controllers.connection import Connection, Session
 from capmox_py.controllers.metrics import Metrics
-from capmox_py.controllers.placing.fleet import Fleet
 from capmox_py.kube.objects import Key
+from capmox_py.placement.fleet import Fleet
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import BadCredentials

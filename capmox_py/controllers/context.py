@@ -6,10 +6,10 @@ from capmox_py.clock import Clock
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.connections import Connections
 from capmox_py.controllers.metrics import Metrics
-from capmox_py.controllers.placing.fleet import Fleet
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube.client import Client
 from capmox_py.kube.events import Recorder
+from capmox_py.placement.fleet import Fleet
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from capmox_py.api.meta import LabelSelector
 from capmox_py.controllers.cache import is_paused
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.placing.machines import member_of, own_record
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
+from capmox_py.placement.requests import member_of, own_record
 from capmox_py.scheduler.eviction import toleration_seconds
 from capmox_py.scheduler.request import Request
 

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import Drain, Resident, has_evicting_taints
-from capmox_py.controllers.placing.datacenter import Datacenter
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, is_deleting, key_of
+from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.scheduler.request import Request
 

@@ -17,7 +17,6 @@ from capmox_py.controllers.gauges import Gauges
 from capmox_py.controllers.host import reconcile_host
 from capmox_py.controllers.machine.reconciler import MachineReconciler
 from capmox_py.controllers.metrics import Metrics
-from capmox_py.controllers.placing.fleet import Fleet
 from capmox_py.controllers.predecessor import Predecessor
 from capmox_py.controllers.settings import Settings
 from capmox_py.controllers.template import reconcile_template
@@ -26,6 +25,7 @@ from capmox_py.kube.client import Client
 from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.events import Recorder
 from capmox_py.kube.objects import Key
+from capmox_py.placement.fleet import Fleet
 from capmox_py.proxmox import credentials
 from capmox_py.proxmox.errors import BadCredentials
 
@@ -40,7 +40,7 @@ class Manager:
         self._stopped = threading.Event()
         self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped)
         cache = Cache(kube, settings.namespace)
-        fleet = Fleet(cache, settings.clones_per_storage, self._wake_machine, clock)
+        fleet = Fleet(cache.proxmox_machines, cache.machine_of, settings.clones_per_storage, self._wake_machine, clock)
         connections = Connections(
             fleet,
             self.metrics,

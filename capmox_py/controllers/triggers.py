@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, cluster_key
-from capmox_py.controllers.placing.fleet import Fleet
-from capmox_py.controllers.placing.machines import member_of, own_record
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
+from capmox_py.placement.fleet import Fleet
+from capmox_py.placement.requests import member_of, own_record
 
 GATHER_SECONDS = 1  # a summary is written once for all that changes within this time
 _IDENTITY = ("providerID", "virtualMachineID")
@@ -97,7 +97,7 @@ class Triggers:
             self._wake_members(cluster)
 
     def _host_changed(self, _: Object) -> None:
-        self._fleet.reread_hosts()
+        self._fleet.set_hosts(self._cache.proxmox_hosts.list())
         self.listing_changed()
         for key in self._cache.clusters.keys():  # noqa: SIM118
             self._queues.evictions.add(key)

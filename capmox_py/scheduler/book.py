@@ -11,9 +11,9 @@ from capmox_py.api.placement import Placement
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Storage
 from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
-from capmox_py.scheduler.census import Census
 from capmox_py.scheduler.charges import Tally, guest_charge, machine_charge
 from capmox_py.scheduler.request import Key, Member
+from capmox_py.scheduler.siblings import SiblingIndex
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class PlacedMachine:
 class Book:
     def __init__(self, tenants: Iterable[PlacedMachine]) -> None:
         self.tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        self.census = Census()
+        self.census = SiblingIndex()
         self.templates: list[Guest] = []
         self.storages: defaultdict[str, dict[str, Storage]] = defaultdict(dict)
         # Other people's VMs by host: those whose configs a decision may ask for.

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from capmox_py.api.placement import Placement
-from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Verdict
 from capmox_py.scheduler.rules import RULES
 from capmox_py.scheduler.rules.allowed import unknown_hosts
@@ -21,7 +21,7 @@ def placed(placement: Placement, feasible: int, hosts: int) -> str:
     return f"{feasible}/{hosts} hosts fit; chose {placement.host}{binding}"
 
 
-def waiting(verdicts: Collection[Verdict], context: Context) -> str:
+def waiting(verdicts: Collection[Verdict], cycle: CycleState) -> str:
     """A miss is the nearer the more rules the host passed, and then the less it lacked."""
     progress = {rule.name: index for index, rule in enumerate(RULES)}
     refusals = {verdict.host: verdict.refusal for verdict in verdicts if verdict.refusal}
@@ -36,6 +36,6 @@ def waiting(verdicts: Collection[Verdict], context: Context) -> str:
         f"0/{len(verdicts)} hosts fit: {', '.join(f'{counts[rule]} {rule}' for rule in rules) or 'Proxmox lists none'}",
         *(f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()),
     ]
-    if problem := unknown_hosts(context.request.allowed_nodes, context.inventory.listing):
+    if problem := unknown_hosts(cycle.request.allowed_nodes, cycle.inventory.listing):
         sentences.append(problem)
     return ". ".join(sentences)

@@ -11,9 +11,9 @@ from fractions import Fraction
 from itertools import combinations
 
 from capmox_py.scheduler.amounts import MILLI, Amount, divide_up
-from capmox_py.scheduler.blueprint import Blueprint
 from capmox_py.scheduler.guest_numa import MAX_ENTRIES, page_mib
 from capmox_py.scheduler.hosts import NumaNodeView
+from capmox_py.scheduler.vm_plan import VmPlan
 
 Distances = Mapping[int, Mapping[int, int]]
 
@@ -45,7 +45,7 @@ class Hints:
         return self.offer is not None and self.ideal is not None and self.offer.width == self.ideal.width
 
 
-def shares(vm: Blueprint) -> list[Share]:
+def shares(vm: VmPlan) -> list[Share]:
     """Narrowest first. Each node needs at least one vCPU and one page."""
     unit_mib = page_mib(vm.config)
     units = vm.size.memory_mib // unit_mib

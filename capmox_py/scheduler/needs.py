@@ -4,7 +4,7 @@ from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.ledger import Ledger
 from capmox_py.scheduler.request import Request
@@ -18,12 +18,12 @@ def needs(request: Request, ledger: Ledger) -> Needs:
     """Ask again after each reading until the answer stops growing: a template's config or a host's sockets can show
     that other guests' configs matter."""
     try:
-        context = Context(request, ledger)
+        cycle = CycleState(request, ledger)
     except Unplaceable:
         return Needs()
-    allowed = Allowed(context)
-    hosts = [host for host in context.hosts if host.row.is_up and allowed.filter(host) is None]
-    parts = [rule(context).needs(hosts) for rule in RULES]
+    allowed = Allowed(cycle)
+    hosts = [host for host in cycle.hosts if host.row.is_up and allowed.filter(host) is None]
+    parts = [rule(cycle).needs(hosts) for rule in RULES]
     return Needs(
         configs=frozenset().union(*(part.configs for part in parts)),
         sockets=frozenset().union(*(part.sockets for part in parts)),

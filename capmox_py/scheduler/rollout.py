@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from capmox_py.scheduler.census import Cohort
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.siblings import Cohort
 
 
 @dataclass(frozen=True)

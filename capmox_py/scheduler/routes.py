@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from capmox_py.api.placement import Route, Source
 from capmox_py.datacenter.config import Drive
 from capmox_py.datacenter.inventory import Guest, Inventory, Storage
-from capmox_py.scheduler.blueprint import Blueprint, draw_up
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.vm_plan import VmPlan, plan_vm
 
 _MIGRATABLE_TYPES = ("btrfs", "dir", "lvm", "lvmthin", "zfspool")
 
 
 @dataclass(frozen=True)
 class Delivery:
-    vm: Blueprint
+    vm: VmPlan
     route: Route
 
     @property
@@ -70,7 +70,7 @@ class Routes:
         elif config is None:
             self._obstacles[template.host] = f"the config of {where} could not be read"
         else:
-            vm = draw_up(request, template, config, listing)
+            vm = plan_vm(request, template, config, listing)
             self._local[template.host] = Delivery(vm, "local")
             if self._is_all_shared(vm):
                 self._remote.append(Delivery(vm, "shared"))
@@ -79,13 +79,13 @@ class Routes:
             else:
                 self._remote.append(Delivery(vm, "migrate"))
 
-    def _is_all_shared(self, vm: Blueprint) -> bool:
+    def _is_all_shared(self, vm: VmPlan) -> bool:
         """Proxmox clones to another host only if every volume is shared, mounted ISOs too, and the target as well."""
         if vm.machine.storage and not self._is_shared(vm, vm.machine.storage):
             return False
         return not any(self._is_local(vm, drive) for drive in vm.config.drives.values())
 
-    def _bar_to_migration(self, vm: Blueprint) -> str | None:
+    def _bar_to_migration(self, vm: VmPlan) -> str | None:
         if not vm.machine.full:
             return "a linked clone cannot leave local storage; set full: true, or put a copy on each host"
         if vm.has_raw_pci_devices:
@@ -100,15 +100,15 @@ class Routes:
                 return f"disks on {name}, of type {storage.type}, cannot migrate; put a copy on each host"
         return None
 
-    def _is_local(self, vm: Blueprint, drive: Drive) -> bool:
+    def _is_local(self, vm: VmPlan, drive: Drive) -> bool:
         return not self._is_shared(vm, drive.storage) if drive.storage else drive.volume != "none"
 
-    def _is_shared(self, vm: Blueprint, name: str) -> bool:
+    def _is_shared(self, vm: VmPlan, name: str) -> bool:
         """A storage that our login cannot see is taken for shared: Proxmox refuses the clone at once if it is not."""
         storage = self._storage(vm, name)
         return storage is None or storage.shared
 
-    def _storage(self, vm: Blueprint, name: str) -> Storage | None:
+    def _storage(self, vm: VmPlan, name: str) -> Storage | None:
         """Its type and whether it is shared are the same on every host, so any host's row will do."""
         listing = self._inventory.listing
         rows = (listing.storages.get((host, name)) for host in (vm.template.host, *listing.hosts))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Refusal, Verdict, Warning
 from capmox_py.scheduler.hosts import HostView
 
@@ -18,9 +18,9 @@ class Rule:
     name: ClassVar[str]
     weight: ClassVar[int] = 0  # of its score; 0 for a rule that has none
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.request = context.request
+    def __init__(self, cycle: CycleState) -> None:
+        self.cycle = cycle
+        self.request = cycle.request
 
     def needs(self, hosts: list[HostView]) -> Needs:
         """What must be read from Proxmox first, given the allowed hosts that are up."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from capmox_py.api.placement import Placement
 from capmox_py.scheduler import explain
-from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Decision, Refusal, Unplaceable, Verdict
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.ledger import Ledger
@@ -16,7 +16,7 @@ from capmox_py.scheduler.rules import RULES
 def schedule(request: Request, ledger: Ledger) -> Decision:
     """Leaves the ledger as it is. If the machine is in it already, it is decided as though it were not."""
     try:
-        return _decide(Context(request, ledger))
+        return _decide(CycleState(request, ledger))
     except Unplaceable as error:
         refusal = Refusal(error.rule, error.message)
         return Decision(
@@ -24,15 +24,15 @@ def schedule(request: Request, ledger: Ledger) -> Decision:
         )
 
 
-def _decide(context: Context) -> Decision:
-    rules = [rule(context) for rule in RULES]
+def _decide(cycle: CycleState) -> Decision:
+    rules = [rule(cycle) for rule in RULES]
     for rule in rules:
         rule.check()
-    refusals = {host.name: _first_refusal(rules, host) for host in context.hosts}
+    refusals = {host.name: _first_refusal(rules, host) for host in cycle.hosts}
     verdicts = {name: Verdict(name, refusal) for name, refusal in refusals.items()}
-    feasible = [host for host in context.hosts if refusals[host.name] is None]
+    feasible = [host for host in cycle.hosts if refusals[host.name] is None]
     if not feasible:
-        return Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, explain.waiting(verdicts.values(), context))
+        return Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, explain.waiting(verdicts.values(), cycle))
 
     verdicts |= _score(rules, feasible)
     shortlist = feasible
@@ -40,7 +40,7 @@ def _decide(context: Context) -> Decision:
         shortlist = rule.shortlist(shortlist, verdicts)
     # Names break ties, so the same inputs give the same placement.
     winner = min(shortlist, key=lambda host: (-verdicts[host.name].total, host.name))
-    placement = Placement(host=winner.name, size=context.vm(winner).size)
+    placement = Placement(host=winner.name, size=cycle.vm(winner).size)
     for rule in rules:
         placement = rule.complete(placement, winner)
     warnings = tuple(warning for rule in rules for warning in rule.warn(placement, winner))

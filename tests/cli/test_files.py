@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from capmox_py.cli.manifests import documents
+from capmox_py.planning.manifests import documents
 from tests import upstream
 from tests.cli.builders import SAMPLES, a_cluster, a_template, an_object, error_of, placed, plan, run
 
@@ -11,6 +11,10 @@ SAMPLE = (SAMPLES / "cluster.yaml").read_text()
 OBJECTS = list(yaml.safe_load_all(SAMPLE))
 LAB = (SAMPLES / "lab.yaml").read_text()
 EXPORTED = {"creationTimestamp": "2026-01-02T03:04:05Z", "namespace": "shop", "uid": "1", "managedFields": [{}]}
+
+
+def nested_aliases(level, count=5000):
+    return "a0: &a0 {}\n" + "".join(f"a{n + 1}: &a{n + 1} {level.format(n)}\n" for n in range(count))
 
 
 def plan_text(env, text):
@@ -120,6 +124,9 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n
         ),
         pytest.param("a: !!int x", "is not YAML or JSON", id="tag"),
         pytest.param("[" * 101 + "]" * 101, "deeper than the limit of 100", id="nesting"),
+        pytest.param(nested_aliases("[*a{}]"), "deeper than the limit of 100", id="nesting by aliases"),
+        pytest.param(nested_aliases("{{<<: *a{}}}"), "deeper than the limit of 100", id="nesting by merges"),
+        pytest.param(nested_aliases("[" * 90 + "*a{}" + "]" * 90, 40), "deeper than the limit of 100", id="both"),
         pytest.param(ALIASES, "more than the limit of 1,000,000 values", id="aliases"),
         pytest.param("&a [*a]", "inside its own anchor", id="cycle"),
         pytest.param(b" " * (documents.MAX_FILE_MIB * 2**20 + 1), "larger than the limit of 32 MiB", id="size"),

@@ -1,4 +1,4 @@
-from capmox_py.controllers.placing.slots import CloneSlots
+from capmox_py.placement.slots import CloneSlots
 
 
 def test_clones_on_one_storage_wait_in_order_and_another_storage_is_free():

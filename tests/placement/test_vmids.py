@@ -3,8 +3,8 @@ import itertools
 import pytest
 
 from capmox_py.api.machine import VmIdRange
-from capmox_py.controllers.placing.vmids import Vmids
 from capmox_py.datacenter.inventory import Guest, Listing
+from capmox_py.placement.vmids import Vmids
 from tests.clock import ManualClock
 
 EMPTY = Listing({}, {}, {})

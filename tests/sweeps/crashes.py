@@ -12,7 +12,6 @@ import pytest
 
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from capmox_py.controllers.manager import Manager
-from capmox_py.controllers.placing.machines import own_record
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube import capi
 from capmox_py.kube.client import Client
@@ -21,6 +20,7 @@ from capmox_py.kube.errors import KubeError
 from capmox_py.kube.objects import dig
 from capmox_py.kube.resources import NAMESPACE
 from capmox_py.lab.core import Core
+from capmox_py.placement.requests import own_record
 from capmox_py.proxmox import transport
 from capmox_py.proxmox.call import Interrupted
 from capmox_py.proxmox.errors import ProxmoxError

@@ -5,7 +5,7 @@ import re
 import time
 from collections import Counter
 
-from capmox_py.controllers.placing.machines import own_record
+from capmox_py.placement.requests import own_record
 
 _ADVICE = re.compile(r"`qm unlock (\d+)( && qm destroy \1([^`]*))?`")
 _SECONDS_BETWEEN_MISHAPS = 1

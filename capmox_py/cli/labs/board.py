@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from capmox_py.cli.output import table, text
-from capmox_py.controllers.placing.machines import own_record
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Object, dig, key_of
+from capmox_py.placement.requests import own_record
 from capmox_py.scheduler.decision import WAITING_FOR_HOST
 
 _STYLES = {"Provisioned": "green", WAITING_FOR_HOST: "yellow", "Deleting": "dim"}

@@ -11,12 +11,12 @@ from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.claims import owned_claims
 from capmox_py.controllers.machine.proof import Seen, Unseen, locate
 from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.placing.machines import own_record
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of
+from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import NoSuchVm
 
 

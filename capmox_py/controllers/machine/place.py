@@ -11,11 +11,11 @@ from capmox_py.bootstrap.seed import check_payload
 from capmox_py.controllers.machine.adopt import check_has_no_vm
 from capmox_py.controllers.machine.guest import check_agent_is_enabled
 from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.placing.vmids import MAX_VMID
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again, Backoff
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
+from capmox_py.placement.vmids import MAX_VMID
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Decision
 

@@ -20,10 +20,10 @@ from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine.progress import Progress
 from capmox_py.controllers.machine.writes import Act
-from capmox_py.controllers.placing.machines import member_of
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of
 from capmox_py.kube.resources import SECRET
+from capmox_py.placement.requests import member_of
 from capmox_py.proxmox.tasks import Task
 from capmox_py.scheduler.request import Request
 

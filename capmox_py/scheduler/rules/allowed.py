@@ -39,8 +39,8 @@ class Allowed(Rule):
         if cluster.allowed_nodes:
             return set(cluster.allowed_nodes), "is not in the cluster's allowedNodes"
         if self.request.host_selector or cluster.failure_domain_key:
-            return self.context.inventory.listing.hosts.keys(), ""
-        holders = {template.host for template in self.context.templates}
+            return self.cycle.inventory.listing.hosts.keys(), ""
+        holders = {template.host for template in self.cycle.templates}
         return holders, "does not hold the template; set allowedNodes or hostSelector to use other hosts"
 
 

@@ -10,7 +10,7 @@ class Cpu(Rule):
     name = "cpu"
 
     def filter(self, host: HostView) -> Refusal | None:
-        vm = self.context.vm(host)
+        vm = self.cycle.vm(host)
         if (excess_milli := vm.size.vcpus * MILLI - host.capacity.cpu_milli) > 0:
             return self.refuse(f"needs {vm.size.vcpus} vCPUs; has {host.row.threads} threads", excess_milli)
         budget = host.budget(cpu_adjustment=self.request.cpu_adjustment)

@@ -22,7 +22,7 @@ class Fit(Rule):
         return [sum(self._score(load, highest) for load in pair) // len(pair) for pair in loads]
 
     def _loads(self, host: HostView) -> tuple[_Load, _Load]:
-        used = host.charged(self.request.count_stopped_guests) + self.context.vm(host).charge
+        used = host.charged(self.request.count_stopped_guests) + self.cycle.vm(host).charge
         return (used.memory_mib, host.capacity.memory_mib), (used.cpu_milli, host.capacity.cpu_milli)
 
     def _score(self, load: _Load, highest: Fraction) -> int:

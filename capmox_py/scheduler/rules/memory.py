@@ -14,14 +14,14 @@ class Memory(Rule):
 
     def needs(self, hosts: list[HostView]) -> Needs:
         """The configs of VMs that are too new for the listing to show their size. Usually there are none."""
-        unsized = self.context.ledger.book.unsized_vms
+        unsized = self.cycle.ledger.book.unsized_vms
         return Needs(configs=frozenset().union(*(unsized[host.name] for host in hosts)))
 
     def filter(self, host: HostView) -> Refusal | None:
         budget = host.budget(memory_adjustment=self.request.memory_adjustment)
         if budget.memory_mib is None:
             return None
-        wanted_mib = self.context.vm(host).charge.memory_mib
+        wanted_mib = self.cycle.vm(host).charge.memory_mib
         left_mib = budget.memory_mib - self._charged_mib(host)
         if wanted_mib <= left_mib:
             return None
@@ -32,7 +32,7 @@ class Memory(Rule):
         )
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
-        vm = self.context.vm(host)
+        vm = self.cycle.vm(host)
         charged_mib = self._charged_mib(host) + vm.charge.memory_mib
         if (
             charged_mib > host.capacity.memory_mib

@@ -7,31 +7,31 @@ from capmox_py.datacenter import properties
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler import masks
 from capmox_py.scheduler.amounts import cores
-from capmox_py.scheduler.blueprint import Blueprint
-from capmox_py.scheduler.context import Context
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Refusal, Unplaceable, Warning
 from capmox_py.scheduler.guest_numa import MAX_ENTRIES
 from capmox_py.scheduler.hosts import HostView, NumaNodeView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
+from capmox_py.scheduler.vm_plan import VmPlan
 
 
 class Numa(Rule):
     name = "numa"
     weight = 1
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
+    def __init__(self, cycle: CycleState) -> None:
+        super().__init__(cycle)
         self._policy = self.request.numa.policy
         self._is_strict = self._policy in ("restricted", "single-numa-node")
         self._pins = self.request.numa.pin_cpus and self._policy != "none"
-        self._shares: dict[Blueprint, list[masks.Share]] = {}
+        self._shares: dict[VmPlan, list[masks.Share]] = {}
         self._hints: dict[str, masks.Hints] = {}
 
     def needs(self, hosts: list[HostView]) -> Needs:
         if self._policy == "none":
             return Needs()
         return Needs(
-            configs=self.context.foreign_vms([host for host in hosts if 1 < len(host.topology) <= MAX_ENTRIES]),
+            configs=self.cycle.foreign_vms([host for host in hosts if 1 < len(host.topology) <= MAX_ENTRIES]),
             sockets=frozenset(host.name for host in hosts if not host.declares_topology),
         )
 
@@ -93,7 +93,7 @@ class Numa(Rule):
 
     def _hints_for(self, host: HostView) -> masks.Hints:
         if host.name not in self._hints:
-            vm = self.context.vm(host)
+            vm = self.cycle.vm(host)
             if vm not in self._shares:
                 self._shares[vm] = masks.shares(vm)
             self._hints[host.name] = masks.hints(self._shares[vm], self._nodes(host))
@@ -107,7 +107,7 @@ class Numa(Rule):
         if count > MAX_ENTRIES:
             return f"it has {count} NUMA nodes, and at most {MAX_ENTRIES} are supported"
         if share is None:
-            size = self.context.vm(host).size
+            size = self.cycle.vm(host).size
             return f"no set of its NUMA nodes holds {size.memory_mib} MiB and {size.vcpus} vCPUs, even when empty"
         where = "one NUMA node" if share.width == 1 else f"each of {share.width} NUMA nodes"
         left = ", ".join(f"{_left(node)} on node {node.id}" for node in self._nodes(host))

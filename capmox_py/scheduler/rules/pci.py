@@ -16,15 +16,15 @@ class Pci(Rule):
     name = "pci"
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        inventory, snapshot = self.context.inventory, self.request.machine.snap_name
-        configs = (inventory.source_config(template.vmid, snapshot) for template in self.context.templates)
+        inventory, snapshot = self.cycle.inventory, self.request.machine.snap_name
+        configs = (inventory.source_config(template.vmid, snapshot) for template in self.cycle.templates)
         if not (self.request.machine.pci_devices or any(config and config.pci_mappings for config in configs)):
             return Needs()
-        return Needs(configs=self.context.foreign_vms(hosts), pci_devices=True)
+        return Needs(configs=self.cycle.foreign_vms(hosts), pci_devices=True)
 
     def filter(self, host: HostView) -> Refusal | None:
-        for mapping, wanted in Counter(self.context.vm(host).pci_mappings).items():
-            by_host = self.context.inventory.pci_devices.get(mapping)
+        for mapping, wanted in Counter(self.cycle.vm(host).pci_mappings).items():
+            by_host = self.cycle.inventory.pci_devices.get(mapping)
             if by_host is None:
                 message = (
                     f"there is no PCI mapping {mapping}; create it, or grant Mapping.Use on /mapping/pci/{mapping}"
@@ -38,4 +38,4 @@ class Pci(Rule):
         return None
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
-        return placement.model_copy(update={"pci_mappings": self.context.vm(host).pci_mappings})
+        return placement.model_copy(update={"pci_mappings": self.cycle.vm(host).pci_mappings})

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from capmox_py.api import names
 from capmox_py.api.hints import TopologySpreadConstraint
-from capmox_py.scheduler.census import Cohort, count_by_host
 from capmox_py.scheduler.decision import Refusal, Verdict
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rollout import Rollout, oldest_outdated
@@ -15,6 +14,7 @@ from capmox_py.scheduler.rule import MAX_SCORE, Rule
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.state import trouble
 from capmox_py.scheduler.rules.taints import Taints
+from capmox_py.scheduler.siblings import Cohort, count_by_host
 
 _BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
 
@@ -83,7 +83,7 @@ class Spread(Rule):
         oldest = oldest_outdated(self.request.member, self._siblings)
         if not oldest:
             return hosts
-        rollout = Rollout(self.context.hosts, count_by_host(self._siblings, but=self.request.member.key), oldest)
+        rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings, but=self.request.member.key), oldest)
         best = max(verdicts[host.name].scores[Taints.name] for host in hosts)
         cleanest = [host for host in hosts if verdicts[host.name].scores[Taints.name] == best]
         emptiest = rollout.next_in_line(cleanest, names.HOSTNAME_LABEL)
@@ -108,18 +108,18 @@ class Spread(Rule):
 
     @cached_property
     def _siblings(self) -> list[Cohort]:
-        return self.context.ledger.book.census.siblings(self.request.member)
+        return self.cycle.ledger.book.census.siblings(self.request.member)
 
     def _count(self, when_unsatisfiable: str) -> list[_Counted]:
         """Hard and soft constraints are separate groups. A host counts only if it has every key of the group."""
         group = [each for each in self._constraints if each.when_unsatisfiable == when_unsatisfiable]
         keys = {each.topology_key for each in group}
-        hosts = [host for host in self.context.hosts if group and keys <= host.labels.keys() and not trouble(host)]
+        hosts = [host for host in self.cycle.hosts if group and keys <= host.labels.keys() and not trouble(host)]
         return [self._count_one(constraint, hosts) for constraint in group]
 
     def _count_one(self, constraint: TopologySpreadConstraint, hosts: list[HostView]) -> _Counted:
         member, selector = self.request.member, constraint.label_selector
-        cohorts = self.context.ledger.book.census.selected(member.namespace, selector) if selector else self._siblings
+        cohorts = self.cycle.ledger.book.census.selected(member.namespace, selector) if selector else self._siblings
         same = {key: member.labels[key] for key in constraint.match_label_keys or () if key in member.labels}
         by_host = count_by_host(
             [each for each in cohorts if same.items() <= each.sample.labels.items()], but=member.key
@@ -127,9 +127,9 @@ class Spread(Rule):
 
         gates: list[Rule] = []
         if constraint.node_affinity_policy != "Ignore":
-            gates.append(Allowed(self.context))
+            gates.append(Allowed(self.cycle))
         if constraint.node_taints_policy == "Honor":
-            gates.append(Taints(self.context))
+            gates.append(Taints(self.cycle))
         counts: dict[str, int] = {}
         for host in hosts:
             if not any(gate.filter(host) for gate in gates):

@@ -11,11 +11,11 @@ from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
 from capmox_py.scheduler.amounts import divide_up
-from capmox_py.scheduler.blueprint import Blueprint
 from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.routes import Delivery
 from capmox_py.scheduler.rule import Rule
+from capmox_py.scheduler.vm_plan import VmPlan
 
 FULL_PERCENT = 95
 _STOCK_ISO_STORAGE = "local"  # every Proxmox installation starts with it
@@ -26,17 +26,17 @@ class Storage(Rule):
 
     def filter(self, host: HostView) -> Refusal | None:
         """If the cheapest copy of the template cannot be cloned for this host, another may."""
-        problem = self._problem(host, self.context.delivery(host))
+        problem = self._problem(host, self.cycle.delivery(host))
         if not problem:
             return None
-        for delivery in self.context.routes.all_to(host):
+        for delivery in self.cycle.routes.all_to(host):
             if not self._problem(host, delivery):
-                self.context.choose(host, delivery)
+                self.cycle.choose(host, delivery)
                 return None
         return self.refuse(problem)
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
-        disk_bytes = dict(self.context.vm(host).disk_bytes)
+        disk_bytes = dict(self.cycle.vm(host).disk_bytes)
         return placement.model_copy(update={"disk_bytes": disk_bytes, "iso_storage": self._iso_storage(host)})
 
     def _problem(self, host: HostView, delivery: Delivery) -> str | None:
@@ -74,7 +74,7 @@ class Storage(Rule):
             "has no active storage for ISOs that our login can see; add the content type iso to one, or set isoStorage"
         )
 
-    def _cd_problem(self, host: HostView, vm: Blueprint) -> str | None:
+    def _cd_problem(self, host: HostView, vm: VmPlan) -> str | None:
         """The clone keeps what the template has mounted, and neither migrates nor starts without it."""
         for drive in vm.mounted_isos:
             if problem := self._unusable(host, drive.storage or "", "iso"):
@@ -100,16 +100,16 @@ class Storage(Rule):
         return None if content in storage.content else f"storage {name} lacks the content type {content}"
 
     def _is_hidden(self, name: str) -> bool:
-        audited = self.context.inventory.audited_storages
+        audited = self.cycle.inventory.audited_storages
         return audited is not None and name not in audited
 
     @cached_property
     def _by_name(self) -> dict[str, HostView]:
-        return {host.name: host for host in self.context.hosts}
+        return {host.name: host for host in self.cycle.hosts}
 
     @cached_property
     def _pending_anywhere(self) -> Counter[str]:
-        return sum((host.tally.pending_disk_bytes for host in self.context.hosts), Counter())
+        return sum((host.tally.pending_disk_bytes for host in self.cycle.hosts), Counter())
 
 
 def is_full(storage: Row) -> bool:

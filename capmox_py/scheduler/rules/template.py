@@ -12,14 +12,14 @@ class Template(Rule):
     name = "template"
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        return source_needs(self.request.machine, self.context.templates, self.context.ledger)
+        return source_needs(self.request.machine, self.cycle.templates, self.cycle.ledger)
 
     def check(self) -> None:
         # A spec that does not go with its template is reported even if no host gets as far as this rule.
-        self._routes = self.context.routes
+        self._routes = self.cycle.routes
 
     def filter(self, host: HostView) -> Refusal | None:
         return None if self._routes.to(host) else self.refuse(self._routes.obstacle(host))
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
-        return placement.model_copy(update={"source": self.context.delivery(host).source})
+        return placement.model_copy(update={"source": self.cycle.delivery(host).source})

@@ -1,1 +1,0 @@
-"""The steps of `plan`: expand the manifests into machines, place each, and report."""

@@ -1,0 +1,71 @@
+"""How full each host is, as bars."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from capmox_py.cli.output import gib, text
+from capmox_py.planning.messages import counted
+from capmox_py.planning.usage import Row
+from capmox_py.scheduler.amounts import cores, divide_up
+
+_BAR_CELLS = 14  # two bars and their figures fit 80 columns
+_NEARLY_FULL_PERCENT = 90
+
+
+def as_bars(rows: list[Row]) -> RenderableType:
+    lines = [line for row in rows for line in (*_host(row), Text())]
+    if any(row["topology"] == "estimated" and len(row["numaNodes"]) > 1 for row in rows):
+        lines.append(text("~ estimated from the sockets; `capmox-py discover` reads the real NUMA nodes", "dim"))
+    return Group(*lines)
+
+
+def _host(row: Row) -> Iterator[Text]:
+    has_size = row["memoryMiB"]["capacity"] and row["cpuMilli"]["capacity"]
+    yield Text("  ").join([text(row["name"], "bold"), *([text(_limits(row))] if has_size else [])])
+    if row["trouble"]:
+        yield text(f"  takes no machines: it {row['trouble']}", "yellow")
+    for taint in row["taints"]:
+        value = f"={taint['value']}" if taint.get("value") else ""
+        yield text(f"  taint {taint['key']}{value}:{taint['effect']}", "yellow")
+    if has_size:
+        yield _bars("host", row)
+        for node in row["numaNodes"] if len(row["numaNodes"]) > 1 else ():
+            yield _bars(f"NUMA {node['id']}{'~' if row['topology'] == 'estimated' else ''}", node)
+    if guests := row["largestGuests"]:
+        sizes = (f"{each['name']} {gib(each['memoryMiB'])} GiB{' (stopped)' * each['stopped']}" for each in guests)
+        yield Text.assemble("  largest  ", text(", ".join(sizes), "dim"))
+
+
+def _limits(row: Row) -> str:
+    def adjusted(percent: int) -> str:
+        return f"at {percent}%" if percent else "unchecked"
+
+    reserve = f" less {gib(row['reservedMemoryMiB'])} reserved" if row["reservedMemoryMiB"] else ""
+    return (
+        f"{gib(row['memoryMiB']['capacity'])} GiB{reserve} {adjusted(row['memoryAdjustment'])}, "
+        f"{cores(row['cpuMilli']['capacity'])} threads {adjusted(row['cpuAdjustment'])}"
+        + (f", {counted(row['machines'], 'machine')}" if row["machines"] else "")
+    )
+
+
+def _bars(label: str, row: Row) -> Text:
+    memory, cpu = row["memoryMiB"], row["cpuMilli"]
+    memory_figures = f"{gib(memory['charged'])}/{gib(_full(memory))} GiB"
+    cpu_figures = f"{cores(round(cpu['charged'], -2))}/{cores(round(_full(cpu), -2))} CPUs"
+    return Text.assemble(f"  {label:<9}", _bar(memory), f" {memory_figures:<20}", _bar(cpu), f" {cpu_figures}")
+
+
+def _full(figures: Row) -> int:
+    """Without a budget, the bar is drawn against the physical size."""
+    return int(figures["capacity"] if figures["budget"] is None else figures["budget"])
+
+
+def _bar(figures: Row) -> Text:
+    charged, full = figures["charged"], _full(figures)
+    cells = min(divide_up(charged * _BAR_CELLS, full or 1), _BAR_CELLS if charged >= full else _BAR_CELLS - 1)
+    style = "red" if charged >= full else "yellow" if charged * 100 >= full * _NEARLY_FULL_PERCENT else "green"
+    return Text.assemble(
+        ("█" * cells, "blue" if figures["budget"] is None else style), ("░" * (_BAR_CELLS - cells), "dim")
+    )

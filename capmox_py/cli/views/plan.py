@@ -1,0 +1,114 @@
+"""A plan as tables and as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from capmox_py.cli.output import gib, table, text
+from capmox_py.planning.messages import counted
+from capmox_py.planning.place import PlannedMachine
+from capmox_py.scheduler.decision import Verdict
+
+
+def as_json(outcomes: list[PlannedMachine]) -> dict[str, Any]:
+    qualify = _spans_namespaces(outcomes)
+    return {"machines": [_machine(outcome, qualify) for outcome in outcomes]}
+
+
+def as_tables(outcomes: list[PlannedMachine], *, explain: bool) -> RenderableType:
+    if not outcomes:
+        return text("No machine is left to place.")
+    qualify = _spans_namespaces(outcomes)
+    named = [(f"{each.member.namespace}/" * qualify + each.member.name, each) for each in outcomes]
+    details = (part for name, outcome in named if explain for part in _explanation(name, outcome))
+    placed = sum(1 for outcome in outcomes if outcome.decision.placement)
+    summary = f"{placed} of {counted(len(outcomes), 'machine')} placed."
+    if placed < len(outcomes) and not explain:
+        summary += " --explain shows what each host said."
+    return Group(*details, _overview(named), Text(), *_remarks(named), text(summary))
+
+
+def _spans_namespaces(outcomes: list[PlannedMachine]) -> bool:
+    return len({outcome.member.namespace for outcome in outcomes}) > 1
+
+
+def _machine(outcome: PlannedMachine, qualify: bool) -> dict[str, Any]:
+    decision = outcome.decision
+    optional = {
+        "namespace": qualify and outcome.member.namespace,
+        "failureDomain": outcome.failure_domain,
+        "message": not decision.placement and decision.message,
+        "warnings": [{"reason": each.reason, "message": each.message} for each in decision.warnings],
+    }
+    return {
+        "name": outcome.member.name,
+        "host": decision.placement and decision.placement.host,
+        **{key: value for key, value in optional.items() if value},
+        "numaNodes": _numa_nodes(outcome),
+        "config": outcome.config,
+        "hosts": [_verdict(verdict) for verdict in decision.verdicts],
+    }
+
+
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    if verdict.refusal:
+        return {"name": verdict.host, "refusal": {"rule": verdict.refusal.rule, "message": verdict.refusal.message}}
+    return {"name": verdict.host, "total": verdict.total, "scores": dict(verdict.scores)}
+
+
+def _numa_nodes(outcome: PlannedMachine) -> list[int]:
+    placement = outcome.decision.placement
+    return placement.numa.nodes if placement and placement.numa else []
+
+
+def _overview(named: list[tuple[str, PlannedMachine]]) -> Table:
+    has_domains = any(outcome.failure_domain for _, outcome in named)
+    overview = table("MACHINE", "HOST", *["DOMAIN"] * has_domains, "NUMA", "MEMORY", "CPUS", right=("MEMORY", "CPUS"))
+    for name, outcome in named:
+        placement = outcome.decision.placement
+        memory_mib, sockets, cores = (int(outcome.config[key] or 0) for key in ("memory", "sockets", "cores"))
+        overview.add_row(
+            text(name),
+            text(placement.host, "green") if placement else text("waits", "bold red"),
+            *[text(outcome.failure_domain or "-")] * has_domains,
+            ",".join(map(str, _numa_nodes(outcome))) or "-",
+            f"{gib(memory_mib)} GiB" if memory_mib else "-",
+            str(sockets * cores or "-"),
+        )
+    return overview
+
+
+def _remarks(named: list[tuple[str, PlannedMachine]]) -> Iterator[Text]:
+    """Machines that are told the same share one line."""
+    told: dict[tuple[str, str], list[str]] = {}
+    for name, outcome in named:
+        decision = outcome.decision
+        if not decision.placement:
+            told.setdefault((decision.message, "red"), []).append(name)
+        for warning in decision.warnings:
+            told.setdefault((f"warning: {warning.message}", "yellow"), []).append(name)
+    for (message, style), names in told.items():
+        who = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        yield Text.assemble(text(f"{who}: ", style), text(message))
+
+
+def _explanation(name: str, outcome: PlannedMachine) -> Iterator[RenderableType]:
+    decision = outcome.decision
+    verdicts = Table.grid(padding=(0, 2))
+    for _ in range(3):
+        verdicts.add_column(overflow="fold")
+    for verdict in decision.verdicts:
+        if verdict.refusal:
+            verdicts.add_row(text(verdict.host), text(verdict.refusal.rule, "red"), text(verdict.refusal.message))
+        else:
+            is_chosen = decision.placement and decision.placement.host == verdict.host
+            scores = ", ".join(f"{rule} {score}" for rule, score in verdict.scores.items())
+            style = "green" if is_chosen else ""
+            verdicts.add_row(text(verdict.host, style), text(f"score {verdict.total}", style), text(scores))
+    yield Text.assemble(text(name, "bold"), text(f": {decision.message if decision.placement else 'no host fits'}"))
+    yield Padding(verdicts, (0, 0, 0, 2), expand=False)
+    yield Text()

@@ -1,0 +1,201 @@
+"""Finds the objects that capmox-py treats differently than CAPMOX does, so that a take-over holds no surprise."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from capmox_py.api import names
+from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
+from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
+from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.api.validation import check_cluster, check_machine
+from capmox_py.controllers.cluster.secrets import secret_key
+from capmox_py.doctor.findings import Finding
+from capmox_py.kube.errors import Forbidden
+from capmox_py.kube.objects import Key, annotations_of, dig
+from capmox_py.placement.requests import own_record
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.clusters import cluster_name, proxmox_cluster
+from capmox_py.planning.manifests.live import Live
+from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.messages import InputError
+from capmox_py.proxmox.credentials import Credentials
+from capmox_py.scheduler.decision import Unplaceable
+from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.templates import find_templates
+
+_MANAGER_SECRET = Key("capmox-system", "capmox-manager-credentials")
+_LOGIN_KEYS = ("url", "token", "secret")
+
+# By subject: what changes, and what to do about it.
+_DIFFERENCES = {
+    "TLS": (
+        "Proxmox's certificate is checked, which CAPMOX does not do by default",
+        "give Proxmox's CA as `root_ca` in the Secret, or as PROXMOX_CA_B64 when installing; "
+        "or set `insecure` in the Secret, or PROXMOX_INSECURE, to true",
+    ),
+    "credentialsRef": (
+        "the cluster's Secret wins over the controller's own login, which CAPMOX prefers if it has one",
+        "see that the Secret's login works, or remove credentialsRef",
+    ),
+    "namespace": (
+        "a Secret in another namespace is refused",
+        "move the Secret, or run the controller with --allow-cross-namespace-credentials",
+    ),
+    "no room": (
+        "a machine that failed for lack of memory gets a VM as soon as there is room",
+        "delete its Machine if it is no longer wanted",
+    ),
+    "no allowedNodes": (
+        "memoryAdjustment applies without allowedNodes too, so new machines can wait where CAPMOX overfilled a host",
+        "see `capmox-py hosts`; raise schedulerHints.memoryAdjustment, or set it to 0",
+    ),
+    "first NIC": (
+        "a first NIC with a pool of its own, or that says false, no longer gets an address from the cluster's pool too",
+        "to keep that address, set defaultIPv4 or defaultIPv6 to true on the NIC",
+    ),
+    "status.addresses": (
+        "addresses from an ipPoolRef are listed too, the first NIC's first, and likewise in Ignition's variables",
+        "see that whatever reads them takes the right one",
+    ),
+    "zone dnsServers": (
+        "machines in a zone get that zone's name servers, where CAPMOX gives them the cluster's",
+        "see that the zone's dnsServers are the ones that you want",
+    ),
+    "stricter checks": (
+        "these are refused, so no new machine comes of them; those that run are not touched",
+        "`capmox-py plan -f` on each names the field to correct",
+    ),
+    "adoption": (
+        "these have a VMID, but no providerID or no VM of their name, so they would not be adopted",
+        "let CAPMOX finish or delete them first",
+    ),
+    "onboot": (
+        "new VMs start with their host, since the template VM does not set onboot",
+        "to keep them off, run `qm set VMID --onboot 0` on the template",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    """A machine template, or a machine that was made from none."""
+
+    manifest: Manifest
+    spec: ProxmoxMachineSpec
+    cluster: ProxmoxClusterSpec | None  # None if it cannot be told
+
+
+def check(credentials: Credentials, ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+    if catalog.live is None:
+        return
+    clusters, patterns = catalog.in_cluster("ProxmoxCluster"), list(_patterns(catalog))
+    secrets = {each: _secret(catalog.live, key) for each in clusters if (key := secret_key(each.obj))}
+    specs = {each: each.read(ProxmoxCluster).spec for each in clusters}
+    manager = _secret(catalog.live, _MANAGER_SECRET)
+    affected: dict[str, Iterable[Manifest]] = {
+        "TLS": (each for each in clusters if _is_newly_checked(secrets.get(each), credentials)),
+        "credentialsRef": (each for each, secret in secrets.items() if _was_overruled(secret, manager)),
+        "namespace": (
+            each for each in secrets if (key := secret_key(each.obj)) and key.namespace != each.key.namespace
+        ),
+        "no room": filter(_failed_for_room, catalog.in_cluster("ProxmoxMachine")),
+        "no allowedNodes": (each.manifest for each in patterns if _is_newly_budgeted(each)),
+        "first NIC": (each.manifest for each in patterns if _loses_default_address(each)),
+        "status.addresses": (
+            each.manifest for each in patterns if any(nic.ip_pool_ref for nic in each.spec.network.network_devices)
+        ),
+        "zone dnsServers": (each for each, spec in specs.items() if _has_own_name_servers(spec)),
+        "stricter checks": [
+            *(each for each, spec in specs.items() if check_cluster(spec)),
+            *(each.manifest for each in patterns if check_machine(each.spec)),
+        ],
+        "adoption": (each for each in catalog.in_cluster("ProxmoxMachine") if _is_unadoptable(each, ledger)),
+        "onboot": (each.manifest for each in patterns if _gains_onboot(each.spec, ledger)),
+    }
+    objects = {subject: tuple(f"{each.kind} {each.key}" for each in found) for subject, found in affected.items()}
+    for subject, (change, fix) in _DIFFERENCES.items():
+        if objects[subject]:
+            yield Finding("differences", "warn", f"{subject}: {change}", fix, objects=objects[subject])
+    if not any(objects.values()):
+        yield Finding("differences", "ok", "no object is treated differently than by CAPMOX")
+
+
+def _patterns(catalog: Catalog) -> Iterator[_Pattern]:
+    for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
+        spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
+        yield _Pattern(manifest, spec, _cluster_of(manifest, catalog))
+    for manifest in catalog.in_cluster("ProxmoxMachine"):
+        if names.CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
+            yield _Pattern(manifest, manifest.read(ProxmoxMachine).spec, _cluster_of(manifest, catalog))
+
+
+def _cluster_of(manifest: Manifest, catalog: Catalog) -> ProxmoxClusterSpec | None:
+    with suppress(InputError):
+        if cluster := proxmox_cluster(manifest, cluster_name(manifest, catalog), catalog):
+            return cluster.read(ProxmoxCluster).spec
+    return None
+
+
+def _secret(live: Live, key: Key) -> dict[str, bytes]:
+    """Empty if it is missing or we may not read it. The differences that depend on it are then taken to apply."""
+    with suppress(Forbidden):
+        return live.secret(key) or {}
+    return {}
+
+
+def _is_newly_checked(secret: dict[str, bytes] | None, own: Credentials) -> bool:
+    """A cluster without a Secret is fine if our own connection needed neither a CA nor PROXMOX_INSECURE."""
+    return bool(own.insecure or own.ca_pem) if secret is None else not secret.get("insecure", b"").strip()
+
+
+def _was_overruled(secret: dict[str, bytes], manager: dict[str, bytes]) -> bool:
+    if not manager:
+        return True
+    return all(map(manager.get, _LOGIN_KEYS)) and any(secret.get(key) != manager[key] for key in _LOGIN_KEYS)
+
+
+def _failed_for_room(machine: Manifest) -> bool:
+    conditions = dig(machine.obj, "status", "conditions", default=[])
+    failures = (each.get("message", "") for each in conditions if each.get("reason") == "VMProvisionFailed")
+    is_unplaced = not dig(machine.obj, "spec", "virtualMachineID")
+    return is_unplaced and any(re.search("memory|insufficient", message, re.IGNORECASE) for message in failures)
+
+
+def _is_newly_budgeted(pattern: _Pattern) -> bool:
+    if pattern.cluster is None or pattern.spec.allowed_nodes or pattern.cluster.allowed_nodes:
+        return False
+    return not (pattern.cluster.scheduler_hints and pattern.cluster.scheduler_hints.memory_adjustment == 0)
+
+
+def _loses_default_address(pattern: _Pattern) -> bool:
+    """CAPMOX makes the first NIC the default one of each family that no NIC claims."""
+    network, cluster = pattern.spec.network, pattern.cluster
+    if not (nics := network.network_devices):
+        return False
+    zone = next((each for each in (cluster and cluster.zone_config) or () if each.zone == network.zone), cluster)
+    families = (
+        (zone is None or zone.ipv4_config, [nic.default_ipv4 for nic in nics]),
+        (zone is None or zone.ipv6_config, [nic.default_ipv6 for nic in nics]),
+    )
+    return any(pool and not any(flags) and (nics[0].ip_pool_ref or flags[0] is False) for pool, flags in families)
+
+
+def _has_own_name_servers(cluster: ProxmoxClusterSpec) -> bool:
+    return any(zone.dns_servers != cluster.dns_servers for zone in cluster.zone_config or ())
+
+
+def _is_unadoptable(machine: Manifest, ledger: Ledger) -> bool:
+    vmid = dig(machine.obj, "spec", "virtualMachineID")
+    if not vmid or own_record(machine.obj):
+        return False
+    row = ledger.inventory.listing.guests.get(vmid)  # it has no name while its host is down
+    return not (dig(machine.obj, "spec", "providerID") and row and row.name in (machine.key.name, None))
+
+
+def _gains_onboot(spec: ProxmoxMachineSpec, ledger: Ledger) -> bool:
+    with suppress(Unplaceable):
+        configs = (ledger.inventory.configs.get(template.vmid) for template in find_templates(spec, ledger))
+        return any(config and "onboot" not in config.options for config in configs)
+    return False

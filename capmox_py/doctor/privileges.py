@@ -1,0 +1,131 @@
+"""Holds a login's privileges against the calls that the controller makes.
+
+Proxmox is only asked what the login may do. Nothing is tried out.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from capmox_py.datacenter import properties
+from capmox_py.doctor.findings import Finding, Status, listed
+from capmox_py.doctor.grants import grant
+from capmox_py.proxmox.client import Client
+from capmox_py.proxmox.permissions import Permissions
+from capmox_py.scheduler.ledger import Ledger
+
+_CONFIGURE = tuple(f"VM.Config.{part}" for part in ("CDROM", "CPU", "Disk", "Memory", "Network", "Options"))
+_MANAGE = ("VM.Allocate", "VM.Audit", "VM.PowerMgmt", *_CONFIGURE)
+_AGENT_IN_8 = ("VM.Monitor",)
+_AGENT_IN_9 = ("VM.GuestAgent.Unrestricted",)
+_ISOS = ("Datastore.Allocate", "Datastore.AllocateTemplate", "Datastore.Audit")
+_PLAIN_BRIDGES = "/sdn/zones/localnetwork"
+
+
+@dataclass(frozen=True)
+class _Need:
+    role: str  # the name for a role that grants it
+    purpose: str
+    privileges: Sequence[str]
+    paths: Sequence[str]  # a path that ends in a slash stands for all below it
+    lacking: Status = "fail"  # when no path has it; when only some do, it is at most a warning
+
+
+def check(client: Client, held: Permissions, ledger: Ledger) -> Iterator[Finding]:
+    is_pve_8 = client.version().startswith("8.")
+    pools = [] if held.allows_below("VM.Allocate", "/vms") else _where(held, "VM.Allocate", "/pool/")
+    for need in (*_to_look(ledger), *_on_vms(pools or ["/vms/"], is_pve_8), *_to_clone(held, ledger)):
+        yield _judge(need, held, client.credentials.login)
+    if pools:
+        names = " or ".join(path.removeprefix("/pool/") for path in pools)
+        yield Finding("privileges", "warn", "VMs can be made only in a pool", f"give every machine `pool: {names}`")
+
+
+def _to_look(ledger: Ledger) -> Iterator[_Need]:
+    hosts = [f"/nodes/{host.name}" for host in ledger.hosts()]
+    yield _Need("hosts", "see a host's size", ["Sys.Audit"], hosts)
+    yield _Need("datacenter", "read the name that a ProxmoxHost's `datacenter` matches", ["Sys.Audit"], ["/"], "warn")
+    yield _Need("guests", "charge other people's guests to their hosts", ["VM.Audit"], ["/vms/"], "warn")
+    yield _Need("storages", "avoid storages that are absent or full", ["Datastore.Audit"], ["/storage/"], "warn")
+
+
+def _on_vms(paths: list[str], is_pve_8: bool) -> Iterator[_Need]:
+    agent = _AGENT_IN_8 if is_pve_8 else _AGENT_IN_9
+    yield _Need("vms", "make, configure, start and delete VMs", _MANAGE, paths)
+    yield _Need("agent", "ask the guest agent, unless checks.skipQemuGuestAgent is set", agent, paths)
+    yield _Need("migrate", "use a template on another host's local storage", ["VM.Migrate"], paths, "warn")
+    yield _Need("hardware", "add PCI devices, or turn memory hotplug off", ["VM.Config.HWType"], paths, "warn")
+
+
+def _to_clone(held: Permissions, ledger: Ledger) -> Iterator[_Need]:
+    """What the login cannot see, it may still have a grant on, as on the disk storage of CAPMOX's guide."""
+    templates = sorted(f"/vms/{template.vmid}" for template in ledger.book.templates)
+    yield _Need("clone", "clone a template", ["VM.Clone"], templates or ["/vms/"])
+
+    storages = ledger.inventory.listing.storages.values()
+    seen = {f"/storage/{each.name}" for each in storages}
+    hidden = [path for path in _where(held, "Datastore.AllocateSpace", "/storage/") if path not in seen]
+    for_disks = sorted({f"/storage/{each.name}" for each in storages if "images" in each.content}) + hidden
+    yield _Need("disks", "allocate disks", ["Datastore.AllocateSpace"], for_disks or ["/storage/"])
+    for_isos = sorted({f"/storage/{each.name}" for each in storages if "iso" in each.content})
+    yield _Need("isos", "upload and delete bootstrap ISOs", _ISOS, for_isos or ["/storage/local"])
+
+    yield _Need("network", "plug NICs into a bridge", ["SDN.Use"], _bridges(held, ledger) or ["/sdn/zones/"])
+    mappings = _where(held, "Mapping.Use", "/mapping/pci/") or ["/mapping/pci/"]
+    yield _Need("pci", "pass PCI devices through", ["Mapping.Use"], mappings, "note")
+
+
+def _bridges(held: Permissions, ledger: Ledger) -> list[str]:
+    """Those of the templates' NICs, which a clone inherits. Only a grant shows that a bridge is an SDN zone's vnet."""
+    granted = _where(held, "SDN.Use", "/sdn/zones/")
+    whole_zones = [path for path in granted if path.count("/") == 3 and path != _PLAIN_BRIDGES]
+    paths = set()
+    for config in ledger.inventory.configs.values():
+        for nic in map(properties.parse, config.numbered("net").values()):
+            if bridge := nic.get("bridge"):
+                zones = ["/".join(path.split("/")[:4]) for path in granted if path.split("/")[4:5] == [bridge]]
+                zone = [*zones, *([] if bridge.startswith("vmbr") else whole_zones), _PLAIN_BRIDGES][0]
+                paths.add("/".join(filter(None, [zone, bridge, nic.get("tag")])))
+    return sorted(paths) or granted
+
+
+def _where(held: Permissions, privilege: str, prefix: str) -> list[str]:
+    return sorted(path for path in held.granted if path.startswith(prefix) and held.allows(privilege, path))
+
+
+def _judge(need: _Need, held: Permissions, login: str) -> Finding:
+    missing = {path: absent for path in need.paths if (absent := _absent(need.privileges, path, held))}
+    if not missing:
+        return Finding("privileges", "ok", f"{listed(need.privileges)} on {_shown(need.paths)}, to {need.purpose}")
+    absent = sorted({privilege for privileges in missing.values() for privilege in privileges})
+    everywhere = len(missing) == len(need.paths)
+    paths = _shortest([_plain(path) for path in missing], everywhere)
+    commands = (
+        command
+        for path in paths
+        for command in grant(login, held, absent, path, need.role + f"-{path.rpartition('/')[2]}" * (len(paths) > 1))
+    )
+    return Finding(
+        "privileges",
+        need.lacking if everywhere or need.lacking == "note" else "warn",
+        f"lacks {listed(absent)} on {_shown(list(missing))}, to {need.purpose}",
+        "on a Proxmox host, run" + ("" if everywhere else " this if machines are to use it"),
+        tuple(commands),
+    )
+
+
+def _absent(privileges: Sequence[str], path: str, held: Permissions) -> list[str]:
+    allows = held.allows_below if path != _plain(path) else held.allows
+    return [privilege for privilege in privileges if not allows(privilege, _plain(path))]
+
+
+def _plain(path: str) -> str:
+    return path.rstrip("/") or "/"
+
+
+def _shortest(paths: list[str], everywhere: bool) -> list[str]:
+    """Hosts are granted all at once, so that a new one is seen too."""
+    return ["/nodes"] if everywhere and paths[0].startswith("/nodes/") else paths
+
+
+def _shown(paths: Sequence[str]) -> str:
+    return listed(map(_plain, paths[:4])) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")

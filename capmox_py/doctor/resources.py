@@ -1,0 +1,114 @@
+"""Whether hosts, templates and storages are fit to make machines."""
+
+from collections.abc import Iterator
+
+from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.datacenter.inventory import Guest, Storage
+from capmox_py.doctor.findings import Finding, listed
+from capmox_py.kube.objects import dig
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.messages import counted
+from capmox_py.scheduler.decision import Unplaceable
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.rules.allowed import unknown_hosts
+from capmox_py.scheduler.rules.state import trouble
+from capmox_py.scheduler.rules.storage import FULL_PERCENT, is_full
+from capmox_py.scheduler.templates import find_templates
+
+
+def check(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+    yield from _hosts(ledger.hosts())
+    yield from _allowed_nodes(ledger, catalog)
+    yield from _templates(ledger)
+    yield from _sources(ledger, catalog)
+    up = [host for host in ledger.hosts() if host.row.is_up]
+    yield from _iso_storage(up)
+    yield from _disk_storage(up, sees_all=ledger.inventory.audited_storages is None)
+
+
+def _hosts(hosts: list[HostView]) -> Iterator[Finding]:
+    usable = [host.name for host in hosts if not trouble(host)]
+    yield Finding(
+        "hosts", "ok" if usable else "fail", f"{len(usable)} of {counted(len(hosts), 'host')} can take machines"
+    )
+    yield from (Finding("hosts", "warn", f"{host.name} {trouble(host)}") for host in hosts if trouble(host))
+
+
+def _allowed_nodes(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+    for kind, spec in (("ProxmoxCluster", ("spec",)), ("ProxmoxMachineTemplate", ("spec", "template", "spec"))):
+        for manifest in catalog.in_cluster(kind):
+            if problem := unknown_hosts(dig(manifest.obj, *spec, "allowedNodes"), ledger.inventory.listing):
+                yield Finding("hosts", "warn", f"{kind} {manifest.key}: {problem}")
+
+
+def _templates(ledger: Ledger) -> Iterator[Finding]:
+    if not ledger.book.templates:
+        fix = "import a Kubernetes image and run `qm template VMID`, or grant VM.Audit on the template"
+        yield Finding("templates", "fail", "the login sees no VM template", fix)
+    for template in sorted(ledger.book.templates, key=lambda each: each.vmid):
+        yield _template(template, ledger)
+
+
+def _template(template: Guest, ledger: Ledger) -> Finding:
+    tags = f", tagged {listed(sorted(template.tags))}" if template.tags else ""
+    name = f"{template.vmid} ({template.name}{tags}) on {template.host}"
+    if (config := ledger.inventory.configs.get(template.vmid)) is None:
+        return Finding("templates", "warn", f"{name} cannot be read or cloned while its host does not answer")
+    if not config.is_on("agent"):
+        fix = "unless its machines set checks.skipQemuGuestAgent, install the agent in the image and run"
+        command = f"qm set {template.vmid} --agent 1"
+        return Finding("templates", "warn", f"{name} has the QEMU guest agent turned off", fix, (command,))
+    storages = ledger.inventory.listing.storages
+    rows = (storages.get((template.host, drive.storage or "")) for drive in config.drives.values())
+    if local := sorted({row.name for row in rows if row and not row.shared}):
+        return Finding(
+            "templates", "ok", f"{name} is on local storage ({listed(local)}); other hosts get it by migration"
+        )
+    return Finding("templates", "ok", name)
+
+
+def _sources(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+    """Only a warning, since a machine template may be unused, or be meant for another datacenter."""
+    for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
+        spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
+        try:
+            if spec.template_selector or spec.template_id is not None:
+                find_templates(spec, ledger)
+        except Unplaceable as error:
+            yield Finding("templates", "warn", f"{manifest.kind} {manifest.key}: {error.message}")
+
+
+def _iso_storage(hosts: list[HostView]) -> Iterator[Finding]:
+    found = {host.name: _active(host, "iso") for host in hosts}
+    without = [name for name, storages in found.items() if not storages]
+    if without:
+        yield Finding(
+            "storage",
+            "fail" if len(without) == len(hosts) else "warn",
+            f"the login sees no active storage for ISOs on {listed(without)}, and bootstrap data needs one",
+            "add the content type iso to a storage there (Datacenter > Storage), and grant Datastore.Audit on it",
+        )
+    if names := sorted({storage.name for storages in found.values() for storage in storages}):
+        yield Finding("storage", "ok", f"ISOs can go to {listed(names)}")
+
+
+def _disk_storage(hosts: list[HostView], *, sees_all: bool) -> Iterator[Finding]:
+    without = [host.name for host in hosts if not _active(host, "images")]
+    if without and sees_all:
+        message = f"there is no active storage for disks on {listed(without)}"
+        fix = "add the content type images to a storage there (Datacenter > Storage)"
+        yield Finding("storage", "fail" if len(without) == len(hosts) else "warn", message, fix)
+    if names := sorted({storage.name for host in hosts for storage in _active(host, "images")}):
+        yield Finding("storage", "ok", f"disks can go to {listed(names)}")
+
+    troubled: dict[str, list[str]] = {}
+    for storage in (each for host in hosts for each in host.storages.values() if each.content & {"images", "iso"}):
+        if not storage.active or is_full(storage):
+            problem = f"over {FULL_PERCENT}% full" if storage.active else "inactive"
+            troubled.setdefault(f"{storage.name} is {problem}", []).append(storage.host)
+    yield from (Finding("storage", "warn", f"{problem} on {listed(where)}") for problem, where in troubled.items())
+
+
+def _active(host: HostView, content: str) -> list[Storage]:
+    return [storage for storage in host.storages.values() if storage.active and content in storage.content]

@@ -1,0 +1,119 @@
+"""Keeps each datacenter's ledger in step with the records, and with the decisions whose record is still on its way."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.record import Record
+from capmox_py.clock import Clock
+from capmox_py.kube.informer import Informer
+from capmox_py.kube.objects import Key, Object, dig, key_of
+from capmox_py.placement.datacenter import Datacenter
+from capmox_py.placement.requests import member_of, own_record, placed_machine
+
+
+@dataclass
+class Booking:
+    """It stands until the object moves on from `version`: then the record has been written, or never will be."""
+
+    version: str
+    record: Record | None = None  # once it is complete
+
+
+class Fleet:
+    def __init__(
+        self,
+        machines: Informer,
+        machine_of: Callable[[Object], Object | None],
+        clones_per_storage: int,
+        wake: Callable[[Key, bool], None],
+        clock: Clock,
+    ) -> None:
+        self.host_objects: tuple[ProxmoxHost, ...] = ()
+        self._machines = machines
+        self._machine_of = machine_of
+        self._clones_per_storage = clones_per_storage
+        self._wake = wake
+        self._clock = clock
+        self._lock = threading.RLock()
+        self._datacenters: dict[str, Datacenter] = {}
+        self._homes: dict[Key, Datacenter] = {}
+        self._bookings: dict[Key, Booking] = {}
+        self._owns_row: dict[Key, bool] = {}
+
+    def datacenter(self, fingerprint: str) -> Datacenter:
+        with self._lock:
+            if fingerprint not in self._datacenters:
+                self._datacenters[fingerprint] = Datacenter(
+                    fingerprint, self._clones_per_storage, lambda: self.host_objects, self._wake, self._clock
+                )
+            return self._datacenters[fingerprint]
+
+    def datacenters(self) -> list[Datacenter]:
+        with self._lock:
+            return list(self._datacenters.values())
+
+    def track(self, key: Key) -> None:
+        """Call it whenever a ProxmoxMachine or its Machine changes."""
+        with self._lock:
+            obj = self._machines.get(key)
+            if key in self._bookings and self._bookings[key].version == dig(obj, "metadata", "resourceVersion"):
+                return
+            self._bookings.pop(key, None)
+            if obj and (record := own_record(obj)):
+                tenant = placed_machine(member_of(obj, self._machine_of(obj)), record, self._owns_row.get(key))
+                self._move(key, self.datacenter(record.datacenter)).enter(key, tenant, record.vmid)
+            else:
+                self._owns_row.pop(key, None)
+                if home := self._homes.pop(key, None):
+                    home.enter(key, None, None)
+
+    def booking(self, obj: Object, datacenter: Datacenter) -> Booking:
+        """Keeps `track` off a machine while it is being placed. A booking that is complete is handed out again."""
+        key, version = key_of(obj), obj["metadata"]["resourceVersion"]
+        with self._lock:
+            standing = self._bookings.get(key)
+            if not standing or standing.version != version or self._homes.get(key) is not datacenter:
+                self._bookings[key] = Booking(version)
+            self._move(key, datacenter)
+            return self._bookings[key]
+
+    def cancel(self, key: Key) -> None:
+        """For a booking whose record is certain not to be written."""
+        with self._lock:
+            self._bookings.pop(key, None)
+            self.track(key)
+
+    def note_row(self, key: Key, is_ours: bool | None) -> None:
+        """What we have learnt of the guest with a machine's VMID. None leaves that to the record again."""
+        with self._lock:
+            if self._owns_row.get(key) != is_ours:
+                self._owns_row.pop(key, None)
+                if is_ours is not None:
+                    self._owns_row[key] = is_ours
+                self.track(key)
+
+    def set_hosts(self, objects: list[Object]) -> None:
+        hosts = tuple(map(_host, objects))
+        with self._lock:
+            self.host_objects = hosts
+        for datacenter in self.datacenters():
+            datacenter.wake_waiters()
+
+    def _move(self, key: Key, datacenter: Datacenter) -> Datacenter:
+        if (old := self._homes.get(key, datacenter)) is not datacenter:
+            old.enter(key, None, None)
+        self._homes[key] = datacenter
+        return datacenter
+
+
+def _host(obj: Object) -> ProxmoxHost:
+    """A ProxmoxHost that cannot be read closes its host: ignoring it would drop its taints and limits."""
+    with suppress(ValidationError):
+        return ProxmoxHost.model_validate(obj | {"status": None})
+    which = {field: dig(obj, "spec", field) for field in ("node", "datacenter")}
+    return ProxmoxHost.model_validate({"metadata": obj["metadata"], "spec": which | {"unschedulable": True}})

@@ -1,0 +1,1 @@
+"""Answers questions about manifests and a datacenter with the controller's own code, and changes nothing."""

@@ -1,0 +1,175 @@
+"""The machines that manifests ask for, as Cluster API would make them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from capmox_py.api import names
+from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
+from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
+from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.api.validation import check_machine
+from capmox_py.api.zones import zone_problem
+from capmox_py.kube.objects import Key, annotations_of, dig, is_deleting, labels_of, owners_of
+from capmox_py.planning.manifests import core
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.clusters import cluster_name, proxmox_cluster
+from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.manifests.problems import did_you_mean, nearest
+from capmox_py.planning.messages import InputError
+from capmox_py.planning.state import machines_by_infrastructure
+from capmox_py.scheduler.request import Member
+
+_TEMPLATE = "ProxmoxMachineTemplate"
+_MIN_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
+_OWNER_LABELS = {"MachineDeployment": names.DEPLOYMENT_NAME_LABEL, "MachineSet": names.SET_NAME_LABEL}
+NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])
+_NO_TOPOLOGY = (
+    "plan cannot expand a ClusterClass topology, since only Cluster API can apply its patches; plan the control plane "
+    "and MachineDeployments that it makes (`kubectl get kcp,md -o yaml`, with --kubeconfig), or write them out"
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Machines that are alike."""
+
+    origin: Manifest  # what asks for them
+    source: Manifest  # what holds their spec
+    spec: ProxmoxMachineSpec
+    cluster: ProxmoxClusterSpec
+    labels: Mapping[str, str]
+    failure_domain: str | None = None
+    replicas: int | None = None  # None for one machine that bears the origin's own name
+
+    @property
+    def is_control_plane(self) -> bool:
+        return self.member.is_control_plane
+
+    @property
+    def member(self) -> Member:
+        return Member(*self.origin.key, self.labels[names.CLUSTER_NAME_LABEL], self.labels)
+
+    def owns(self, other: Member) -> bool:
+        if other.deleting or (other.namespace, other.cluster) != (self.member.namespace, self.member.cluster):
+            return False
+        if self.is_control_plane:
+            return other.is_control_plane
+        return other.labels.get(_OWNER_LABELS[self.origin.kind]) == self.origin.key.name
+
+
+def expand(catalog: Catalog) -> list[Group]:
+    """Control planes first, then in file order."""
+    machines = machines_by_infrastructure(catalog)
+    referred_to = {key for manifest in catalog.files for key in _templates_named(manifest.obj.get("spec"), manifest)}
+    groups = []
+    for manifest in catalog.files:
+        if manifest.kind == "ProxmoxMachine" and not is_deleting(manifest.obj):
+            groups.append(_single(manifest, machines.get(manifest.key), catalog))
+        elif manifest.kind == _TEMPLATE and manifest.key not in referred_to:
+            spec, labels = _read_template(manifest)
+            groups.append(_group(manifest, manifest, spec, labels, cluster_name(manifest, catalog), catalog))
+        elif core.model_for(manifest.obj) is core.Replicated and (group := _replicated(manifest, catalog)):
+            groups.append(group)
+        elif manifest.kind == "Machine":
+            _check_infrastructure(manifest, catalog)
+    _check_whole(groups, catalog)
+    return sorted(groups, key=lambda group: not group.is_control_plane)
+
+
+def _single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> Group:
+    labels = labels_of(manifest.obj) | (labels_of(machine.obj) if machine else {})
+    cluster = (machine and cluster_name(machine, catalog)) or cluster_name(manifest, catalog)
+    domain = dig(machine and machine.obj, "spec", "failureDomain")
+    return _group(manifest, manifest, manifest.read(ProxmoxMachine).spec, labels, cluster, catalog, domain)
+
+
+def _replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
+    """None if its machines are another provider's, or are counted with its MachineDeployment."""
+    spec, name = manifest.read(core.Replicated).spec, manifest.key.name
+    reference, is_control_plane = spec.infrastructure, core.is_control_plane(manifest.obj)
+    if reference is None and not is_control_plane:
+        raise manifest.error("spec.template.spec.infrastructureRef: is required")
+    if reference is None or any(owner["kind"] == "MachineDeployment" for owner in owners_of(manifest.obj)):
+        return None
+    if reference.kind != _TEMPLATE:
+        if nearest(reference.kind, [_TEMPLATE, "ProxmoxMachine"], cutoff=0.85):
+            raise manifest.error(f"infrastructureRef.kind: cannot be {reference.kind}{did_you_mean(_TEMPLATE)}")
+        return None
+
+    template = catalog.follow(manifest, "infrastructureRef", reference)
+    machine_spec, labels = _read_template(template)
+    mark = {names.CONTROL_PLANE_LABEL: ""} if is_control_plane else {_OWNER_LABELS[manifest.kind]: name}
+    labels = labels | spec.machine.metadata.labels | mark
+    cluster, domain = cluster_name(manifest, catalog), spec.machine.spec.failure_domain
+    group = _group(manifest, template, machine_spec, labels, cluster, catalog, domain)
+    return replace(group, replicas=_replicas(manifest, spec))
+
+
+def _replicas(manifest: Manifest, spec: core.ReplicatedSpec) -> int:
+    if spec.replicas is not None:
+        return spec.replicas
+    minimum = annotations_of(manifest.obj).get(_MIN_SIZE_ANNOTATION, "")
+    return int(minimum[:9]) if minimum.isdecimal() else 1
+
+
+def _read_template(manifest: Manifest) -> tuple[ProxmoxMachineSpec, dict[str, str]]:
+    template = manifest.read(ProxmoxMachineTemplate).spec.template
+    if problems := check_machine(template.spec, "spec.template.spec"):
+        raise manifest.error(*problems)
+    return template.spec, (template.metadata and template.metadata.labels) or {}
+
+
+def _group(
+    origin: Manifest,
+    source: Manifest,
+    spec: ProxmoxMachineSpec,
+    labels: dict[str, str],
+    cluster: str | None,
+    catalog: Catalog,
+    failure_domain: str | None = None,
+) -> Group:
+    infrastructure = proxmox_cluster(origin, cluster, catalog)
+    if infrastructure is None:
+        catalog.notify(
+            "warning", f"{origin}: has no ProxmoxCluster, so it is planned without a cluster's hosts and hints"
+        )
+        return Group(
+            origin, source, spec, NO_CLUSTER, labels | {names.CLUSTER_NAME_LABEL: cluster or ""}, failure_domain
+        )
+    cluster_spec = infrastructure.read(ProxmoxCluster).spec
+    if problem := zone_problem(spec.network, cluster_spec):
+        raise source.error(problem)
+    cluster = cluster or cluster_name(infrastructure, catalog) or infrastructure.key.name
+    return Group(origin, source, spec, cluster_spec, labels | {names.CLUSTER_NAME_LABEL: cluster}, failure_domain)
+
+
+def _templates_named(value: Any, manifest: Manifest) -> Iterator[Key]:
+    """Wherever a kind keeps its references; a ClusterClass has them at several depths."""
+    if isinstance(value, dict) and value.get("kind") == _TEMPLATE and "name" in value:
+        yield Key(str(value.get("namespace") or manifest.key.namespace), str(value["name"]))
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _templates_named(item, manifest)
+
+
+def _check_infrastructure(machine: Manifest, catalog: Catalog) -> None:
+    reference = machine.read(core.Machine).spec.infrastructure_ref
+    if reference and reference.kind == "ProxmoxMachine" and not owners_of(machine.obj):
+        catalog.follow(machine, "spec.infrastructureRef", reference)
+
+
+def _check_whole(groups: list[Group], catalog: Catalog) -> None:
+    expanded = {(group.member.namespace, group.member.cluster) for group in groups if group.replicas is not None}
+    topologies = [each for each in catalog.in_files("Cluster") if dig(each.obj, "spec", "topology")]
+    for manifest in (each for each in topologies or catalog.in_files("ClusterClass") if each.key not in expanded):
+        if not groups:
+            raise manifest.error(_NO_TOPOLOGY)
+        catalog.notify("warning", f"{manifest}: {_NO_TOPOLOGY}")
+    if not groups:
+        raise InputError(
+            "the manifests ask for no machine: they have no ProxmoxMachine or ProxmoxMachineTemplate, "
+            "and no control plane or MachineDeployment that names one"
+        )
+    if (total := sum(1 if group.replicas is None else group.replicas for group in groups)) > core.MAX_MACHINES:
+        raise InputError(f"the manifests ask for {total} machines, and the limit is {core.MAX_MACHINES}")

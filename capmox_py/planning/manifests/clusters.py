@@ -1,0 +1,46 @@
+"""Which Cluster an object belongs to, and which ProxmoxCluster serves it."""
+
+from capmox_py.api import names
+from capmox_py.kube.objects import Key, dig, labels_of, owners_of
+from capmox_py.planning.manifests import core
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.objects import Manifest
+
+
+def cluster_name(manifest: Manifest, catalog: Catalog) -> str | None:
+    """None if nothing says so, as for a machine template that was never applied."""
+    obj = manifest.obj
+    owners = (owner["name"] for owner in owners_of(obj) if owner["kind"] == "Cluster")
+    users = (
+        key.name
+        for key, cluster in catalog.of("Cluster").items()
+        for field in ("controlPlaneRef", "infrastructureRef")
+        if key.namespace == manifest.key.namespace
+        and dig(cluster.obj, "spec", field, "kind") == manifest.kind
+        and dig(cluster.obj, "spec", field, "name") == manifest.key.name
+    )
+    stated: str | None = dig(obj, "spec", "clusterName") or labels_of(obj).get(names.CLUSTER_NAME_LABEL)
+    return stated or next(owners, None) or next(users, None)
+
+
+def proxmox_cluster(manifest: Manifest, name: str | None, catalog: Catalog) -> Manifest | None:
+    """Where no Cluster points the way, the only candidate is taken. None if there is no candidate at all."""
+    namespace = manifest.key.namespace
+    cluster = catalog.of("Cluster").get(Key(namespace, name or ""))
+    if cluster and (reference := cluster.read(core.Cluster).spec.infrastructure_ref):
+        if reference.kind != "ProxmoxCluster":
+            raise cluster.error(f"spec.infrastructureRef.kind: must be ProxmoxCluster, not {reference.kind}")
+        return catalog.follow(cluster, "spec.infrastructureRef", reference)
+
+    neighbours = [each for key, each in catalog.of("ProxmoxCluster").items() if key.namespace == namespace]
+    if named := [each for each in neighbours if (cluster_name(each, catalog) or each.key.name) == name]:
+        return named[0]
+    in_files = catalog.in_files("ProxmoxCluster")
+    candidates = [each for each in in_files if each in neighbours] or in_files or neighbours
+    if name and candidates and (len(candidates) > 1 or cluster_name(candidates[0], catalog)):
+        known = ", ".join(cluster_name(each, catalog) or each.key.name for each in candidates)
+        raise manifest.error(f"belongs to the cluster {name}, which is not among the known ones: {known}")
+    if len(candidates) > 1:
+        known = " or ".join(each.key.name for each in candidates)
+        raise manifest.error(f"could belong to {known}; give it the label {names.CLUSTER_NAME_LABEL}")
+    return next(iter(candidates), None)

@@ -1,0 +1,128 @@
+"""The few fields of Cluster API's kinds that `plan` reads, in every shape that versions and providers give them."""
+
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from capmox_py.api import names
+from capmox_py.api.base import Model, refusal
+from capmox_py.kube.objects import Object, group_of
+from capmox_py.planning.manifests.problems import did_you_mean, nearest
+
+MAX_MACHINES = 10_000  # in one plan
+
+CONTROL_PLANE_GROUP = "controlplane.cluster.x-k8s.io"
+
+
+class _Part(Model):
+    """Other fields are not ours to check, but a near miss of one of these would leave it at its default unnoticed."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_near_misses(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            unset = {field.alias or name for name, field in cls.model_fields.items()} - data.keys()
+            for key in data:
+                if guess := nearest(key, unset, cutoff=0.85):
+                    raise refusal(f"unknown field{did_you_mean(guess)}", key)
+        return data
+
+
+class Reference(_Part):
+    kind: str
+    name: str
+    namespace: str | None = None
+
+
+class Metadata(_Part):
+    name: str = ""
+    namespace: str | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    owner_references: list[Reference] = Field(default_factory=list)
+
+
+class MachineSpec(_Part):
+    cluster_name: str | None = None
+    infrastructure_ref: Reference | None = None
+    failure_domain: str | None = None
+
+
+class _NamesInfrastructure(_Part):
+    infrastructure_ref: Reference | None = None  # v1beta1 of kubeadm, k3s, k0s and RKE2
+    infrastructure_template: Reference | None = None  # Talos
+
+
+class MachineTemplate(_NamesInfrastructure):
+    metadata: Metadata = Field(default_factory=Metadata)
+    spec: MachineSpec = Field(default_factory=MachineSpec)
+
+
+class ReplicatedSpec(_NamesInfrastructure):
+    cluster_name: str | None = None
+    replicas: int | None = Field(default=None, ge=0, le=MAX_MACHINES)
+    template: MachineTemplate | None = None
+    machine_template: MachineTemplate | None = None
+
+    @property
+    def machine(self) -> MachineTemplate:
+        return self.template or self.machine_template or MachineTemplate()
+
+    @property
+    def infrastructure(self) -> Reference | None:
+        """None for a hosted control plane, which has no machines."""
+        machine = self.machine
+        own = machine.spec.infrastructure_ref or machine.infrastructure_ref or machine.infrastructure_template
+        return own or self.infrastructure_ref or self.infrastructure_template
+
+
+class ClusterSpec(_Part):
+    infrastructure_ref: Reference | None = None
+    control_plane_ref: Reference | None = None
+    topology: dict[str, Any] | None = None
+
+
+class _Object(_Part):
+    metadata: Metadata
+
+
+class Replicated(_Object):
+    """A control plane, MachineDeployment or MachineSet."""
+
+    spec: ReplicatedSpec
+
+
+class MachineStatus(Model):
+    conditions: list[dict[str, Any]] = Field(default_factory=list)  # they tell whether it is up to date
+
+
+class Machine(_Object):
+    spec: MachineSpec
+    status: MachineStatus | None = None
+
+
+class Cluster(_Object):
+    spec: ClusterSpec = Field(default_factory=ClusterSpec)
+
+
+class ClusterClass(_Object):
+    spec: dict[str, Any] = Field(default_factory=dict)
+
+
+MODELS: dict[str, type[Model]] = {
+    "Cluster": Cluster,
+    "ClusterClass": ClusterClass,
+    "Machine": Machine,
+    "MachineDeployment": Replicated,
+    "MachineSet": Replicated,
+}
+
+
+def is_control_plane(obj: Object) -> bool:
+    return group_of(obj) == CONTROL_PLANE_GROUP and not obj["kind"].endswith("Template")
+
+
+def model_for(obj: Object) -> type[Model] | None:
+    if is_control_plane(obj):
+        return Replicated
+    return MODELS.get(obj["kind"]) if group_of(obj) == names.CORE_GROUP else None

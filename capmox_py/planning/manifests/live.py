@@ -1,0 +1,55 @@
+"""Reads a management cluster, be its CRDs ours or CAPMOX's."""
+
+import base64
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from capmox_py.api import kinds, names
+from capmox_py.api.v1alpha1.conversion import convert
+from capmox_py.kube import capi
+from capmox_py.kube.client import Client
+from capmox_py.kube.errors import NotFound
+from capmox_py.kube.objects import Key, Object, dig
+from capmox_py.kube.resources import SECRET
+from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.messages import Notify
+
+_OURS = [capi.infrastructure(kind, namespaced=kind != "ProxmoxHost") for kind in kinds.MODELS[names.API_VERSION]]
+_RESOURCES = {resource.kind: resource for resource in (*_OURS, capi.CLUSTER, capi.MACHINE)}
+
+
+class Live:
+    """Each kind is listed once, when it is first asked for."""
+
+    def __init__(self, kubeconfig: Path, notify: Notify) -> None:
+        self._notify = notify
+        self._client = Client.connect(kubeconfig)
+        self._listed: dict[str, list[Manifest]] = {}
+        from kubernetes.config import list_kube_config_contexts
+
+        self.namespace: str | None = dig(list_kube_config_contexts(str(kubeconfig))[1], "context", "namespace")
+
+    def of(self, kind: str) -> list[Manifest]:
+        if kind not in self._listed:
+            self._listed[kind] = [Manifest("the cluster", obj) for obj in self._list(kind)]
+        return self._listed[kind]
+
+    def secret(self, key: Key) -> dict[str, bytes] | None:
+        secret = self._client.find(SECRET, key)
+        return secret and {name: base64.b64decode(value) for name, value in dig(secret, "data", default={}).items()}
+
+    def _list(self, kind: str) -> list[Object]:
+        """CAPMOX before 0.8 and Cluster API before 1.11 serve only the older version. CAPMOX has no ProxmoxHost."""
+        if (resource := _RESOURCES.get(kind)) is None:
+            return []
+        with suppress(NotFound):
+            return self._client.list(resource)
+        with suppress(NotFound):
+            if resource not in _OURS:
+                return self._client.list(replace(resource, version="v1beta1"))
+            old = self._client.list(replace(resource, version=names.OLD_VERSION))
+            return [convert(obj, names.API_VERSION) for obj in old]
+        if kind == "ProxmoxMachine":
+            self._notify("warning", "the cluster has no kind ProxmoxMachine; is --kubeconfig the management cluster's?")
+        return []
