@@ -32,7 +32,8 @@ def test_parameters_have_the_published_types_and_limits(published):
             where = (route.method, route.template, name)
             assert (their is not None) == (field.since <= version), where
             if their:
-                ours = field.type, field.required, field.minimum, field.maximum, field.max_length, set(field.enum)
+                words = set(field.of_version(version).enum)
+                ours = field.type, field.required, field.minimum, field.maximum, field.max_length, words
                 limits = [None if key not in their else int(their[key]) for key in ("minimum", "maximum", "maxLength")]
                 assert ours == (their["type"], not their.get("optional"), *limits, set(their.get("enum", ()))), where
 

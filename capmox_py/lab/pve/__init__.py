@@ -15,12 +15,14 @@ Getting in (`simulator.py`)
 
 Looking (`admin.py`)
     `guests()` by VMID and `guest(vmid)` give `host`, `status`, `name`, `uuid`, `config`, `pending`, `lock`, `pool`, and
-    once started `boot.cidata_sources`, `boot.files` and `boot.addresses`. `isos()` and `disks()` give `volid`, `host`,
-    `size_bytes` and `data`. `tasks(type)` gives `upid`, `exit_status` and `log`.
+    once started `boot.cidata_sources`, `boot.files`, `boot.addresses`, `boot.memory_mib` and `actual_mib`.
+    `isos()` and `disks()` give `volid`, `host`, `size_bytes` and `data`.
+    `tasks(type)` gives `upid`, `exit_status` and `log`.
 
 Acting behind a client's back (`admin.py`)
     `add_guest`, `clone_guest`, `remove_guest`, `edit_guest`, `lock_guest`, `migrate_guest`, `start_guest`,
-    `stop_guest`, `pause_guest`, `set_ha`, `set_pool`, `set_behaviour`, `add_address`; `add_iso`, `remove_volume`,
+    `stop_guest`, `pause_guest`, `reboot_guest`, `hibernate_guest`, `set_ha`, `set_pool`, `set_behaviour`,
+    `add_address`, `renew_leases`; `add_iso`, `remove_volume`,
     `set_storage`; `set_host`, `set_bridges`, `set_quorum`, `freeze_statistics`, `refresh_listing`;
     `set_timing(clone=5, tasks={"qmstop": 20})` with the keys of `Timing`, and `hurry`.
 

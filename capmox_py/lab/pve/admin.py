@@ -9,7 +9,7 @@ from capmox_py.lab.pve import cloning, editing
 from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.endpoints import migrate
 from capmox_py.lab.pve.guests import Guest
-from capmox_py.lab.pve.properties import GIB
+from capmox_py.lab.pve.properties import GIB, MIB
 from capmox_py.lab.pve.spec import Behaviour, GuestSpec, Timing, typed_config
 from capmox_py.lab.pve.storages import Volume
 from capmox_py.lab.pve.tasks import Task
@@ -60,7 +60,7 @@ class Admin:
             datacenter, source = self._datacenter, self._datacenter.guests[source_vmid]
             config = cloning.inherited_config(source, source.config) | typed_config("qemu", options)
             for key, drive in source.drives.items():
-                if drive.is_owned:
+                if drive.is_image:
                     config[key] = str(cloning.copy_disk(drive, datacenter.storages[drive.storage], source.host, vmid))
             guest = datacenter.guests[vmid] = Guest(vmid, source.host, config, behaviour=source.behaviour)
             datacenter.note(guest, "clone", ADMIN)
@@ -102,9 +102,29 @@ class Admin:
         with self._changing(vmid, "pause") as guest:
             guest.status = "paused"
 
-    def set_ha(self, vmid: int, managed: bool = True) -> None:
+    def reboot_guest(self, vmid: int) -> None:
+        """Run `reboot` in the guest. The VM's process goes on, and so does its uptime in the listing."""
+        with self._changing(vmid, "reboot") as guest:
+            self._datacenter.boot_system(guest)
+
+    def hibernate_guest(self, vmid: int) -> None:
+        """Save its memory beside its first disk, and stop it."""
+        with self._changing(vmid, "hibernate") as guest:
+            storage = self._datacenter.storages[self._datacenter.disks_of(guest)[0].storage]
+            volid = f"{storage.name}:vm-{vmid}-state-suspend"
+            storage.allocate(guest.host, volid, guest.actual_mib * MIB)
+            guest.config |= {"lock": "suspended", "vmstate": volid}
+            guest.status = "stopped"
+
+    def renew_leases(self, vmid: int) -> None:
+        """Have DHCP give the guest other addresses."""
+        with self._lock:
+            self._datacenter.renew_leases(self._datacenter.guests[vmid])
+
+    def set_ha(self, vmid: int, managed: bool = True, *, state: str | None = None) -> None:
+        """`state` can be `error`, in which the manager takes no request."""
         with self._changing(vmid, "ha") as guest:
-            guest.ha_state = ("started" if guest.is_running else "stopped") if managed else None
+            guest.ha_state = state or ("started" if guest.is_running else "stopped") if managed else None
 
     def set_pool(self, vmid: int, pool: str | None) -> None:
         with self._changing(vmid, "pool") as guest:

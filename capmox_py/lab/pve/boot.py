@@ -12,6 +12,9 @@ from urllib.parse import unquote
 import pycdlib
 import yaml
 
+from capmox_py.lab.pve.guests import Guest
+from capmox_py.lab.pve.spec import Behaviour
+
 _DHCP4 = ipaddress.ip_network("198.18.0.0/15")
 _DHCP6 = ipaddress.ip_network("2001:db8:d::/64")
 
@@ -37,6 +40,22 @@ def read_cidata(image: bytes) -> dict[str, bytes] | None:
         files[name] = content.getvalue()
     iso.close()
     return files
+
+
+def sees(guest: Guest, drive_key: str) -> bool:
+    """Returns whether the guest's kernel has a driver for that drive. On q35, IDE drives sit on AHCI too."""
+    is_q35 = "q35" in str(guest.config.get("machine"))
+    return not (guest.behaviour.lacks_ahci and drive_key.startswith(("sata", "ide") if is_q35 else "sata"))
+
+
+def files_used(sources: list[dict[str, bytes]], earlier: dict[str, bytes], behaviour: Behaviour) -> dict[str, bytes]:
+    """Returns the NoCloud data that holds for a boot, given the seeds in reach and the data of the boot before."""
+    if re.search(rb"instance/manual-clean|manual_cache_clean: true", b"".join(earlier.values())):
+        return earlier  # cloud-init was told to trust its cache
+    if sources:
+        return sources[-1]  # cloud-init takes the last device and ignores the others
+    # With a longer list cloud-init stays off, and what it wrote stays. With NoCloud alone it runs, and starts afresh.
+    return {} if behaviour.only_no_cloud else earlier
 
 
 def addresses(files: dict[str, bytes], leases: dict[str, int]) -> dict[str, list[str]]:

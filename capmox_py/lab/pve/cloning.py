@@ -11,11 +11,11 @@ from capmox_py.lab.pve.storages import Storage, Volume
 
 def inherited_config(source: Guest, config: Config) -> Config:
     """All that a clone gets before its disks: nearly everything, with a new identity."""
-    disks = {key for key, drive in guests.drives_in(config).items() if drive.is_owned}
+    disks = {key for key, drive in guests.drives_in(config).items() if drive.is_image}
     inherited = {
         key: value
         for key, value in config.items()
-        if key not in ("template", "lock", *disks) and options.kind_of(key) != "unused"
+        if key not in ("template", "lock", *options.SNAPSHOT_STATE, *disks) and options.kind_of(key) != "unused"
     }
     for key, text in guests.numbered(config, "net").items():
         inherited[key] = str(replace(Nic.parse(text), mac=guests.new_mac()))
@@ -32,7 +32,9 @@ def is_always_copied(key: str, drive: Drive) -> bool:
 
 
 def can_link(storage: Storage, drive: Drive) -> bool:
-    return storage.spec.type != "lvm" and drive.volid.replace(":", "/").rpartition("/")[2].startswith("base-")
+    return storage.spec.type not in ("lvm", "iscsi", "iscsidirect") and drive.volid.replace(":", "/").rpartition("/")[
+        2
+    ].startswith("base-")
 
 
 def copy_disk(

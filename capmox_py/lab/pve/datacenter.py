@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Callable
 
-from capmox_py.lab.pve import boot, guests
+from capmox_py.lab.pve import balloon, boot, guests
 from capmox_py.lab.pve.access import Access
 from capmox_py.lab.pve.calls import Calls, Write
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
@@ -44,7 +44,8 @@ class Datacenter:
         with self.timeline.lock:
             for guest in map(self.add_guest, spec.guests):
                 if guest.boot:
-                    guest.boot.started_at -= LONG_AGO_SECONDS
+                    guest.started_at = guest.boot.started_at = time.monotonic() - LONG_AGO_SECONDS
+                    guest.actual_mib = guests.memory_mib(guest.config)
             self.publish_statistics()
             for host in spec.hosts:
                 self.set_host_state(self.hosts[host.name], host.state)
@@ -158,11 +159,11 @@ class Datacenter:
             config.setdefault("smbios1", f"uuid={uuid.uuid4()}")
             config |= {key: str(Nic.parse(text)) for key, text in guests.numbered(config, "net").items()}
         guest = Guest(spec.vmid, spec.host, config, spec.type, pool=spec.pool, behaviour=spec.behaviour)
-        guest.snapshots = {name: config | typed_config(spec.type, then) for name, then in spec.snapshots.items()}
+        guest.snapshots = {name: typed_config(spec.type, config | then) for name, then in spec.snapshots.items()}
         for each in (config, *guest.snapshots.values()):
             self.register_volumes(spec.host, each)
         self.guests[spec.vmid] = guest
-        if spec.status == "running" and not guest.is_template:
+        if spec.status == "running" and not (guest.is_template or guest.is_hibernated):
             self.power_on(guest)
         return guest
 
@@ -173,31 +174,75 @@ class Datacenter:
                 self.storages[drive.storage].register(host, drive.volid, drive.size_bytes, content)
 
     def disks_of(self, guest: Guest) -> list[Drive]:
-        """Every volume that goes when the guest does: attached, pending or unused."""
-        unused = map(Drive.parse, guests.numbered(guest.config, "unused").values())
-        drives = (*guest.drives.values(), *guests.drives_in(guest.next_config).values(), *unused)
-        return list({drive.volid: drive for drive in drives if drive.is_owned}.values())
+        """Returns the volumes that go when the guest does: those of its own number, attached or not."""
+        loose = [*guests.numbered(guest.config, "unused").values(), guest.config.get("vmstate", "none")]
+        drives = (*guest.drives.values(), *guests.drives_in(guest.next_config).values(), *map(Drive.parse, loose))
+        own = (drive for drive in drives if drive.belongs_to(guest.vmid) and drive.storage in self.storages)
+        return list({drive.volid: drive for drive in own}.values())
 
     def remove_guest(self, guest: Guest) -> None:
         del self.guests[guest.vmid]
         self.access.forget_path(f"/vms/{guest.vmid}")
 
+    def bridges_on(self, host: str) -> list[str] | None:
+        """Returns None if any bridge exists there."""
+        own = self.hosts[host].spec.bridges
+        return self.bridges if own is None else own
+
     def power_on(self, guest: Guest) -> None:
-        sources = {}
-        for drive in guest.drives.values():
+        """Starts a VM at its balloon's floor, or wakes a hibernated one as it was."""
+        guest.status, guest.started_at = "running", time.monotonic()
+        if guest.is_hibernated:
+            del guest.config["lock"]
+            state = Drive.parse(guest.config.pop("vmstate", "none"))
+            if state.storage in self.storages:
+                self.storages[state.storage].free(guest.host, state.volid)
+            if guest.boot:
+                return
+        guest.actual_mib = balloon.floor_mib(guest)
+        self.boot_system(guest)
+
+    def boot_system(self, guest: Guest) -> None:
+        """Boots what is on the VM's disk, as after a start or after `reboot` in the guest."""
+        seeds = self._seeds(guest)
+        sources = {guest.drives[key].volid: files for key, files in seeds.items() if boot.sees(guest, key)}
+        earlier = guest.boot.files if guest.boot else {}
+        files = boot.files_used(list(sources.values()), earlier, guest.behaviour)
+        guest.boot = Boot(time.monotonic(), self.timing.boot, self.timing.cloud_init, list(sources), files)
+        guest.boot.memory_mib = guest.actual_mib
+        guest.boot.is_first = not files or files != earlier
+        guest.boot.misses_seed = bool(seeds and not files and not sources)
+        self._lease(guest, guest.boot)
+
+    def renew_leases(self, guest: Guest) -> None:
+        """Has the DHCP server give the guest other addresses."""
+        guest.leases = {}
+        if guest.boot:
+            self._lease(guest, guest.boot)
+
+    def _lease(self, guest: Guest, this_boot: Boot) -> None:
+        macs = [Nic.parse(text).mac for text in guests.numbered(guest.config, "net").values() if guest.type == "qemu"]
+        leases = guest.leases = {mac: guest.leases.get(mac) or next(self._lease_numbers) for mac in macs}
+        this_boot.addresses = boot.addresses(this_boot.files, leases)
+
+        def expire() -> None:
+            if self.guests.get(guest.vmid) is guest and guest.is_running and guest.leases is leases:
+                self.renew_leases(guest)
+
+        if guest.behaviour.lease_seconds:
+            self.timeline.after(Wait(guest.behaviour.lease_seconds), expire)
+
+    def _seeds(self, guest: Guest) -> dict[str, dict[str, bytes]]:
+        """Returns the files of each drive that holds NoCloud data."""
+        seeds = {}
+        for key, drive in guest.drives.items():
             if drive.is_cloud_init:
-                sources[drive.volid] = dict[str, bytes]()
+                seeds[key] = dict[str, bytes]()
             elif drive.is_cdrom and drive.storage:
                 volume = self.storages[drive.storage].find(guest.host, drive.volid)
                 if volume and (files := boot.read_cidata(volume.data)) is not None:
-                    sources[drive.volid] = files
-        # Given several sources, cloud-init takes the last device and ignores the others.
-        files = next(reversed(sources.values()), {})
-        macs = [Nic.parse(text).mac for text in guests.numbered(guest.config, "net").values() if guest.type == "qemu"]
-        guest.leases = {mac: guest.leases.get(mac) or next(self._lease_numbers) for mac in macs}
-        addresses = boot.addresses(files, guest.leases)
-        guest.boot = Boot(time.monotonic(), self.timing.boot, self.timing.cloud_init, list(sources), files, addresses)
-        guest.status = "running"
+                    seeds[key] = files
+        return seeds
 
 
 def _lock_timeout(vmid: int) -> str:

@@ -5,12 +5,12 @@ import re
 
 from capmox_py.lab.pve import guests, options, properties
 from capmox_py.lab.pve.datacenter import Datacenter
-from capmox_py.lab.pve.errors import ApiError
+from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.guests import Drive, Guest, Nic
 from capmox_py.lab.pve.properties import GIB, MIB, Config, Value
 
 _ALWAYS_LIVE = re.compile(
-    r"name|description|tags|onboot|protection|startup|shares|lock|hookscript|vmstatestorage|cpulimit|cpuunits|balloon"
+    r"name|description|tags|onboot|protection|startup|shares|lock|hookscript|vmstatestorage|cpulimit|cpuunits"
     r"|migrate_\w+|unused\d+|ipconfig\d+|ci(custom|password|type|upgrade|user)|sshkeys|nameserver|searchdomain"
 )
 _HOTPLUG_FEATURES = {
@@ -43,12 +43,19 @@ def update(datacenter: Datacenter, guest: Guest, changes: Config, deletions: lis
     for key in sorted(keys, key=lambda key: key == "boot"):
         _set(datacenter, guest, key, changes[key])
     apply_pending(datacenter, guest)
+    if jammed := [key for key in changes if key in guest.pending and _is_jammed(guest, key)]:
+        raise bad_parameters(dict.fromkeys(jammed, f"hotplug problem - VM {guest.vmid} qmp command 'eject' failed"))
+
+
+def _is_jammed(guest: Guest, key: str) -> bool:
+    return guest.is_running and guest.behaviour.eject_fails and key in guest.drives and guest.drives[key].is_cdrom
 
 
 def apply_pending(datacenter: Datacenter, guest: Guest) -> None:
     for key, value in list(guest.pending.items()):
         old = guest.config.get(key)
-        if guest.is_running and value != old and not _takes_effect_live(guest.config, key, value):
+        is_live = _takes_effect_live(guest.config, key, value) and not _is_jammed(guest, key)
+        if guest.is_running and value != old and not is_live:
             continue
         del guest.pending[key]
         if value is None:
@@ -62,12 +69,14 @@ def apply_pending(datacenter: Datacenter, guest: Guest) -> None:
 def _takes_effect_live(config: Config, key: str, value: Value | None) -> bool:
     if key in options.DRIVES and value and key in config and Drive.parse(config[key]).settings.get("media") == "cdrom":
         return Drive.parse(value).settings.get("media") == "cdrom"
+    if key == "balloon":  # the floor can move, but the device cannot come or go
+        return (config.get(key) == 0) == (value == 0)
     return bool(_ALWAYS_LIVE.fullmatch(key)) or _HOTPLUG_FEATURES.get(options.kind_of(key)) in hotplug_features(config)
 
 
 def _detach(datacenter: Datacenter, guest: Guest, drive: Drive) -> None:
-    """A disk that has left its slot is kept as `unusedN`; a cloud-init drive is freed."""
-    if not drive.is_owned or any(drive.volid == other.volid for other in datacenter.disks_of(guest)):
+    """A disk that has left its slot is kept as `unusedN`, unless it is another VM's; a cloud-init drive is freed."""
+    if not drive.belongs_to(guest.vmid) or any(drive.volid == other.volid for other in datacenter.disks_of(guest)):
         return
     if drive.is_cloud_init:
         datacenter.storages[drive.storage].free(guest.host, drive.volid)
@@ -84,8 +93,9 @@ def _delete(datacenter: Datacenter, guest: Guest, key: str, force: bool) -> None
         if guest.config.get("protection"):
             what = f"unused disk '{drive.volid}'" if is_unused else f"drive '{key}'"
             raise ApiError(f"can't remove {what} - protection mode enabled")
-        if drive.is_owned and (is_unused or (force and not guest.is_running)):
-            datacenter.storage(drive.storage, guest.host).free(guest.host, drive.volid)
+        if drive.is_image and (is_unused or (force and not guest.is_running)):
+            if drive.belongs_to(guest.vmid):
+                datacenter.storage(drive.storage, guest.host).free(guest.host, drive.volid)
             guest.config.pop(key, None)
     guest.pending[key] = None
     order = guests.boot_order(guest.next_config)

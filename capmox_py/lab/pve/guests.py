@@ -31,8 +31,7 @@ class Drive:
 
     @property
     def storage(self) -> str:
-        """Empty for an empty CD drive or a host's device."""
-        return self.volid.partition(":")[0] if ":" in self.volid and not self.volid.startswith("/") else ""
+        return properties.storage_of(self.volid)
 
     @property
     def is_cloud_init(self) -> bool:
@@ -44,8 +43,11 @@ class Drive:
         return self.settings.get("media") == "cdrom" and not self.is_cloud_init
 
     @property
-    def is_owned(self) -> bool:
+    def is_image(self) -> bool:
         return bool(self.storage) and not self.is_cdrom
+
+    def belongs_to(self, vmid: int) -> bool:
+        return self.is_image and properties.owner_of(self.volid) == vmid
 
     @property
     def size_bytes(self) -> int:
@@ -104,6 +106,12 @@ class Boot:
     """The files of the source that it used, such as `user-data`."""
     addresses: dict[str, list[str]] = field(default_factory=dict)
     """By MAC, with prefix lengths."""
+    memory_mib: int = 0
+    """What it had at the start, which is what a kubelet registers."""
+    is_first: bool = True
+    """Whether this is the boot that runs the user data."""
+    misses_seed: bool = False
+    """Whether its only seed is on a bus that its kernel has no driver for."""
     processes: dict[int, Callable[[], dict[str, Value]]] = field(default_factory=dict)
 
 
@@ -122,6 +130,9 @@ class Guest:
     behaviour: Behaviour = field(default_factory=Behaviour)
     boot: Boot | None = None
     leases: dict[str, int] = field(default_factory=dict)
+    started_at: float = 0
+    actual_mib: int = 0
+    """The memory that the balloon leaves it while it runs."""
 
     @property
     def name(self) -> str:
@@ -156,7 +167,7 @@ class Guest:
 
     @property
     def uptime_seconds(self) -> float:
-        return time.monotonic() - self.boot.started_at if self.boot and self.is_running else 0
+        return time.monotonic() - self.started_at if self.is_running else 0
 
     @property
     def drives(self) -> dict[str, Drive]:
@@ -170,6 +181,10 @@ class Guest:
     @property
     def digest(self) -> str:
         return hashlib.sha1(repr((sorted(self.config.items()), sorted(self.pending.items()))).encode()).hexdigest()
+
+    @property
+    def is_hibernated(self) -> bool:
+        return self.lock == "suspended"
 
     def check_unlocked(self, skiplock: bool = False) -> None:
         if self.lock and not skiplock:

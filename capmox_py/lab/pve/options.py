@@ -27,7 +27,7 @@ def _drive(extras: dict[str, Field]) -> Field:
         f"{unit}{direction}{burst}"
         for unit in ("bps", "mbps", "iops")
         for direction in ("", "_rd", "_wr")
-        for burst in ("", "_max", "_max_length")
+        for burst in ("", "_max", "_length", "_max_length")
     )
     common = {
         "file": required(named(r"none|cdrom|/.+|[a-z][\w.-]*:.+", "unable to parse volume ID '{}'")),
@@ -38,7 +38,7 @@ def _drive(extras: dict[str, Field]) -> Field:
         "cache": choice("none writethrough writeback unsafe directsync"),
         "discard": choice("ignore on"),
         **_each(FLAG, "backup detect_zeroes replicate shared snapshot"),
-        **_each(TEXT, "serial rerror werror"),
+        **_each(TEXT, "serial rerror werror cyls heads secs trans"),
         **dict.fromkeys(limits, NUMBER),
     }
     return property_string(common | extras, "file")
@@ -47,7 +47,7 @@ def _drive(extras: dict[str, Field]) -> Field:
 _NIC_PROPERTIES = property_string(
     {
         **dict.fromkeys((*NIC_MODELS, "macaddr"), _MAC),
-        **_each(FLAG, "firewall link_down"),
+        **_each(FLAG, "firewall host-tunnel link_down"),
         "model": Field(enum=NIC_MODELS),
         "bridge": named(r"[\w.-]+", "invalid bridge ID '{}'"),
         "mtu": integer(1, 65520),
@@ -86,7 +86,7 @@ _SMBIOS = {
 _AGENT = {
     "enabled": required(FLAG),
     "type": choice("virtio isa"),
-    **_each(FLAG, "freeze-fs freeze-fs-on-backup fstrim_cloned_disks"),
+    **_each(FLAG, "freeze-fs freeze-fs-on-backup fstrim_cloned_disks guest-fsfreeze"),
 }
 _BOOT = {
     "legacy": Field(pattern="[acdn]{1,4}"),
@@ -152,6 +152,13 @@ OPTIONS = {
     "vmstatestorage": schema.STORAGE,
 }
 
+SNAPSHOT_STATE = (
+    *("parent", "snaptime", "snapstate", "vmstate"),
+    *("runningcpu", "runningmachine", "running-nets-host-mtu"),
+)
+STORED = OPTIONS | dict.fromkeys(("meta", *SNAPSHOT_STATE), TEXT) | {"snaptime": integer(0)}
+"""What a config file can hold. Proxmox writes the additions itself, and takes none of them from a client."""
+
 # Drives and passed-through devices are judged by their values. Whatever else is missing here is for root alone.
 _PRIVILEGES = {
     r"cores|sockets|smp|vcpus|cpu|cpulimit|cpuunits|numa\d*": "VM.Config.CPU",
@@ -160,7 +167,7 @@ _PRIVILEGES = {
     r"|migrate_downtime|migrate_speed|reboot|startdate|tdf|template": "VM.Config.Options",
     r"smbios1|machine|scsihw|hotplug|vga|acpi|kvm|tablet|watchdog|audio0|rng0"
     r"|(serial|usb|hostpci)\d+": "VM.Config.HWType",
-    r"boot|bootdisk|vmstatestorage|unused\d+": "VM.Config.Disk",
+    r"boot|bootdisk|vmstatestorage|(unused|virtiofs)\d+": "VM.Config.Disk",
     r"net\d+": "VM.Config.Network",
     r"ipconfig\d+|ci(custom|password|type|upgrade|user)|sshkeys|nameserver"
     r"|searchdomain": "VM.Config.Cloudinit|VM.Config.Network",

@@ -52,3 +52,15 @@ def parse_size(text: str) -> int:
 def format_size(size_bytes: int) -> str:
     exact = (f"{size_bytes // factor}{unit}" for unit, factor in _UNITS.items() if size_bytes % factor == 0)
     return next(exact, str(size_bytes)) if size_bytes else "0"
+
+
+def storage_of(volid: str) -> str:
+    """Returns the storage that a volume is on. That is none for an empty CD drive or a host's device."""
+    return volid.partition(":")[0] if ":" in volid and not volid.startswith("/") else ""
+
+
+def owner_of(volid: str) -> int | None:
+    """Returns the VMID in a disk's name. That VM owns the disk, whichever VM has it attached."""
+    name = volid.partition(":")[2]
+    owners = re.findall(r"(?:^|/)(\d+)/", name) or re.findall(r"(?:vm|base)-(\d+)-", name)
+    return int(owners[-1]) if owners else None

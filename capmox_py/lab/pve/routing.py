@@ -17,6 +17,7 @@ from capmox_py.lab.pve.tasks import Task, Work
 
 HOST = "/nodes/{node}"
 VM = "/nodes/{node}/qemu/{vmid}"
+_VARIABLE = re.compile(r"\{([\w-]+)\}")
 _VARIABLES = {"node": schema.HOST, "vmid": schema.VMID, "storage": schema.STORAGE, "id": schema.CONFIG_ID}
 
 
@@ -86,8 +87,7 @@ class Route:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         # A volume id has slashes of its own.
-        greedy = self.template.replace("{volume}", "(?P<volume>.+)")
-        return re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", greedy) + "/?")
+        return re.compile(_VARIABLE.sub("([^/]+)", self.template.replace("{volume}", "(.+)")) + "/?")
 
     @property
     def is_upload(self) -> bool:
@@ -98,7 +98,7 @@ class Route:
             self.needs(request)
         elif self.needs:
             path, privileges = self.needs
-            request.require(re.sub(r"\{(\w+)\}", lambda name: str(request.params.get(name[1], "")), path), privileges)
+            request.require(_VARIABLE.sub(lambda name: str(request.params.get(name[1], "")), path), privileges)
 
 
 ROUTES: list[Route] = []
@@ -108,7 +108,7 @@ def route(
     method: str, template: str, fields: schema.Fields | None = None, *, needs: Needs = None, protected: bool = False
 ) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        names = re.findall(r"\{(\w+)\}", template)
+        names = _VARIABLE.findall(template)
         variables = {name: schema.required(_VARIABLES.get(name, schema.TEXT)) for name in names}
         ROUTES.append(
             Route(method, template, handler, {**variables, **(fields or {})}, needs, protected or method != "GET")
@@ -126,5 +126,7 @@ def find(method: str, path: str) -> tuple[Route | None, dict[str, str]]:
     """The route for a path, and the path's variables."""
     for candidate in ROUTES:
         if candidate.method == method and (match := candidate.pattern.fullmatch(path)):
-            return candidate, {name: unquote(value) for name, value in match.groupdict().items()}
+            return candidate, dict(
+                zip(_VARIABLE.findall(candidate.template), map(unquote, match.groups()), strict=True)
+            )
     return None, {}

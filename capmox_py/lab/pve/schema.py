@@ -29,6 +29,13 @@ class Field:
     requires: str | None = None
     since: int = 8
     """The first major version that knows the parameter."""
+    only_in_8: tuple[str, ...] = ()
+    only_in_9: tuple[str, ...] = ()
+    """The words of `enum` that the other version lacks."""
+
+    def of_version(self, version: int) -> "Field":
+        lacking = self.only_in_9 if version < 9 else self.only_in_8
+        return replace(self, enum=tuple(word for word in self.enum if word not in lacking)) if lacking else self
 
     def check(self, raw: object) -> Any:
         """Return `raw` in this field's type, or raise ValueError."""
@@ -120,7 +127,7 @@ def examine(fields: Fields, given: Mapping[str, object], version: int = 9) -> tu
             errors[field.requires] = f"missing property - '{name}' requires this property"
         else:
             try:
-                values[name] = field.check(raw)
+                values[name] = field.of_version(version).check(raw)
             except ValueError as error:
                 errors[name] = str(error)
     return values, errors

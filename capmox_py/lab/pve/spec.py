@@ -9,10 +9,28 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from pydantic.alias_generators import to_camel
 
-from capmox_py.lab.pve import options, properties, schema
+from capmox_py.lab.pve import config_text, options, properties, schema
 
 Seconds = NonNegativeFloat
 HostState = Literal["online", "offline", "maintenance", "hanging"]
+StorageType = Literal[
+    "btrfs",
+    "cephfs",
+    "cifs",
+    "dir",
+    "esxi",
+    "glusterfs",
+    "iscsi",
+    "iscsidirect",
+    "lvm",
+    "lvmthin",
+    "nfs",
+    "pbs",
+    "rbd",
+    "zfs",
+    "zfspool",
+]
+_NETWORK_STORAGES = ("cephfs", "cifs", "glusterfs", "iscsi", "iscsidirect", "nfs", "pbs", "rbd", "zfs")
 TaskType = Literal[
     "qmclone",
     "qmconfig",
@@ -60,6 +78,9 @@ class HostSpec(_Section):
     sockets: PositiveInt = 1
     numa_nodes: PositiveInt | None = Field(None, description="What the hardware has; by default one for each socket.")
     state: HostState = "online"
+    arch: Literal["x86_64", "aarch64"] = "x86_64"
+    own_memory_gib: NonNegativeFloat = Field(2, alias="ownMemoryGiB", description="What it uses beside its guests.")
+    bridges: list[str] | None = Field(None, description="By default the lab's.")
 
     @model_validator(mode="after")
     def _has_threads_to_divide(self) -> Self:
@@ -70,25 +91,50 @@ class HostSpec(_Section):
 
 class StorageSpec(_Section):
     name: str
-    type: Literal["dir", "nfs", "cifs", "cephfs", "btrfs", "lvm", "lvmthin", "zfspool", "rbd"]
-    shared: bool = False
-    content: list[Literal["images", "rootdir", "iso", "vztmpl", "import", "backup", "snippets"]]
+    type: StorageType
+    shared: bool = Field(False, description="By default true for the types that are reached over the network.")
+    content: list[Literal["images", "rootdir", "iso", "vztmpl", "import", "backup", "snippets", "none"]]
+    sparse: bool = Field(False, description="ZFS's thin provisioning. Without it a disk takes its whole size.")
+    written_percent: int = Field(0, ge=0, le=100, description="How much of its size a thin disk takes.")
     size_gib: PositiveFloat = Field(1024, alias="sizeGiB")
     used_gib: NonNegativeFloat = Field(0, alias="usedGiB", description="Includes the disks of the file's guests.")
     hosts: list[str] | None = Field(None, description="By default every host.")
     pool: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _shares_network_storage(cls, given: Any) -> Any:
+        is_remote = isinstance(given, dict) and given.get("type") in _NETWORK_STORAGES
+        return {"shared": True} | given if is_remote else given
+
+    @model_validator(mode="after")
+    def _is_sparse_only_on_zfs(self) -> Self:
+        if self.sparse and self.type not in ("zfs", "zfspool"):
+            raise ValueError(f"storage {self.name} cannot be sparse: only the types zfspool and zfs have that option")
+        return self
+
 
 class PciMappingSpec(_Section):
     name: str
     devices: dict[str, PositiveInt] = Field(description="How many each host has.")
+    mdev_types: dict[str, PositiveInt] = Field({}, description="By mediated type, how many VMs can share one device.")
 
 
 class Behaviour(_Section):
     """What the system on a VM's disk does once it is started. Clones inherit it."""
 
-    agent: Literal["running", "absent", "noExec"] = "running"
-    cloud_init: Literal["done", "warnings", "error", "running", "notStarted", "disabled", "absent"] = "done"
+    system: Literal["linux", "flatcar", "talos"] = Field("linux", description="Only linux has cloud-init.")
+    agent: Literal["running", "absent", "noExec", "noExecStatus", "noInterfaces"] = "running"
+    cloud_init: Literal[
+        "done", "warnings", "error", "running", "notStarted", "disabled", "absent", "noDatasource", "dropsUserData"
+    ] = "done"
+    cloud_init_version: str = Field("25.1", pattern=r"^\d+\.\d+(\.\d+)?$", coerce_numbers_to_str=True)
+    only_no_cloud: bool = Field(False, description="cloud-init's datasource_list is [NoCloud] or [NoCloud, None].")
+    kubeadm: Literal["succeeds", "fails"] = Field("succeeds", description="A failure that cloud-init does not notice.")
+    lacks_ahci: bool = Field(False, description="Its kernel sees no SATA drive, and on q35 no IDE drive.")
+    lease_seconds: PositiveFloat | None = Field(None, description="How often DHCP gives it other addresses.")
+    memory_use_percent: int = Field(50, ge=0, le=100)
+    eject_fails: bool = False
     ignores_shutdown: bool = False
 
 
@@ -97,10 +143,19 @@ class GuestSpec(_Section):
     host: str
     type: Literal["qemu", "lxc"] = "qemu"
     status: Literal["running", "stopped"] = Field("running", description="A template is always stopped.")
-    config: dict[str, Any] = Field({}, description="Proxmox's own keys.")
+    config: dict[str, Any] = Field({}, description="Proxmox's own keys, or the text that `qm config` prints.")
     pool: str | None = None
-    snapshots: dict[str, dict[str, Any]] = Field({}, description="By name, the options that differed at the time.")
+    snapshots: dict[str, dict[str, Any]] = Field({}, description="By name, the options that differed; null for none.")
     behaviour: Behaviour = Behaviour()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reads_pasted_config(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(given.get("config"), str)):
+            return given
+        config, snapshots = config_text.parse(given["config"])
+        differences = {name: dict.fromkeys(config) | then for name, then in snapshots.items()}
+        return {"snapshots": differences} | given | {"config": config}
 
     @model_validator(mode="after")
     def _has_valid_options(self) -> Self:
@@ -149,9 +204,9 @@ class LabSpec(_Section):
         """What a guest refers to that this lab lacks."""
         yield from self._unknown(f"guest {guest.vmid}", [guest.host], guest.pool)
         for config in (guest.config, *guest.snapshots.values()):
-            for key in config.keys() & options.DRIVES.keys():
-                name, colon, _ = properties.parse(config[key], "file")["file"].partition(":")
-                if colon and not any(s.name == name and guest.host in (s.hosts or [guest.host]) for s in self.storages):
+            for key in typed_config(guest.type, config).keys() & options.DRIVES.keys():
+                name = properties.storage_of(properties.parse(config[key], "file")["file"])
+                if name and not any(s.name == name and guest.host in (s.hosts or [guest.host]) for s in self.storages):
                     yield f"guest {guest.vmid} has {key} on storage '{name}', which host {guest.host} lacks"
 
     def _loose_ends(self) -> Iterator[str]:
@@ -168,12 +223,18 @@ class LabSpec(_Section):
             yield f"{owner} names pool '{pool}', which is not in pools"
 
 
-_CONTAINER_SIZES = {"memory": schema.integer(16), "cores": schema.integer(1), "template": schema.FLAG}
+_CONTAINER_SIZES = {
+    "memory": schema.integer(16),
+    "cores": schema.integer(1),
+    "cpulimit": schema.Field("number", minimum=0),
+    "template": schema.FLAG,
+}
 
 
 def typed_config(guest_type: str, config: dict[str, Any]) -> properties.Config:
     """A config in the types that Proxmox reports. Of a container's options only the sizes matter here."""
-    fields = options.OPTIONS if guest_type == "qemu" else dict.fromkeys(config, schema.TEXT) | _CONTAINER_SIZES
+    config = {key: value for key, value in config.items() if value is not None and key != "digest"}
+    fields = options.STORED if guest_type == "qemu" else dict.fromkeys(config, schema.TEXT) | _CONTAINER_SIZES
     values, errors = schema.examine({key: fields[key] for key in config if key in fields}, config)
     if errors:
         reasons = {key: "no such option" if why == schema.UNKNOWN else why for key, why in errors.items()}

@@ -1,6 +1,7 @@
 """What only shows when a VM is started: a config write checks none of this."""
 
 from collections import Counter
+from fractions import Fraction
 
 from capmox_py.lab.pve import editing, guests, properties
 from capmox_py.lab.pve.datacenter import Datacenter
@@ -8,6 +9,7 @@ from capmox_py.lab.pve.errors import ApiError
 from capmox_py.lab.pve.guests import Guest, Nic
 from capmox_py.lab.pve.hosts import Host
 from capmox_py.lab.pve.properties import Config
+from capmox_py.lab.pve.spec import PciMappingSpec
 
 
 def check(datacenter: Datacenter, guest: Guest, log: list[str]) -> None:
@@ -21,7 +23,7 @@ def check(datacenter: Datacenter, guest: Guest, log: list[str]) -> None:
         raise ApiError(f"MAX {host.spec.cpus} vcpus allowed per VM on this node")
     _check_memory(guest.config)
     _check_numa(guest.config, host)
-    if complaint := _numa_cpus_complaint(guest) or _bridge_complaint(datacenter, guest):
+    if complaint := _numa_cpus_complaint(guest) or _ide_complaint(guest, host) or _bridge_complaint(datacenter, guest):
         log.append(complaint)
         raise ApiError("start failed: QEMU exited with code 1")
 
@@ -56,6 +58,8 @@ def _check_numa(config: Config, host: Host) -> None:
                 raise ApiError(f"host NUMA node{host_node} doesn't exist")
         if "hostnodes" in node and "policy" not in node:
             raise ApiError(f"you need to define a policy for hostnode {node['hostnodes']}")
+    if "hugepages" in config and not nodes and int(config.get("sockets", 1)) > host.numa_nodes:
+        raise ApiError(f"host NUMA node{host.numa_nodes} doesn't exist")  # each socket takes the node of its number
     if nodes and sum(float(node["memory"]) for node in nodes.values()) != guests.memory_mib(config):
         raise ApiError("total memory for NUMA nodes must be equal to vm static memory")
 
@@ -71,10 +75,18 @@ def _numa_cpus_complaint(guest: Guest) -> str | None:
     return next((f"kvm: numa: Node ID missing: {index}" for index in range(len(nodes)) if index not in nodes), None)
 
 
+def _ide_complaint(guest: Guest, host: Host) -> str | None:
+    """ARM's `virt` machine has no IDE bus."""
+    if guest.config.get("arch", host.spec.arch) != "aarch64":
+        return None
+    return next((f"kvm: -device id={key}: Bus 'ide.0' not found" for key in guests.numbered(guest.config, "ide")), None)
+
+
 def _bridge_complaint(datacenter: Datacenter, guest: Guest) -> str | None:
+    bridges = datacenter.bridges_on(guest.host)
     for text in guests.numbered(guest.config, "net").values():
         bridge = Nic.parse(text).settings.get("bridge")
-        if bridge and datacenter.bridges is not None and bridge not in datacenter.bridges:
+        if bridge and bridges is not None and bridge not in bridges:
             return f"bridge '{bridge}' does not exist"
     return None
 
@@ -83,19 +95,29 @@ def _pci_devices(guest: Guest) -> dict[str, dict[str, str]]:
     return {key: properties.parse(text, "host") for key, text in guests.numbered(guest.config, "hostpci").items()}
 
 
+def free_devices(datacenter: Datacenter, mapping: PciMappingSpec, host: str) -> Fraction:
+    """Returns how much of a mapping no running VM holds on that host. A mediated device holds part of a card."""
+    running = (guest for guest in datacenter.guests_on(host) if guest.is_running)
+    held = (device for guest in running for device in _pci_devices(guest).values())
+    shares = (_share(mapping, device) for device in held if device.get("mapping") == mapping.name)
+    return mapping.devices.get(host, 0) - sum(shares, Fraction())
+
+
+def _share(mapping: PciMappingSpec, device: dict[str, str]) -> Fraction:
+    return Fraction(1, mapping.mdev_types.get(device.get("mdev", ""), 1))
+
+
 def _check_pci(datacenter: Datacenter, guest: Guest) -> None:
-    wanted = _pci_devices(guest)
-    if not wanted:
-        return
-    running = (other for other in datacenter.guests_on(guest.host) if other.is_running)
-    taken = Counter(device.get("mapping") for other in running for device in _pci_devices(other).values())
-    present = {mapping.name: mapping.devices.get(guest.host, 0) for mapping in datacenter.spec.pci_mappings}
-    for key, device in wanted.items():
-        if mapping := device.get("mapping"):
-            if not present.get(mapping):
-                raise ApiError(f"PCI device mapping not found for '{mapping}'")
-            taken[mapping] += 1
-            if taken[mapping] > present[mapping]:
+    mappings = {mapping.name: mapping for mapping in datacenter.spec.pci_mappings if guest.host in mapping.devices}
+    free: dict[str, Fraction] = {}
+    for key, device in _pci_devices(guest).items():
+        if name := device.get("mapping"):
+            if not (mapping := mappings.get(name)):
+                raise ApiError(f"PCI device mapping not found for '{name}'")
+            free[name] = free.get(name, free_devices(datacenter, mapping, guest.host)) - _share(mapping, device)
+            if mapping.mdev_types and "mdev" in device and (free[name] < 0 or device["mdev"] not in mapping.mdev_types):
+                raise ApiError("could not create mediated device")
+            if free[name] < 0:
                 raise ApiError(f"could not find a free device for '{key}'")
         if properties.is_on(device.get("pcie")) and "q35" not in str(guest.config.get("machine")):
             raise ApiError("q35 machine model is not enabled")

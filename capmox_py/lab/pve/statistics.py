@@ -1,10 +1,10 @@
 """The figures that each host's pvestatd publishes now and then, which is why cluster-wide listings lag."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
-from capmox_py.lab.pve import guests
+from capmox_py.lab.pve import balloon, guests
 from capmox_py.lab.pve.guests import Guest
 from capmox_py.lab.pve.hosts import Host
 from capmox_py.lab.pve.properties import GIB, MIB
@@ -17,14 +17,17 @@ _FORGOTTEN_AFTER_SECONDS = 300
 
 def guest_figures(guest: Guest, host: Host) -> Row:
     memory_bytes = guests.memory_mib(guest.config) * MIB
-    unlimited = guest.type == "lxc" and "cores" not in guest.config
-    cpus = host.spec.cpus if unlimited else guest.config.get("vcpus") or min(guest.cpus, host.spec.cpus)
+    used_bytes = min(memory_bytes * guest.behaviour.memory_use_percent // 100, guest.actual_mib * MIB)
+    if guest.type == "lxc":
+        cpus = guest.config.get("cores") or guest.config.get("cpulimit") or host.spec.cpus
+    else:
+        cpus = guest.config.get("vcpus") or min(guest.cpus, host.spec.cpus)
     return {
         "name": guest.name,
         "status": guest.status,
         "template": int(guest.is_template),
         "maxmem": memory_bytes,
-        "mem": memory_bytes // 2 if guest.is_running else 0,
+        "mem": used_bytes if guest.is_running else 0,
         "maxcpu": cpus,
         "cpu": 0.05 if guest.is_running else 0,
         "maxdisk": _boot_disk_bytes(guest),
@@ -36,11 +39,11 @@ def guest_figures(guest: Guest, host: Host) -> Row:
 def _boot_disk_bytes(guest: Guest) -> int:
     drives = guest.drives
     order = guests.boot_order(guest.config) or [str(guest.config.get("bootdisk"))]
-    return next((drives[key].size_bytes for key in order if key in drives and drives[key].is_owned), 0)
+    return next((drives[key].size_bytes for key in order if key in drives and drives[key].is_image), 0)
 
 
 def host_usage(host: Host, guests_bytes: int) -> Row:
-    used_bytes = min(host.memory_bytes, 2 * GIB + guests_bytes)
+    used_bytes = min(host.memory_bytes, int(host.spec.own_memory_gib * GIB) + guests_bytes)
     return {"mem": used_bytes, "cpu": 0.04, "disk": ROOT_DISK["disk"], "uptime": host.uptime_seconds}
 
 
@@ -73,14 +76,17 @@ class Statistics:
             if not isinstance(key, int) or key in self._guests or now - entry[0] < _FORGOTTEN_AFTER_SECONDS
         }
         used_bytes: Counter[str] = Counter()
+        on_host = defaultdict(list)
         for guest in self._guests.values():
             if guest.host in hosts:
+                on_host[guest.host].append(guest)
                 row = guest_figures(guest, hosts[guest.host])
                 entries[guest.vmid] = now, row
                 used_bytes[guest.host] += row["mem"]
         for name, host in hosts.items():
             size = {"maxmem": host.memory_bytes, "maxcpu": host.spec.cpus, "level": "", **ROOT_DISK}
             entries[name] = now, size | host_usage(host, used_bytes[name])
+            balloon.adjust(on_host[name], entries[name][1]["mem"] / host.memory_bytes)
             for storage in self._storages.values():
                 if storage.is_active(name):
                     usage = {"maxdisk": storage.size_bytes, "disk": storage.used_bytes[storage.place(name)]}

@@ -4,10 +4,10 @@ import itertools
 import re
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from capmox_py.lab.pve.errors import ApiError
-from capmox_py.lab.pve.properties import GIB
+from capmox_py.lab.pve.properties import GIB, owner_of
 from capmox_py.lab.pve.spec import StorageSpec
 
 
@@ -25,8 +25,7 @@ class Volume:
     @property
     def vmid(self) -> int | None:
         """A disk belongs to the VMID in its name, whoever holds that now."""
-        owners = re.findall(r"(?:vm|base)-(\d+)-", self.volid) if self.content == "images" else []
-        return int(owners[-1]) if owners else None
+        return owner_of(self.volid) if self.content == "images" else None
 
     @property
     def base(self) -> str | None:
@@ -54,7 +53,11 @@ class Storage:
 
     @property
     def holds_files(self) -> bool:
-        return self.spec.type in ("dir", "nfs", "cifs", "cephfs", "btrfs")
+        return self.spec.type in ("dir", "nfs", "cifs", "cephfs", "btrfs", "glusterfs")
+
+    @property
+    def is_thick(self) -> bool:
+        return self.spec.type == "lvm" or (self.spec.type in ("zfs", "zfspool") and not self.spec.sparse)
 
     def place(self, host: str) -> str | None:
         return None if self.spec.shared else host
@@ -79,6 +82,8 @@ class Storage:
         return wanted if wanted and self.holds_files and self.spec.type != "btrfs" else "raw"
 
     def new_volid(self, host: str, vmid: int, disk_format: str, *, base: str = "", cloud_init: bool = False) -> str:
+        if self.spec.type in ("iscsi", "iscsidirect"):
+            raise ApiError("can't allocate space in iscsi storage")
         # LVM-thin snapshots stand alone; every other linked clone carries its base in its id.
         prefix = f"{base}/" if base and self.spec.type != "lvmthin" else f"{self.name}:"
         stems = ["cloudinit"] if cloud_init else (f"disk-{index}" for index in itertools.count())
@@ -100,7 +105,7 @@ class Storage:
         self.volumes.setdefault((self.place(host), volid), Volume(volid, self.place(host), size_bytes, content))
 
     def grow(self, volume: Volume, size_bytes: int) -> None:
-        self._claim(volume, size_bytes - volume.size_bytes if self.spec.type == "lvm" else 0)
+        self._claim(volume, self._footprint(replace(volume, size_bytes=size_bytes)) - self._footprint(volume))
         volume.size_bytes = size_bytes
 
     def free(self, host: str, volid: str) -> None:
@@ -108,12 +113,18 @@ class Storage:
             self.used_bytes[volume.host] = max(0, self.used_bytes[volume.host] - self._footprint(volume))
 
     def _footprint(self, volume: Volume) -> int:
-        """Only thick LVM sets a disk's size aside; on the other types a disk grows as the guest writes."""
-        return volume.size_bytes if self.spec.type == "lvm" or volume.content != "images" else 0
+        """A thick disk has its size set aside. A thin one, and any linked clone, takes what the guest has written."""
+        if volume.content != "images" or (self.is_thick and not volume.base):
+            return volume.size_bytes
+        return volume.size_bytes * self.spec.written_percent // 100
 
     def _claim(self, volume: Volume, size_bytes: int) -> None:
-        if self.used_bytes[volume.host] + max(size_bytes, 1) > self.size_bytes:
+        # Proxmox gives out a thin disk of any size for as long as the storage is not full.
+        needed_bytes = size_bytes if self.is_thick or volume.content != "images" else 0
+        if self.used_bytes[volume.host] + max(needed_bytes, 1) > self.size_bytes:
+            if self.spec.type in ("zfs", "zfspool"):
+                raise ApiError(f"zfs error: cannot create '{volume.volid.replace(':', '/')}': out of space")
             if self.spec.type == "lvm":
                 raise ApiError(f'lvcreate error: Volume group "{self.name}" has insufficient free space')
             raise ApiError("No space left on device")
-        self.used_bytes[volume.host] += size_bytes
+        self.used_bytes[volume.host] = min(self.size_bytes, self.used_bytes[volume.host] + size_bytes)

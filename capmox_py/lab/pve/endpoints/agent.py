@@ -1,12 +1,12 @@
-"""The QEMU guest agent, and the one program that a simulated guest has: `cloud-init status`."""
+"""The QEMU guest agent."""
 
 import ipaddress
-import json
 import time
 
 from capmox_py.lab.pve import schema
 from capmox_py.lab.pve.errors import ApiError
 from capmox_py.lab.pve.guests import Boot, Guest
+from capmox_py.lab.pve.programs import Ending, System
 from capmox_py.lab.pve.properties import Value
 from capmox_py.lab.pve.routing import VM, Request, route
 from capmox_py.lab.pve.schema import Field
@@ -15,16 +15,6 @@ from capmox_py.lab.pve.statistics import Row
 from capmox_py.lab.pve.timeline import Wait
 
 _EXEC = {"command": Field("array", required=True), "input-data": Field(max_length=65536)}
-_FAILURE = "('scripts_user', RuntimeError('Runparts: 1 failures (runcmd) in 1 attempted commands'))"
-_WARNING = "cloud-config failed schema validation!"
-_OUTCOMES = {
-    "done": ("done", 0),
-    "warnings": ("done", 2),
-    "error": ("error", 1),
-    "running": ("running", 0),
-    "notStarted": ("not started", 0),
-    "disabled": ("disabled", 0),
-}
 
 
 def _may_ask(request: Request) -> None:
@@ -71,7 +61,11 @@ def os_info(request: Request) -> object:
 
 @route("GET", f"{VM}/agent/network-get-interfaces", needs=_may_ask, protected=True)
 def interfaces(request: Request) -> object:
-    _, boot = _reach(request)
+    """Proxmox hands on the agent's error to this command as if it were the answer."""
+    guest, boot = _reach(request)
+    if guest.behaviour.agent == "noInterfaces":
+        refusal = "Command guest-network-get-interfaces has been disabled"
+        return {"result": {"error": {"class": "CommandNotFound", "desc": refusal}}}
     nics = (
         _interface(f"eth{index}", mac, [*addresses, _link_local(mac)])
         for index, (mac, addresses) in enumerate(boot.addresses.items())
@@ -94,60 +88,47 @@ def _interface(name: str, mac: str, addresses: list[str]) -> Row:
 
 @route("POST", f"{VM}/agent/exec", _EXEC, needs=_may_run)
 def execute(request: Request) -> object:
-    """There is no shell: a single string is the name of one program."""
+    """The agent uses no shell: a single string is the name of one program."""
     guest, boot = _reach(request)
     if guest.behaviour.agent == "noExec":
         raise ApiError("Agent error: Command guest-exec has been disabled")
-    program, *arguments = request.params["command"] or [""]
-    if program.removeprefix("/usr/bin/") != "cloud-init" or guest.behaviour.cloud_init == "absent":
-        raise ApiError(f"Agent error: Failed to execute child process '{program}' (No such file or directory)")
+    command = request.params["command"] or [""]
 
-    def status() -> dict[str, Value]:
+    def system() -> System:
         timing = request.datacenter.timing
         is_through = _seconds_with_agent(boot, timing) >= min(boot.cloud_init_seconds, timing.cloud_init)
-        return _cloud_init(arguments, guest.behaviour.cloud_init if is_through else "running")
+        return System(guest.behaviour, boot, is_through)
 
+    def status() -> dict[str, Value]:
+        return _exit_status(system().run(command))
+
+    if not system().has(command[0]):
+        raise ApiError(f"Agent error: Failed to execute child process '{command[0]}' (No such file or directory)")
     pid, first = max(boot.processes, default=1200) + 1, status()
     boot.processes[pid] = (lambda: first) if first["exited"] else status
     request.datacenter.note(guest, "exec", request.caller.id)
     return {"pid": pid}
 
 
+def _exit_status(ending: Ending | None) -> dict[str, Value]:
+    if ending is None:
+        return {"exited": 0}
+    status: dict[str, Value] = {"exited": 1, "exitcode": ending.code}
+    for stream, text in (("out", ending.stdout), ("err", ending.stderr)):
+        if text:
+            status |= {f"{stream}-data": text, f"{stream}-truncated": 0}
+    return status
+
+
 @route("GET", f"{VM}/agent/exec-status", {"pid": schema.required(schema.integer())}, needs=_may_run, protected=True)
 def exec_status(request: Request) -> object:
     """The agent forgets a process once it has reported its end."""
-    (_, boot), pid = _reach(request), request.params["pid"]
+    (guest, boot), pid = _reach(request), request.params["pid"]
+    if guest.behaviour.agent == "noExecStatus":
+        raise ApiError("Agent error: Command guest-exec-status has been disabled")
     if pid not in boot.processes:
         raise ApiError(f"Agent error: PID {pid} does not exist")
     status = boot.processes[pid]()
     if status["exited"]:
         del boot.processes[pid]
     return status
-
-
-def _cloud_init(arguments: list[str], outcome: str) -> dict[str, Value]:
-    command, *flags = " ".join(arguments).replace("--format json", "--format=json").split() or [""]
-    if command != "status" or set(flags) - {"--wait", "-w", "--long", "-l", "--format=json"}:
-        return {"exited": 1, "exitcode": 2, "err-data": f"cloud-init: error: unrecognized arguments: {arguments}\n"}
-    if outcome in ("running", "notStarted") and {"--wait", "-w"}.intersection(flags):
-        return {"exited": 0}
-    status, exit_code = _OUTCOMES[outcome]
-    report = {
-        "status": status,
-        "extended_status": "degraded done" if outcome == "warnings" else status,
-        "detail": "DataSourceNoCloud [seed=/dev/sr0]",
-        "errors": [_FAILURE] if outcome == "error" else [],
-        "recoverable_errors": {"WARNING": [_WARNING]} if outcome == "warnings" else {},
-    }
-    if "--format=json" in flags:
-        output = json.dumps(report, indent=2, sort_keys=True)
-    elif {"--long", "-l"}.intersection(flags):
-        lines = [f"{key}: {report[key]}" for key in ("status", "extended_status", "detail")]
-        lines.append(f"errors:\n\t- {_FAILURE}" if outcome == "error" else "errors: []")
-        lines.append(
-            f"recoverable_errors:\nWARNING:\n\t- {_WARNING}" if outcome == "warnings" else "recoverable_errors: {}"
-        )
-        output = "\n".join(lines)
-    else:
-        output = f"status: {status}"
-    return {"exited": 1, "exitcode": exit_code, "out-data": f"{output}\n", "out-truncated": 0}

@@ -72,7 +72,9 @@ class _Clone:
         for key, value in config.items():
             privileges.check_device(self.request, key, value)
         for key, drive in guests.drives_in(config).items():
-            if drive.storage:
+            if drive.volid == "cdrom":
+                self.request.require("/", "Sys.Console")
+            elif drive.storage:
                 self._check_drive(source, key, drive)
         taken = datacenter.guests.get(self.vmid)
         if taken and taken.host == self.host and taken.type == "qemu":
@@ -94,11 +96,11 @@ class _Clone:
 
     def _check_drive(self, source: Guest, key: str, drive: Drive) -> None:
         storage = self.datacenter.storage(drive.storage, self.host)
-        if drive.is_owned:
+        if drive.is_image:
             self.request.require(f"/storage/{self.params.get('storage', drive.storage)}", "Datastore.AllocateSpace")
         if self.target != self.host and not storage.spec.shared:
             raise ApiError(f"can't clone VM to node '{self.target}' (VM uses local storage)")
-        if drive.is_owned and self._is_linked(source, key, drive) and not cloning.can_link(storage, drive):
+        if drive.is_image and self._is_linked(source, key, drive) and not cloning.can_link(storage, drive):
             raise ApiError(f"Linked clone feature is not supported for '{drive.volid}' ({key})")
 
     def _is_linked(self, source: Guest, key: str, drive: Drive) -> bool:
@@ -138,7 +140,7 @@ class _Clone:
 
     def _copy(self, task: Task, source: Guest, config: Config, guest: Guest, final: Config, seconds: float) -> Work:
         """The config is rewritten after each drive, so the name and description show once the first is done."""
-        drives = {key: drive for key, drive in guests.drives_in(config).items() if drive.is_owned}
+        drives = {key: drive for key, drive in guests.drives_in(config).items() if drive.is_image}
         if not drives:
             yield from task.stage("work", seconds)
             guest.config = final | {"lock": "clone"}

@@ -83,4 +83,4 @@ def _mapping_row(mapping: PciMappingSpec) -> Row:
         for host, count in mapping.devices.items()
         for index in range(count)
     ]
-    return {"id": mapping.name, "type": "pci", "map": devices}
+    return {"id": mapping.name, "type": "pci", "map": devices} | ({"mdev": 1} if mapping.mdev_types else {})

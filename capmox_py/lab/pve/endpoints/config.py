@@ -7,7 +7,7 @@ from capmox_py.lab.pve.endpoints import privileges
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.guests import Guest
 from capmox_py.lab.pve.properties import Config, Value
-from capmox_py.lab.pve.routing import VM, Request, on_vm, route
+from capmox_py.lab.pve.routing import HOST, VM, Request, on_vm, route
 from capmox_py.lab.pve.schema import CONFIG_IDS, DIGEST, FLAG, Field
 from capmox_py.lab.pve.tasks import Task, Work
 from capmox_py.lab.pve.timeline import Wait
@@ -37,13 +37,21 @@ def read(request: Request) -> object:
     return {key: _shown(key, value) for key, value in config.items()} | {"digest": guest.digest}
 
 
+@route("GET", f"{HOST}/lxc/{{vmid}}/config", {"current": FLAG}, needs=on_vm("VM.Audit"))
+def read_container(request: Request) -> object:
+    guest = request.datacenter.guests.get(request.vmid)
+    if not guest or guest.host != request.host or guest.type != "lxc":
+        raise ApiError(f"Configuration file 'nodes/{request.host}/lxc/{request.vmid}.conf' does not exist")
+    return guest.config | {"digest": guest.digest}
+
+
 def _shown(key: str, value: Value) -> Value:
     """Proxmox converts only integers and booleans when it reads the file, so `cpulimit` stays text."""
     if key == "cipassword":
         return "*" * 10
     if key == "description":
         return str(value).rstrip()
-    return str(value) if options.OPTIONS[key].type == "number" else value
+    return str(value) if options.STORED[key].type == "number" else value
 
 
 @route("GET", f"{VM}/pending", needs=on_vm("VM.Audit"))
@@ -167,7 +175,7 @@ def _grow(request: Request, key: str, size: str) -> None:
     drive = guest.drives.get(key)
     if drive is None:
         raise ApiError(f"disk '{key}' does not exist")
-    if not drive.is_owned or drive.is_cloud_init:
+    if not drive.is_image or drive.is_cloud_init:
         raise ApiError("you can't resize a cdrom")
     request.require(f"/storage/{drive.storage}", "Datastore.AllocateSpace")
     volume = datacenter.volume(drive, guest.host)

@@ -17,10 +17,10 @@ def destroy(request: Request) -> object:
 
     def body(task: Task) -> Work:
         yield from request.datacenter.lock_vm(task, request.vmid)
-        _check(request).check_unlocked(request.skiplock)
+        _check_lock(request, _check(request))
         yield from task.work()
         guest = _check(request)
-        guest.check_unlocked(request.skiplock)
+        _check_lock(request, guest)
         _check_no_linked_clones(request, guest)
         request.datacenter.note(guest, "destroy", task.caller)
         _free_disks(request, task, guest)
@@ -41,6 +41,10 @@ def _check(request: Request) -> Guest:
     if guest.is_running:
         raise ApiError(f"VM {guest.vmid} is running - destroy failed")
     return guest
+
+
+def _check_lock(request: Request, guest: Guest) -> None:
+    guest.check_unlocked(request.skiplock or guest.is_hibernated)
 
 
 def _check_no_linked_clones(request: Request, guest: Guest) -> None:

@@ -43,6 +43,11 @@ def file_request(
 
     def body(task: Task) -> Work:
         yield from task.work()
+        if guest.ha_state == "error":
+            sid = _row(guest)["sid"]
+            task.log.append(f"service '{sid}' in error state, must be disabled and fixed first")
+            command = {"hastart": f"set {sid} --state started", "hastop": f"crm-command stop {sid} 0"}
+            raise ApiError(f"command 'ha-manager {command.get(task_type, f'migrate {sid}')}' failed: exit code 255")
         guest.ha_state = guest.ha_state and (state or guest.ha_state)
         datacenter.note(guest, "ha", request.caller.id)
         datacenter.timeline.after(Wait(datacenter.timing.ha_delay), manage)

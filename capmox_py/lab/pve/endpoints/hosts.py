@@ -1,12 +1,16 @@
 """What a host tells about itself. Its NUMA topology shows nowhere but in the support report."""
 
-from capmox_py.lab.pve import statistics
+from capmox_py.lab.pve import schema, startup, statistics
 from capmox_py.lab.pve.endpoints.cluster import REPOSITORY_ID, VERSIONS
+from capmox_py.lab.pve.errors import ApiError
 from capmox_py.lab.pve.hosts import Host
 from capmox_py.lab.pve.properties import GIB
 from capmox_py.lab.pve.routing import HOST, Request, route
 
 _CPU_MODEL = "Simulated x86-64 Processor"
+_INTERFACES = "bridge bond eth alias vlan OVSBridge OVSBond OVSPort OVSIntPort vnet any_bridge any_local_bridge"
+_NEWER_INTERFACES = ("fabric", "include_sdn")
+_INTERFACE_TYPE = schema.Field(enum=(*_INTERFACES.split(), *_NEWER_INTERFACES), only_in_9=_NEWER_INTERFACES)
 _KERNELS = {8: "6.8.12-15-pve", 9: "6.17.4-2-pve"}
 
 
@@ -42,7 +46,12 @@ def status(request: Request) -> object:
         "idle": 0,
         "uptime": host.uptime_seconds,
         "kversion": f"Linux {_KERNELS[version]} #1 SMP",
-        "current-kernel": {"sysname": "Linux", "release": _KERNELS[version], "version": "#1 SMP", "machine": "x86_64"},
+        "current-kernel": {
+            "sysname": "Linux",
+            "release": _KERNELS[version],
+            "version": "#1 SMP",
+            "machine": host.spec.arch,
+        },
         "boot-info": {"mode": "efi", "secureboot": 0},
         "pveversion": f"pve-manager/{VERSIONS[version]}/{REPOSITORY_ID}",
     }
@@ -75,7 +84,7 @@ def report(request: Request) -> object:
 
 def _lscpu(host: Host) -> str:
     lines = {
-        "Architecture": "x86_64",
+        "Architecture": host.spec.arch,
         "CPU(s)": host.spec.cpus,
         "On-line CPU(s) list": f"0-{host.spec.cpus - 1}",
         "Model name": _CPU_MODEL,
@@ -92,3 +101,26 @@ def _lscpu(host: Host) -> str:
 @route("GET", f"{HOST}/certificates/info")
 def certificates(request: Request) -> object:
     return request.datacenter.certificates
+
+
+@route("GET", f"{HOST}/network", {"type": _INTERFACE_TYPE})
+def network(request: Request) -> object:
+    """Lists the bridges that the caller may see. A lab that names none has none to list, though any can be used."""
+    if request.params.get("type", "bridge") not in ("bridge", "any_bridge", "any_local_bridge", "include_sdn"):
+        return []
+    return [
+        {"iface": bridge, "type": "bridge", "active": 1, "autostart": 1, "method": "manual"}
+        for bridge in request.datacenter.bridges_on(request.host) or []
+        if request.may(f"/sdn/zones/localnetwork/{bridge}", "SDN.Audit|SDN.Use")
+    ]
+
+
+@route("GET", f"{HOST}/hardware/pci/{{pci-id-or-mapping}}/mdev", needs=("/", "Sys.Audit|Sys.Modify"), protected=True)
+def mediated_types(request: Request) -> object:
+    name = request.params["pci-id-or-mapping"]
+    for mapping in request.datacenter.spec.pci_mappings:
+        if mapping.name == name:
+            free = startup.free_devices(request.datacenter, mapping, request.host)
+            types = mapping.mdev_types if request.host in mapping.devices else {}
+            return [{"type": kind, "available": int(free * count), "description": ""} for kind, count in types.items()]
+    raise ApiError(f"mapping '{name}' not found")

@@ -79,7 +79,7 @@ def _host_rows(request: Request) -> Iterator[Row]:
         if uses_ha or host.state == "maintenance":
             row["hastate"] = HA_STATES[host.state]
         if datacenter.version >= 9:
-            row["host-arch"] = "x86_64"
+            row["host-arch"] = host.spec.arch
         yield row
 
 
@@ -130,7 +130,8 @@ def current_status(request: Request) -> object:
     guest = request.vm()
     ha = {"managed": 1, "state": guest.ha_state} if guest.ha_state else {"managed": 0}
     agent = {"agent": 1} if guest.has_agent_configured else {}
-    return {**_live_row(request, guest), "qmpstatus": guest.status, "ha": ha, **agent}
+    actual = {"balloon": guest.actual_mib * MIB} if guest.is_running and guest.config.get("balloon") != 0 else {}
+    return {**_live_row(request, guest), "qmpstatus": guest.status, "ha": ha, **agent, **actual}
 
 
 def _live_rows(request: Request, guest_type: str) -> list[Row]:

@@ -117,6 +117,8 @@ def _scan_volumes(request: Request, guest: Guest, drives: list[Drive], log: list
 def _obstacle(request: Request, guest: Guest, drive: Drive) -> str | None:
     if drive.is_cdrom:
         return "local cdrom image"
+    if not drive.belongs_to(guest.vmid):
+        return f"owned by other VM (owner = VM {properties.owner_of(drive.volid)})"
     if base := request.datacenter.volume(drive, guest.host).base:
         return f"can't migrate '{drive.volid}' as it's a clone of '{base.partition(':')[2]}'"
     if guest.is_running and not request.params.get("with-local-disks"):

@@ -34,10 +34,11 @@ def _start(request: Request) -> str:
         guest = request.vm()
         if guest.is_template:
             raise ApiError("you can't start a vm if it's a template")
-        guest.check_unlocked(request.skiplock)
+        guest.check_unlocked(request.skiplock or guest.is_hibernated)
         if guest.is_running:
             raise ApiError(f"VM {guest.vmid} already running")
-        editing.apply_pending(datacenter, guest)
+        if not guest.is_hibernated:
+            editing.apply_pending(datacenter, guest)
         startup.check(datacenter, guest, task.log)
         datacenter.power_on(guest)
         datacenter.note(guest, "start", task.caller)

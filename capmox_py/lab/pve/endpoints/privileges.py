@@ -8,7 +8,7 @@ from capmox_py.lab.pve.routing import Request
 
 
 def check_device(request: Request, key: str, value: Value) -> None:
-    """May the caller give a VM this bridge or passed-through device?"""
+    """May the caller give a VM this bridge, CPU model or device of the host?"""
     kind = options.kind_of(key)
     if kind == "net":
         settings = Nic.parse(value).settings
@@ -21,6 +21,14 @@ def check_device(request: Request, key: str, value: Value) -> None:
             request.require(f"/mapping/{kind.removeprefix('host')}/{device['mapping']}", "Mapping.Use")
         elif device.get("host") != "spice":
             raise ApiError(f"only root can set '{key}' config for {'real' if kind == 'usb' else 'non-mapped'} devices")
+    elif kind == "virtiofs":
+        request.require(f"/mapping/dir/{properties.parse(value, 'dirid').get('dirid')}", "Mapping.Use")
+    elif kind == "rng" and properties.parse(value, "source").get("source") == "/dev/hwrng":
+        request.require("/mapping/hwrng", "Mapping.Use")
+    elif key == "cpu" and request.datacenter.version >= 9:
+        model = properties.parse(value, "cputype").get("cputype", "")
+        if model.startswith("custom-"):
+            request.require(f"/mapping/cpu/{model.removeprefix('custom-')}", "Mapping.Use")
 
 
 def check_option(request: Request, key: str, value: Value | None) -> None:

@@ -2,21 +2,25 @@
 
 import hashlib
 import re
+from typing import get_args
 
 from capmox_py.lab.pve import properties, schema
 from capmox_py.lab.pve.endpoints.config import outcome_within
-from capmox_py.lab.pve.errors import ApiError, bad_parameters
+from capmox_py.lab.pve.errors import ApiError, bad_parameters, timed_out
 from capmox_py.lab.pve.routing import HOST, Request, route
 from capmox_py.lab.pve.schema import FLAG, Field
+from capmox_py.lab.pve.spec import StorageType
 from capmox_py.lab.pve.statistics import Row
 from capmox_py.lab.pve.storages import Storage, Volume
 from capmox_py.lab.pve.tasks import Task, Work
+from capmox_py.lab.pve.timeline import Wait
 
 _STORAGE = f"{HOST}/storage/{{storage}}"
 _READERS = "Datastore.Audit|Datastore.AllocateSpace"
 _READ = ("/storage/{storage}", _READERS)
-_CONTENT = schema.named("images|rootdir|iso|vztmpl|import|backup|snippets", "invalid content type '{}'", many=True)
+_CONTENT = schema.named("images|rootdir|iso|vztmpl|import|backup|snippets|none", "invalid content type '{}'", many=True)
 _INDEX = {"content": _CONTENT, "enabled": FLAG, "storage": schema.STORAGE, "target": schema.HOST}
+_TYPE = Field(enum=get_args(StorageType), only_in_8=("glusterfs",))
 _UPLOAD = {
     "content": schema.required(schema.choice("iso vztmpl import")),
     "filename": Field(required=True, max_length=255),
@@ -40,6 +44,20 @@ def _status(storage: Storage, host: str) -> Row:
         "used": used,
         "avail": max(0, total - used),
     }
+
+
+@route("GET", "/storage", {"type": _TYPE})
+def definitions(request: Request) -> object:
+    """Lists the entries of storage.cfg, in which an option that is off is left out."""
+    rows = []
+    for name, storage in request.datacenter.storages.items():
+        spec = storage.spec
+        if request.may(f"/storage/{name}", _READERS) and request.params.get("type", spec.type) == spec.type:
+            row: Row = {"storage": name, "type": spec.type, "content": ",".join(spec.content)}
+            flags = {"shared": spec.shared, "sparse": spec.sparse, "disable": not storage.enabled}
+            row |= {flag: 1 for flag, is_on in flags.items() if is_on}
+            rows.append(row | ({"nodes": ",".join(spec.hosts)} if spec.hosts else {}))
+    return rows
 
 
 @route("GET", f"{HOST}/storage", _INDEX, protected=True)
@@ -145,6 +163,7 @@ def upload(request: Request) -> object:
         raise ApiError(f"storage '{storage.name}' does not support '{kind}' content")
     if request.host not in datacenter.hosts:
         raise ApiError(f"hostname lookup '{request.host}' failed - failed to get address info for: {request.host}")
+    _activate_over_ssh(request)
 
     def body(task: Task) -> Work:
         task.log.append(f"target node: {request.host}")
@@ -158,6 +177,17 @@ def upload(request: Request) -> object:
             raise ApiError(f"import failed: {error.message}") from None
 
     return datacenter.start_task(request.entry_host, "imgcopy", "", request.caller.id, body).upid
+
+
+def _activate_over_ssh(request: Request) -> None:
+    """Runs inside the request, so a target that hangs holds a worker of the host that took the upload."""
+    datacenter, target = request.datacenter, request.datacenter.hosts[request.host]
+    datacenter.timeline.block(Wait(datacenter.timing.proxy_timeout, lambda: target.state != "hanging"))
+    if target.state == "hanging":
+        raise timed_out()
+    if not target.is_up:
+        cause = "command '/usr/bin/ssh' failed: exit code 255"
+        raise ApiError(f"can't activate storage '{request.params['storage']}' on node '{target.name}': {cause}")
 
 
 def _check_checksum(request: Request) -> None:
