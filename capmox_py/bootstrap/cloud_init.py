@@ -1,4 +1,4 @@
-"""NoCloud's meta-data and network-config, in the shape that CAPMOX gives them, which Talos reads as well."""
+"""NoCloud's files beside the user data. meta-data and network-config have CAPMOX's shape, which Talos reads too."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,6 +7,16 @@ import yaml
 
 from capmox_py.bootstrap.guest_network import GuestNetwork, GuestRoute, GuestRule, GuestVRF, Interface
 from capmox_py.bootstrap.identity import Identity
+
+# The ISO is removed once the node has joined. Where NoCloud is its only datasource, cloud-init would take the next boot
+# for that of a new instance, and replace the network with DHCP and the host keys with new ones. With this marker it
+# trusts what it has cached, until `cloud-init clean`. The setting manual_cache_clean makes the same file, but is not in
+# the schema of user data, and a hook runs whichever modules the image has enabled.
+VENDOR_DATA = b"""\
+#cloud-boothook
+#!/bin/sh
+touch /var/lib/cloud/instance/manual-clean
+"""
 
 
 class _QuotingDumper(yaml.SafeDumper):
@@ -19,8 +29,8 @@ _QuotingDumper.add_representer(str, lambda dumper, text: dumper.represent_scalar
 def meta_data(identity: Identity) -> bytes:
     entries = {
         "instance-id": identity.instance_id,
-        "local-hostname": identity.name,
-        "hostname": identity.name,
+        "local-hostname": identity.hostname,
+        "hostname": identity.hostname,
         "provider-id": identity.provider_id if identity.inject_provider_id else None,
         "kubernetes-version": identity.kubernetes_version,
         "proxmox_node": identity.host,

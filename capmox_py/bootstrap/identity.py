@@ -1,6 +1,20 @@
 """Who a guest is, as its metadata tells it."""
 
+import hashlib
 from dataclasses import dataclass
+
+_MAX_LABEL = 63
+
+
+def hostname_of(machine: str) -> str:
+    """Returns a machine's name as one DNS label.
+
+    cloud-init and Talos cut a name at its first dot, which would give all the nodes of `prod.eu` the name `prod`.
+    """
+    label = machine.replace(".", "-")
+    if len(label) <= _MAX_LABEL:
+        return label
+    return f"{label[: _MAX_LABEL - 9]}-{hashlib.sha256(machine.encode()).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)
@@ -11,6 +25,10 @@ class Identity:
     zone: str
     kubernetes_version: str | None
     inject_provider_id: bool
+
+    @property
+    def hostname(self) -> str:
+        return hostname_of(self.name)
 
     @property
     def instance_id(self) -> str:

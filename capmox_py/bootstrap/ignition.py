@@ -39,7 +39,7 @@ def parse(data: bytes) -> _Object:
 
 def extend(data: bytes, identity: Identity, network: GuestNetwork) -> bytes:
     config = parse(data)
-    files = {"/etc/hostname": f"{identity.name}\n", "/etc/proxmox-env": systemd.environment_file(identity, network)}
+    files = {"/etc/hostname": f"{identity.hostname}\n", "/etc/proxmox-env": systemd.environment_file(identity, network)}
     units = systemd.networkd_units(network)
     if config["ignition"]["version"].startswith("2."):
         _add_files(config, files, filesystem="root")

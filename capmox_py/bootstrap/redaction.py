@@ -5,9 +5,10 @@ import re
 _WORD = re.compile(r"[\w+/=.@!#$%^&*~-]+")
 # A key of cloud-config, or the path of a file that it writes: these say where the fault lies, and are never the secret.
 _LABEL = re.compile(r"""^(\w+):|^[ -]*path: +["']?(/[\w/.-]+)""", re.MULTILINE)
-# cloud-init's own words for the commonest failures, which a comment or a script in the data may happen to use too.
+# The words of cloud-init's and kubeadm's commonest failures, which the data may happen to use too.
 _STOCK_WORDS = re.compile(
     r"(?i)runparts|failures?|failed|attempted|commands?|unexpected|error|while|running|exit|code|reason|std(out|err)"
+    r"|cloud-init|jinja|template|kubeadm|kubelet|execution|phase|preflight|container|runtime|found"
 )
 _LOOKS_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
 _SHORTEST_SECRET = 4
@@ -25,7 +26,7 @@ def redact(message: str, payload: bytes) -> str:
     long_values = [value for value in values if len(value) >= _SHORTEST_FRAGMENT]
 
     def is_secret(word: str) -> bool:
-        if len(word) < _SHORTEST_SECRET or word in labels or _STOCK_WORDS.fullmatch(word):
+        if len(word) < _SHORTEST_SECRET or word in labels or _STOCK_WORDS.fullmatch(word.rstrip(".")):
             return False
         if word in values or _LOOKS_RANDOM.search(word):
             return True

@@ -1,12 +1,13 @@
 """The NoCloud ISO that carries a machine's bootstrap data to its guest."""
 
 import io
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pycdlib
 
-from capmox_py.bootstrap import cloud_init, ignition
+from capmox_py.bootstrap import cloud_init, ignition, talos
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.guest_network import GuestNetwork
 from capmox_py.bootstrap.identity import Identity
@@ -19,6 +20,15 @@ class Payload:
     data: bytes = field(repr=False)
     format: str | None
 
+    @property
+    def is_ignition(self) -> bool:
+        return self.format == "ignition"
+
+    @property
+    def is_talos(self) -> bool:
+        """Talos's provider writes no format, so the keys at the top of its machine config must tell."""
+        return all(re.search(key, self.data, re.MULTILINE) for key in (rb"^version: *v1alpha1\b", rb"^machine:"))
+
 
 def check_payload(payload: Payload) -> None:
     """Raises BootstrapError if no guest could boot from this, so that it is known before anything is cloned."""
@@ -27,20 +37,23 @@ def check_payload(payload: Payload) -> None:
         raise BootstrapError(f"the bootstrap Secret's format is {payload.format[:32]!r}, not cloud-config or ignition")
     if not payload.data.strip():
         raise BootstrapError("the bootstrap Secret's value is empty")
-    if payload.format == "ignition":
+    if payload.is_ignition:
         ignition.parse(payload.data)
 
 
 def build_seed(payload: Payload, identity: Identity, network: GuestNetwork) -> bytes:
     """The ISO. It holds time stamps, so the same input does not give the same bytes."""
     check_payload(payload)
-    if payload.format == "ignition":
-        user_data = ignition.extend(payload.data, identity, network)
-        network_config = cloud_init.empty_network_config()
+    # The data is never parsed as cloud-config: it may be Jinja, MIME or gzip.
+    files = {"user-data": payload.data, "meta-data": cloud_init.meta_data(identity)}
+    if payload.is_ignition:
+        files["user-data"] = ignition.extend(payload.data, identity, network)
+        files["network-config"] = cloud_init.empty_network_config()
+    elif payload.is_talos:
+        files["network-config"] = cloud_init.network_config(talos.adapt(network))
     else:
-        user_data = payload.data  # never parsed: it may be Jinja, MIME, gzip or a Talos machine config
-        network_config = cloud_init.network_config(network)
-    return _iso({"user-data": user_data, "meta-data": cloud_init.meta_data(identity), "network-config": network_config})
+        files |= {"network-config": cloud_init.network_config(network), "vendor-data": cloud_init.VENDOR_DATA}
+    return _iso(files)
 
 
 def _iso(files: Mapping[str, bytes]) -> bytes:

@@ -19,7 +19,7 @@ def environment_file(identity: Identity, network: GuestNetwork) -> str:
     addresses = [address for interface in network.interfaces for address in interface.addresses]
     return _lines(
         [
-            ("COREOS_CUSTOM_HOSTNAME", identity.name),
+            ("COREOS_CUSTOM_HOSTNAME", identity.hostname),
             ("COREOS_CUSTOM_INSTANCE_ID", identity.instance_id),
             ("COREOS_CUSTOM_PROVIDER_ID", identity.provider_id),
             ("COREOS_CUSTOM_PRIVATE_IPV4", next((address for address in addresses if address.version == 4), None)),

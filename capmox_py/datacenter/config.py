@@ -67,6 +67,12 @@ class VmConfig:
         return properties.parse_tags(self.options.get("tags", ""))
 
     @property
+    def is_arm(self) -> bool:
+        """On an ARM host a VM may leave `arch` out. The machine type `virt` exists only there."""
+        machine = properties.parse(self.options.get("machine", ""), "type").get("type", "")
+        return self.options.get("arch") == "aarch64" or machine.startswith("virt")
+
+    @property
     def memory_mib(self) -> int:
         return int(properties.parse(self.options.get("memory", ""), "current").get("current", 512))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from capmox_py.datacenter.config import Changes, VmConfig
 from capmox_py.proxmox.call import Call
-from capmox_py.proxmox.errors import AgentSilent
+from capmox_py.proxmox.errors import AgentSilent, refusal
 from capmox_py.proxmox.tasks import Task
 from capmox_py.proxmox.transport import Transport
 
@@ -102,7 +102,10 @@ class Vm:
     def agent_addresses(self) -> dict[str, list[str]]:
         """In CIDR form, by MAC in upper case. A bridge or VLAN in the guest shares its MAC with the NIC below it."""
         addresses: dict[str, list[str]] = {}
-        for interface in self._call("GET", "/agent/network-get-interfaces").get("result") or []:
+        result = self._call("GET", "/agent/network-get-interfaces").get("result") or []
+        if isinstance(result, dict):  # Proxmox hands on the agent's error as if it were the answer
+            raise refusal(f"Agent error: {result.get('error', {}).get('desc', result)}")
+        for interface in result:
             found = addresses.setdefault(str(interface.get("hardware-address", "")).upper(), [])
             found += filter(None, map(_cidr, interface.get("ip-addresses") or []))
         return addresses

@@ -28,8 +28,10 @@ def _size(size: Size, config: VmConfig) -> Changes:
     options: Changes = {"memory": size.memory_mib, "sockets": size.sockets, "cores": size.cores}
     if size.balloon_mib:
         options["balloon"] = size.balloon_mib
-    elif int(config.options.get("balloon", 0)) >= min(size.memory_mib, config.memory_mib):
-        options["balloon"] = size.memory_mib  # a template that does not balloon must not make a larger VM do so
+        if config.options.get("shares") == "0":  # it would hold the VM at its floor, however much the host has free
+            options["shares"] = None
+    elif int(config.options.get("balloon", 0)):
+        options["balloon"] = size.memory_mib  # the VM would start at the template's floor, and be charged in full
     if size.cpu_limit_milli and size.cpu_limit_milli <= _MAX_CPU_LIMIT_MILLI:
         options["cpulimit"] = cores(size.cpu_limit_milli)
     elif config.sockets * config.cores <= float(config.options.get("cpulimit", 0)) < size.vcpus:

@@ -5,7 +5,7 @@ import yaml
 
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import Payload, build_seed, check_payload
-from tests.bootstrap.builders import SHAPES, UUID, an_identity, files_of
+from tests.bootstrap.builders import SHAPES, UUID, V4, V6, a_network, an_identity, files_of
 
 CLOUD_CONFIG = Payload(b"#cloud-config\n", "cloud-config")
 
@@ -17,7 +17,7 @@ def read(file, shape="IPv4", **identity):
 def test_the_seed_is_a_nocloud_volume():
     seed = build_seed(CLOUD_CONFIG, an_identity(), SHAPES["IPv4"])
     assert seed[0x8028:0x8048].rstrip() == b"cidata"  # the label in the primary volume descriptor
-    assert sorted(files_of(seed)) == ["meta-data", "network-config", "user-data"]
+    assert sorted(files_of(seed)) == ["meta-data", "network-config", "user-data", "vendor-data"]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,8 @@ def test_meta_data_leaves_out_what_is_not_asked_for():
 @pytest.mark.parametrize("text", ["no", "y", "1e3", "0o17", "1.30", "null", "2026-01-01", "a: b\nc: d"])
 def test_strings_stay_strings_in_any_yaml_dialect(text):
     document = yaml.compose(read("meta-data", name=text, host=text, zone=text, kubernetes_version=text))
-    assert [(value.value, value.style) for _, value in document.value[1:]] == [(text, '"')] * 5
+    texts = [text.replace(".", "-")] * 2 + [text] * 3
+    assert [(value.value, value.style) for _, value in document.value[1:]] == [(each, '"') for each in texts]
 
 
 def test_an_all_digit_mac_is_not_a_number():
@@ -120,3 +121,27 @@ def test_network_config():
               routes: [{to: 10.9.0.0/16, via: 198.51.100.9, table: 500}]
               routing-policy: [{from: 198.51.100.0/24, table: 500}]
     """)
+
+
+@pytest.mark.parametrize(
+    ("name", "hostname"),
+    [
+        ("prod.eu-workers-x7", "prod-eu-workers-x7"),
+        ("a" * 63, "a" * 63),
+        ("a" * 64, "a" * 54 + "-ffe054fe"),
+    ],
+)
+def test_the_host_name_is_one_label(name, hostname):
+    meta_data = yaml.safe_load(read("meta-data", name=name))
+    assert (meta_data["local-hostname"], meta_data["hostname"]) == (hostname, hostname)
+
+
+def test_talos_gets_an_all_zero_gateway_for_a_route_on_the_link():
+    network = a_network({"routes": [{"to": "203.0.113.0/24"}, {"to": "2001:db8:1::/64"}]}, net0=[V4, V6])
+
+    def gateways(data):
+        config = yaml.safe_load(files_of(build_seed(Payload(data, None), an_identity(), network))["network-config"])
+        return [route.get("via") for route in config["network"]["ethernets"]["eth0"]["routes"][2:]]
+
+    assert gateways(b"version: v1alpha1\ndebug: false\nmachine:\n  type: worker\n") == ["0.0.0.0", "::"]
+    assert gateways(b"#cloud-config\nwrite_files:\n- content: |\n    version: v1alpha1\n    machine: x\n") == [None] * 2

@@ -118,6 +118,27 @@ def test_hand_made_templates_boot_from_their_disk_with_our_iso_as_the_only_seed(
     rig.assert_nothing_left()
 
 
+def test_a_cloud_image_keeps_its_tuning_and_sees_its_seed_on_x86_and_on_arm(rig):
+    def a_cloud_image(vmid, **options):
+        tuning = {
+            "scsihw": "virtio-scsi-single",
+            "scsi0": f"ceph:base-{vmid}-disk-0,discard=on,iothread=1,size=20G,ssd=1",
+            "net0": "virtio=BC:24:11:00:00:09,bridge=vmbr0,mtu=1400,queues=4,tag=30",
+            "ide2": f"ceph:vm-{vmid}-cloudinit,media=cdrom",
+            "balloon": 1024,
+        }
+        return a_template(vmid, **tuning, **options) | {"behaviour": {"lacksAhci": True}}
+
+    rig.start(a_lab(guests=[a_cloud_image(9000, machine="q35"), a_cloud_image(9001, arch="aarch64")]))
+    rig.cluster()
+    for name in (rig.machine("x86"), rig.machine("arm", templateID=9001)):
+        rig.provisioned(name)
+        vm = rig.vm(name)
+        assert vm.config["net0"].endswith(",bridge=vmbr0,mtu=1400,queues=4,tag=30")
+        assert vm.config["scsi0"].endswith(",discard=on,iothread=1,size=40G,ssd=1")
+        assert (vm.boot.memory_mib, "user-data" in vm.boot.files) == (4096, True)
+
+
 def test_a_boot_volume_below_the_templates_is_refused_before_any_clone(rig):
     rig.start()
     rig.cluster()

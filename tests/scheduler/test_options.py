@@ -31,8 +31,9 @@ def extras(template, mib=4096, sockets=1, cores=4, machine=None, **placement):
     [
         pytest.param({}, {}, {}, id="a plain template needs only the size"),
         pytest.param({"balloon": 8192}, {}, {"balloon": 4096}, id="a balloon above the memory comes down"),
-        pytest.param({"memory": 2048, "balloon": 1024}, {}, {}, id="a lower one stays"),
-        pytest.param({"memory": 2048, "balloon": 2048}, {}, {"balloon": 4096}, id="unless it was all of the memory"),
+        pytest.param({"memory": 2048, "balloon": 1024}, {}, {"balloon": 4096}, id="a lower one goes up"),
+        pytest.param({"memory": 2048, "balloon": 2048}, {}, {"balloon": 4096}, id="as does one of all the memory"),
+        pytest.param({"balloon": 0}, {}, {}, id="a VM without the device gets none"),
         pytest.param({"cores": 2, "cpulimit": 2}, {}, {"cpulimit": None}, id="a cpulimit that limited nothing goes"),
         pytest.param({"cores": 2, "cpulimit": 1.5}, {}, {}, id="one that did stays"),
         pytest.param({"vcpus": 8}, {}, {"vcpus": None}, id="vcpus goes"),

@@ -20,17 +20,51 @@ def with_leases(
     addresses = {}
     for nic in nics:
         own = static.get(nic.name, ())
-        others = _normalized([*own, *endpoints])
-        usable = [
-            address
-            for address in map(ip_interface, reported.get(nic.name, ()))
-            if not (address.ip.is_link_local or address.ip.is_loopback or str(address.ip) in others)
-        ]
-        leases = [_leases(usable, family) for family, asked in ((4, nic.dhcp4), (6, nic.dhcp6)) if asked]
+        usable = _usable(reported.get(nic.name, ()), [*own, *endpoints])
+        leases = [_leases(usable, family) for family in _families(nic)]
         if not all(leases):
             return None
         addresses[nic.name] = list(dict.fromkeys([*own, *(ip for family in leases for ip in family)]))
     return addresses
+
+
+def renewed(
+    nics: Sequence[NetworkDevice],
+    reported: Mapping[str, Sequence[str]],
+    known: Mapping[str, Sequence[str]],
+    endpoints: Collection[str],
+) -> dict[str, list[str]]:
+    """Returns the known addresses, with each lease that the guest has lost replaced by what it got in its place.
+
+    An address that comes while none goes is no lease: a node also gains the addresses of Services. One that goes while
+    none comes stays, since DHCP may be about to give it back.
+    """
+    addresses = {name: list(each) for name, each in known.items()}
+    for nic in nics:
+        usable = _usable(reported.get(nic.name, ()), endpoints)
+        present = {str(address.ip) for address in usable}
+        for family in _families(nic):
+            own = addresses.get(nic.name, [])
+            of_family = [ip for ip in own if ip_address(ip).version == family]
+            lost = [ip for ip in of_family if ip not in present]
+            gained = [ip for ip in _leases(usable, family) if ip not in own]
+            if gained and (lost or not of_family):
+                place = own.index(lost[0]) if lost else len(own)
+                addresses[nic.name] = [*own[:place], *gained, *(ip for ip in own[place:] if ip not in lost)]
+    return addresses
+
+
+def _families(nic: NetworkDevice) -> list[int]:
+    return [family for family, asked in ((4, nic.dhcp4), (6, nic.dhcp6)) if asked]
+
+
+def _usable(reported: Iterable[str], excluded: Iterable[str]) -> list[IPv4Interface | IPv6Interface]:
+    others = _normalized(excluded)
+    return [
+        address
+        for address in map(ip_interface, reported)
+        if not (address.ip.is_link_local or address.ip.is_loopback or str(address.ip) in others)
+    ]
 
 
 def _leases(usable: Sequence[IPv4Interface | IPv6Interface], family: int) -> list[str]:

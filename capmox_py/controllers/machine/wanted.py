@@ -11,10 +11,12 @@ from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import Changes, Drive, VmConfig
 from capmox_py.scheduler.options import vm_options
 
-# ide0 is where CAPMOX puts the ISO, and with ide2 all that every machine type has.
-_ISO_DRIVES = ("ide0", "ide2", "ide1", "ide3", *(f"sata{index}" for index in range(6)))
+# ide0 is where CAPMOX puts the ISO, and with ide2 all that every x86 machine type has.
+_IDE_SLOTS = ("ide0", "ide2", "ide1", "ide3", *(f"sata{index}" for index in range(6)))
+_SCSI_SLOTS = tuple(f"scsi{index}" for index in range(30, 0, -1))  # the Proxmox CSI plugin fills 1 to 29 from below
 # Talos boots from an ISO named nocloud-amd64.iso, which is no seed.
 _SEED_NAME = re.compile(r"cidata|cloud-?init|user-data|seed|nocloud(?!-a(md|rm)64)|capmox-py", re.IGNORECASE)
+_CAPMOX_ISO_TAG = "go-proxmox+cloud-init"
 _TOO_SMALL_TO_BOOT_BYTES, _TOO_LARGE_FOR_A_SEED_BYTES = 1 << 20, 32 << 20
 
 
@@ -29,6 +31,18 @@ def changes_for(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> C
         "onboot": config.options.get("onboot", 1),
     }
     return {option: value for option, value in wanted.items() if not _same(config.options.get(option), value)}
+
+
+def changes_after_join(record: Record, config: VmConfig) -> Changes:
+    """Returns what ejects the ISO and lowers the balloon's floor. A floor that an admin has set meanwhile stays."""
+    size, changes = record.placement.size, Changes()
+    if record.iso and (drive := drive_holding(record.iso.volume, config)):
+        changes[drive] = "none,media=cdrom"
+        if _CAPMOX_ISO_TAG in config.tags:
+            changes["tags"] = ";".join(tag for tag in config.tags if tag != _CAPMOX_ISO_TAG) or None
+    if size.balloon_mib not in (None, size.memory_mib) and config.options.get("balloon") == str(size.memory_mib):
+        changes["balloon"] = size.balloon_mib
+    return changes
 
 
 def allocates_disks(changes: Changes, spec: ProxmoxMachineSpec) -> bool:
@@ -46,16 +60,18 @@ def drive_holding(volume: str, config: VmConfig) -> str | None:
 
 
 def _nic(nic: NetworkDevice, mac: str, config: VmConfig) -> str:
-    """The spec decides all that it has a field for. Other settings of the template, such as `firewall`, stay."""
+    """Returns the template's NIC with what the spec sets. A link that is down would keep the node from joining."""
     inherited = properties.parse(config.options.get(nic.name, ""))
-    kept: dict[str, str] = {key: inherited[key] for key in ("firewall", "rate", "trunks") if key in inherited}
+    kept = {
+        key: value for key, value in inherited.items() if key not in ("", "model", "link_down") and value.upper() != mac
+    }
     bridge = nic.bridge or inherited.get("bridge")
     if not bridge:
         raise ValueError(f"{nic.name} needs a bridge, since the template has no such NIC to take it from")
-    own = {nic.model: mac, "bridge": bridge, "mtu": nic.mtu, "tag": nic.vlan, "queues": nic.queues}
-    if nic.bridge is None:  # a VLAN belongs to its bridge
-        own["tag"] = nic.vlan or inherited.get("tag")
-    return properties.render({**own, **kept})
+    if bridge != inherited.get("bridge"):  # on another bridge, these two may not exist or may fail the start
+        kept = {key: value for key, value in kept.items() if key not in ("tag", "mtu")}
+    asked = {"bridge": bridge, "mtu": nic.mtu, "tag": nic.vlan, "queues": nic.queues}
+    return properties.render({nic.model: mac, **kept, **{key: value for key, value in asked.items() if value}})
 
 
 def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
@@ -64,13 +80,24 @@ def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> 
     drives = config.drives
     rivals = [drive.key for drive in drives.values() if drive.volume != record.iso.volume and _is_seed(drive)]
     changes: Changes = dict.fromkeys(rivals)
-    if drive_holding(record.iso.volume, config):
+    if config.is_arm:  # it has no IDE bus, so even an empty drive there would fail the start
+        changes |= {key: None for key, drive in drives.items() if key.startswith("ide") and drive.is_cdrom}
+    if drive_holding(record.iso.volume, config) not in (None, *changes):
         return changes
     reserved = {volume.disk for volume in (spec.disks and spec.disks.additional_volumes) or []}
-    free = (key for key in _ISO_DRIVES if key not in reserved and (key not in drives or drives[key].volume == "none"))
+    free = (
+        key for key in _iso_slots(config) if key not in reserved and (key not in drives or drives[key].volume == "none")
+    )
     if key := next(free, None):
         return changes | {key: f"{record.iso.volume},media=cdrom"}
-    raise ValueError("the template has no free IDE or SATA slot for the ISO")
+    raise ValueError("the template has no free slot for the ISO")
+
+
+def _iso_slots(config: VmConfig) -> tuple[str, ...]:
+    """VirtIO SCSI is what cloud images are sure to see in time: their kernels may lack AHCI, which q35's IDE is."""
+    if config.is_arm:
+        return _SCSI_SLOTS
+    return _SCSI_SLOTS + _IDE_SLOTS if config.options.get("scsihw", "").startswith("virtio") else _IDE_SLOTS
 
 
 def _is_seed(drive: Drive) -> bool:

@@ -85,7 +85,8 @@ class System:
             first_boot["/etc/kubernetes/kubelet.conf"] = []
             if self.boot.is_first and _SENTINEL.rpartition("/")[2].encode() in self.boot.files.get("user-data", b""):
                 first_boot[_SENTINEL] = ["success"]
-        return this_boot | first_boot if self.boot.is_first else first_boot | this_boot
+        image: dict[str, list[str]] = {} if self.behaviour.lacks_netplan else {"/usr/sbin/netplan": []}
+        return image | (this_boot | first_boot if self.boot.is_first else first_boot | this_boot)
 
 
 def _sh(system: System, arguments: list[str]) -> Ending | None:

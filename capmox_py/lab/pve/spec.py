@@ -131,6 +131,7 @@ class Behaviour(_Section):
     cloud_init_version: str = Field("25.1", pattern=r"^\d+\.\d+(\.\d+)?$", coerce_numbers_to_str=True)
     only_no_cloud: bool = Field(False, description="cloud-init's datasource_list is [NoCloud] or [NoCloud, None].")
     kubeadm: Literal["succeeds", "fails"] = Field("succeeds", description="A failure that cloud-init does not notice.")
+    lacks_netplan: bool = False
     lacks_ahci: bool = Field(False, description="Its kernel sees no SATA drive, and on q35 no IDE drive.")
     lease_seconds: PositiveFloat | None = Field(None, description="How often DHCP gives it other addresses.")
     memory_use_percent: int = Field(50, ge=0, le=100)
