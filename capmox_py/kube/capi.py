@@ -9,6 +9,7 @@ IPAM_GROUP = names.IPAM_GROUP
 CLUSTER = Resource(GROUP, "v1beta2", "Cluster", "clusters")
 MACHINE = Resource(GROUP, "v1beta2", "Machine", "machines")
 MACHINE_DEPLOYMENT = Resource(GROUP, "v1beta2", "MachineDeployment", "machinedeployments")
+MACHINE_SET = Resource(GROUP, "v1beta2", "MachineSet", "machinesets")
 MACHINE_HEALTH_CHECK = Resource(GROUP, "v1beta2", "MachineHealthCheck", "machinehealthchecks")
 
 IP_ADDRESS_CLAIM = Resource(IPAM_GROUP, "v1beta2", "IPAddressClaim", "ipaddressclaims")

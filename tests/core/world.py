@@ -76,7 +76,7 @@ class World:
             )
         self.create(capi.CLUSTER, "c", {"infrastructureRef": reference(FAKE_CLUSTER, "c")} | spec)
 
-    def add_deployment(self, replicas):
+    def add_deployment(self, replicas, **metadata):
         config = {"apiGroup": "bootstrap.cluster.x-k8s.io", "kind": "KubeadmConfigTemplate", "name": "md"}
         machine = {
             "clusterName": "c",
@@ -84,7 +84,7 @@ class World:
             "infrastructureRef": reference(FAKE_TEMPLATE, "v1"),
         }
         spec = {"clusterName": "c", "replicas": replicas, "selector": {}, "template": {"spec": machine}}
-        self.create(capi.MACHINE_DEPLOYMENT, "md", spec)
+        return self.create(capi.MACHINE_DEPLOYMENT, "md", spec, **metadata)
 
     def running(self, count, image="v1"):
         """Waits until there are exactly that many Machines, all running that image."""

@@ -9,7 +9,7 @@ from capmox_py.cli.errors import CommandError
 from capmox_py.controllers.manager import Manager
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube.client import Client
-from capmox_py.lab.core import Core, core_crds
+from capmox_py.lab.core import Core, core_crds, other_providers_crds
 from capmox_py.lab.kubernetes import ApiServer, LabError, Webhooks
 from capmox_py.webhooks.registration import validating_configuration
 from capmox_py.webhooks.server import WebhookServer
@@ -25,7 +25,7 @@ def management_cluster(state_dir: Path, *, is_real: bool = False) -> Iterator[Ap
     try:
         with ExitStack() as parts:
             server = ApiServer(state_dir, keep=is_real)
-            server.start(core_crds(), WEBHOOKS)
+            server.start([*core_crds(), *other_providers_crds()], WEBHOOKS)
             parts.callback(server.stop)
             kube = parts.enter_context(closing(Client.connect(server.kubeconfig, pool_size=64)))
             core = Core(kube, boot_seconds=REAL_BOOT_SECONDS if is_real else 0)

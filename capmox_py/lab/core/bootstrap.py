@@ -1,4 +1,4 @@
-"""Plays the kubeadm bootstrap provider, with data that is well-formed and sets nothing up."""
+"""Plays the bootstrap provider, with data that is well-formed and sets nothing up."""
 
 import json
 from contextlib import suppress
@@ -16,12 +16,14 @@ PLACEHOLDERS = {
 }
 
 
-def can_bootstrap(machine: Object, cluster: Object) -> bool:
+def can_bootstrap(caches: Caches, machine: Object, cluster: Object) -> bool:
     """Workers need a control plane to join, if the Cluster has one that the lab can bring up."""
-    return has_reached(cluster, "infrastructureProvisioned") and (
-        is_control_plane(machine)
-        or has_reached(cluster, "controlPlaneInitialized")
-        or dig(cluster, "spec", "controlPlaneRef", "kind") != CONTROL_PLANE.kind
+    if not has_reached(cluster, "infrastructureProvisioned"):
+        return False
+    if is_control_plane(machine) or has_reached(cluster, "controlPlaneInitialized"):
+        return True
+    return dig(cluster, "spec", "controlPlaneRef", "kind") != CONTROL_PLANE.kind and not caches.control_plane_of(
+        cluster
     )
 
 

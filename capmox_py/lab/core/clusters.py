@@ -1,6 +1,7 @@
 """Plays core's Cluster controller."""
 
-from capmox_py.kube import capi
+import structlog
+
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Controller, Outcome
 from capmox_py.kube.informer import Informer
@@ -14,10 +15,12 @@ from capmox_py.lab.core.contract import (
     is_control_plane,
     is_paused,
 )
-from capmox_py.lab.core.crds import CONTROL_PLANE
 from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, report, section
 
 FINALIZER = "cluster.cluster.x-k8s.io"
+_NO_TOPOLOGY = "the lab does not act on spec.topology; apply the control plane and the MachineDeployments themselves"
+
+log = structlog.get_logger()
 
 
 class Clusters:
@@ -26,8 +29,10 @@ class Clusters:
         self.controller = Controller("core-cluster", self._reconcile, workers=1)
         caches.clusters.subscribe(on_change(lambda cluster: self.controller.queue.add(key_of(cluster))))
         caches.subscribe_to_infrastructure(on_change(self._wake_users))
-        caches.groups[CONTROL_PLANE.kind].subscribe(on_change(self._wake_users))
-        caches.groups[capi.MACHINE_DEPLOYMENT.kind].subscribe(on_change(self._wake_cluster, of=is_deleting))
+        for control_planes in caches.control_planes.values():
+            control_planes.subscribe(on_change(self._wake_users))
+        for workers in (caches.deployments, caches.sets):
+            workers.subscribe(on_change(self._wake_cluster, of=is_deleting))
         caches.machines.subscribe(on_change(self._wake_for_machine, of=has_node))
 
     def _wake_users(self, obj: Object) -> None:
@@ -58,7 +63,7 @@ class Clusters:
         if infrastructure:
             _adopt(self._caches.infrastructure(infrastructure["kind"]), infrastructure, cluster)
         if control_plane := self._caches.control_plane_of(cluster):
-            _adopt(self._caches.groups[CONTROL_PLANE.kind], control_plane, cluster)
+            _adopt(self._caches.control_planes[control_plane["kind"]], control_plane, cluster)
         with editing(self._caches.clusters, cluster):
             mirror_ready(cluster, infrastructure)
             if infrastructure and has_reached(infrastructure, "provisioned"):
@@ -66,6 +71,9 @@ class Clusters:
             if not has_reached(cluster, "controlPlaneInitialized") and self._has_control_plane_node(cluster):
                 section(cluster, "status", "initialization")["controlPlaneInitialized"] = True
                 report(cluster, "ControlPlaneInitialized", True, "Initialized")
+            if dig(cluster, "spec", "topology") and not find_condition(cluster, "TopologyReconciled"):
+                log.warning(_NO_TOPOLOGY)
+                report(cluster, "TopologyReconciled", False, "NotSimulated", _NO_TOPOLOGY)
             provisioned = has_reached(cluster, "infrastructureProvisioned")
             cluster["status"]["phase"] = "Provisioned" if provisioned else "Provisioning"
         return None
@@ -82,12 +90,11 @@ class Clusters:
         caches, key = self._caches, key_of(cluster)
         with editing(caches.clusters, cluster):
             section(cluster, "status")["phase"] = "Deleting"
-        deployments = caches.groups[capi.MACHINE_DEPLOYMENT.kind]
         machines = caches.machines.by_index("cluster", key)
         stages: list[list[tuple[Informer, Object]]] = [
-            [(deployments, deployment) for deployment in deployments.by_index("cluster", key)]
+            [(groups, obj) for groups in (caches.deployments, caches.sets) for obj in groups.by_index("cluster", key)]
             + [(caches.machines, machine) for machine in machines if not is_control_plane(machine)],
-            [(caches.groups[CONTROL_PLANE.kind], obj) for obj in [caches.control_plane_of(cluster)] if obj],
+            [(caches.control_planes[obj["kind"]], obj) for obj in [caches.control_plane_of(cluster)] if obj],
             [(caches.machines, machine) for machine in machines],
             [(caches.infrastructure(obj["kind"]), obj) for obj in [self._infrastructure_of(cluster)] if obj],
         ]

@@ -3,7 +3,9 @@
 from capmox_py.kube.client import Client
 from capmox_py.lab.core.caches import Caches
 from capmox_py.lab.core.clusters import Clusters
-from capmox_py.lab.core.groups import Groups
+from capmox_py.lab.core.deployments import Deployments
+from capmox_py.lab.core.groups import ControlPlanes, MachineSets
+from capmox_py.lab.core.health import HealthChecks
 from capmox_py.lab.core.ipam import Ipam
 from capmox_py.lab.core.machines import Machines
 
@@ -20,7 +22,10 @@ class Core:
         self._controllers = [
             Clusters(self._caches).controller,
             self._machines.controller,
-            *(Groups(self._caches, kind).controller for kind in self._caches.groups),
+            Deployments(self._caches).controller,
+            MachineSets(self._caches, self._caches.sets).controller,
+            *(ControlPlanes(self._caches, informer).controller for informer in self._caches.control_planes.values()),
+            HealthChecks(self._caches).controller,
             *Ipam(self._caches).controllers,
         ]
 

@@ -1,4 +1,6 @@
-"""Minimal CRDs for the kinds around ours. They check nothing, so v1beta1 manifests fit as well as v1beta2 ones."""
+"""Minimal CRDs for the kinds around ours. They check nothing, so a manifest of any API version fits."""
+
+from collections.abc import Sequence
 
 from capmox_py.kube import capi
 from capmox_py.kube.objects import Object
@@ -6,16 +8,42 @@ from capmox_py.kube.resources import Resource
 
 CONTROL_PLANE_GROUP = "controlplane.cluster.x-k8s.io"
 BOOTSTRAP_GROUP = "bootstrap.cluster.x-k8s.io"
+ADDONS_GROUP = "addons.cluster.x-k8s.io"
 
 CONTROL_PLANE = Resource(CONTROL_PLANE_GROUP, "v1beta2", "KubeadmControlPlane", "kubeadmcontrolplanes")
 CONFIG_TEMPLATE = Resource(BOOTSTRAP_GROUP, "v1beta2", "KubeadmConfigTemplate", "kubeadmconfigtemplates")
 
+# The providers besides kubeadm whose control planes the stand-in plays, by the first word of their kinds.
+OTHER_PROVIDERS = ("Talos", "RKE2", "KThrees", "K0s")
+_THEIR_VERSIONS = ("v1beta2", "v1beta1", "v1alpha3", "v1alpha2", "v1alpha1")
+
+
+def _resource(group: str, kind: str, plural: str | None = None) -> Resource:
+    return Resource(group, "v1beta2", kind, plural or f"{kind.lower()}s")
+
+
+OTHER_CONTROL_PLANES = [_resource(CONTROL_PLANE_GROUP, f"{provider}ControlPlane") for provider in OTHER_PROVIDERS]
+
 # Users' manifests hold these. They can be applied, and nothing acts on them.
 _ONLY_STORED = [
-    Resource(BOOTSTRAP_GROUP, "v1beta2", "KubeadmConfig", "kubeadmconfigs"),
-    Resource(CONTROL_PLANE_GROUP, "v1beta2", "KubeadmControlPlaneTemplate", "kubeadmcontrolplanetemplates"),
-    Resource(capi.GROUP, "v1beta2", "ClusterClass", "clusterclasses"),
-    Resource("addons.cluster.x-k8s.io", "v1beta2", "ClusterResourceSet", "clusterresourcesets"),
+    _resource(BOOTSTRAP_GROUP, "KubeadmConfig"),
+    _resource(CONTROL_PLANE_GROUP, "KubeadmControlPlaneTemplate"),
+    _resource(capi.GROUP, "ClusterClass", "clusterclasses"),
+    _resource(ADDONS_GROUP, "ClusterResourceSet"),
+]
+_OTHERS_ONLY_STORED = [
+    *(
+        _resource(BOOTSTRAP_GROUP, f"{provider}{kind}")
+        for provider in ("Talos", "RKE2", "KThrees", "K0sWorker")
+        for kind in ("Config", "ConfigTemplate")
+    ),
+    _resource(BOOTSTRAP_GROUP, "K0sControllerConfig"),
+    *(_resource(CONTROL_PLANE_GROUP, f"{provider}ControlPlaneTemplate") for provider in OTHER_PROVIDERS),
+    _resource(CONTROL_PLANE_GROUP, "K0smotronControlPlane"),
+    _resource(CONTROL_PLANE_GROUP, "KamajiControlPlane"),
+    _resource(ADDONS_GROUP, "HelmChartProxy", "helmchartproxies"),
+    _resource(capi.GROUP, "MachineDrainRule"),
+    _resource(capi.GROUP, "MachinePool"),
 ]
 
 _REPLICA_COLUMNS = {
@@ -43,19 +71,40 @@ def core_crds() -> list[Object]:
         crd_for(capi.CLUSTER, {"Phase": ".status.phase", "Endpoint": ".spec.controlPlaneEndpoint.host"}, "cl"),
         crd_for(capi.MACHINE, _MACHINE_COLUMNS, "ma"),
         crd_for(capi.MACHINE_DEPLOYMENT, {"Cluster": ".spec.clusterName"} | _REPLICA_COLUMNS, "md"),
+        crd_for(capi.MACHINE_SET, {"Cluster": ".spec.clusterName"} | _REPLICA_COLUMNS, "ms"),
         crd_for(capi.MACHINE_HEALTH_CHECK, {"Cluster": ".spec.clusterName"}, "mhc"),
         crd_for(CONTROL_PLANE, _REPLICA_COLUMNS, "kcp"),
         crd_for(capi.IP_ADDRESS_CLAIM, {"Pool": ".spec.poolRef.name", "Address": ".status.addressRef.name"}),
         crd_for(capi.IP_ADDRESS, {"Address": ".spec.address", "Pool": ".spec.poolRef.name"}),
         crd_for(capi.IN_CLUSTER_IP_POOL, _POOL_COLUMNS),
         crd_for(capi.GLOBAL_IN_CLUSTER_IP_POOL, _POOL_COLUMNS),
-        *(crd_for(resource, {}) for resource in [CONFIG_TEMPLATE, *_ONLY_STORED]),
+        crd_for(CONFIG_TEMPLATE, {}),
+        *(crd_for(resource, {}, warning=_only_stored(resource)) for resource in _ONLY_STORED),
     ]
 
 
-def crd_for(resource: Resource, columns: dict[str, str], *short_names: str) -> Object:
+def other_providers_crds() -> list[Object]:
+    """Returns the CRDs that only users' own files need."""
+    played = "the lab makes the Machines of a {}, and gives them placeholder bootstrap data"
+    return [
+        *(
+            crd_for(resource, _REPLICA_COLUMNS, versions=_THEIR_VERSIONS, warning=played.format(resource.kind))
+            for resource in OTHER_CONTROL_PLANES
+        ),
+        *(crd_for(each, {}, versions=_THEIR_VERSIONS, warning=_only_stored(each)) for each in _OTHERS_ONLY_STORED),
+    ]
+
+
+def _only_stored(resource: Resource) -> str:
+    return f"the lab stores a {resource.kind}, and does not act on it"
+
+
+def crd_for(
+    resource: Resource, columns: dict[str, str], *short_names: str, versions: Sequence[str] = (), warning: str = ""
+) -> Object:
+    """Returns a CRD that serves `versions`, or else the resource's and the one before. kubectl prints the `warning`."""
     subresources: Object = {"status": {}}
-    if resource in (capi.MACHINE_DEPLOYMENT, CONTROL_PLANE):
+    if "Desired" in columns:
         subresources["scale"] = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
     version = {
         "served": True,
@@ -66,7 +115,9 @@ def crd_for(resource: Resource, columns: dict[str, str], *short_names: str) -> O
             {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         ],
     }
-    older = resource.version.removesuffix("2") + "1"
+    if warning:
+        version |= {"deprecated": True, "deprecationWarning": warning}
+    versions = versions or (resource.version, resource.version.removesuffix("2") + "1")
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -80,9 +131,6 @@ def crd_for(resource: Resource, columns: dict[str, str], *short_names: str) -> O
                 "shortNames": list(short_names),
                 "categories": ["cluster-api"],
             },
-            "versions": [
-                version | {"name": resource.version, "storage": True},
-                version | {"name": older, "storage": False},
-            ],
+            "versions": [version | {"name": name, "storage": name == resource.version} for name in versions],
         },
     }

@@ -1,23 +1,26 @@
 """Plays core's Machine controller. There is no workload cluster, so a node joins as soon as its VM is provisioned."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Controller, Outcome
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of
 from capmox_py.lab.core.bootstrap import can_bootstrap, create_bootstrap_secret
 from capmox_py.lab.core.caches import Caches, identity_of, on_change
 from capmox_py.lab.core.clusters import mirror_ready
 from capmox_py.lab.core.contract import (
     CLUSTER_NAME,
+    CONTROL_PLANE_NAME,
     DELETE_HOOKS,
-    TEMPLATE_HASH,
+    SET_NAME,
     beside,
+    controller_of,
     has_node,
     has_reached,
     is_paused,
-    template_hash_of,
+    up_to_date_test,
 )
 from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, report, section
 
@@ -33,8 +36,6 @@ class Machines:
         caches.machines.subscribe(on_change(lambda machine: self.controller.queue.add(key_of(machine))))
         caches.subscribe_to_infrastructure(on_change(lambda obj: self._wake("uses", identity_of(obj))))
         caches.clusters.subscribe(on_change(lambda obj: self._wake("cluster", key_of(obj)), of=_progress_of))
-        for groups in caches.groups.values():
-            groups.subscribe(on_change(lambda group: self._wake("owner", identity_of(group)), of=template_hash_of))
 
     def let_nodes_join(self, allowed: bool) -> None:
         self._nodes_join = allowed
@@ -63,17 +64,17 @@ class Machines:
         with editing(caches.machines, machine):
             add_finalizer(machine, FINALIZER)
             add_labels(machine, {CLUSTER_NAME: key_of(cluster).name})
-            if not owners_of(machine):
+            # After a restore, a Machine with one of these labels is left for its group to adopt.
+            if not controller_of(machine) and not labels_of(machine).keys() & {SET_NAME, CONTROL_PLANE_NAME}:
                 add_owner(machine, cluster, controller=False)
-        group = caches.group_of(machine)
         infrastructure = caches.referent(machine, machine["spec"]["infrastructureRef"])
         if infrastructure:
             with editing(caches.infrastructure(infrastructure["kind"]), infrastructure):
                 add_owner(infrastructure, machine, controller=True, instead_of=tuple(caches.groups))
-                add_labels(infrastructure, labels_of(machine) if group else {CLUSTER_NAME: key_of(cluster).name})
+                add_labels(infrastructure, {CLUSTER_NAME: key_of(cluster).name})
         booting_seconds = self._booting_seconds(infrastructure)
         with editing(caches.machines, machine):
-            if not dig(machine, "spec", "bootstrap", "dataSecretName") and can_bootstrap(machine, cluster):
+            if not dig(machine, "spec", "bootstrap", "dataSecretName") and can_bootstrap(caches, machine, cluster):
                 section(machine, "spec", "bootstrap")["dataSecretName"] = create_bootstrap_secret(caches, machine)
             if dig(machine, "spec", "bootstrap", "dataSecretName"):
                 section(machine, "status", "initialization")["bootstrapDataSecretCreated"] = True
@@ -82,7 +83,9 @@ class Machines:
             if self._nodes_join and not booting_seconds and has_reached(machine, "infrastructureProvisioned"):
                 machine["status"]["nodeRef"] = {"name": key_of(machine).name}
             mirror_ready(machine, infrastructure)
-            _summarize(machine, group)
+            _summarize(machine)
+            if not find_condition(machine, "UpToDate") and (group := caches.group_of(machine)):
+                report_up_to_date(machine, up_to_date_machines(caches, group)(machine))  # the group keeps it current
         return Again(booting_seconds) if booting_seconds else None
 
     def _booting_seconds(self, infrastructure: Object | None) -> float:
@@ -110,6 +113,15 @@ class Machines:
             informer.delete(infrastructure)
 
 
+def up_to_date_machines(caches: Caches, group: Object) -> Callable[[Object], bool]:
+    """Returns a test for the Machines of a control plane or a MachineSet. A lone set never rolls out."""
+    if group["kind"] != capi.MACHINE_SET.kind:
+        return up_to_date_test(group)
+    deployment = caches.deployment_of(group)
+    verdict = deployment is None or up_to_date_test(deployment)(group)
+    return lambda _: verdict
+
+
 def _progress_of(cluster: Object) -> object:
     return dig(cluster, "spec", "paused"), dig(cluster, "status", "initialization")
 
@@ -126,7 +138,7 @@ def _copy_from(infrastructure: Object, machine: Object) -> None:
         machine["status"]["addresses"] = addresses
 
 
-def _summarize(machine: Object, group: Object | None) -> None:
+def _summarize(machine: Object) -> None:
     phases = {
         "Running": has_node(machine),
         "Provisioned": has_reached(machine, "infrastructureProvisioned"),
@@ -137,6 +149,7 @@ def _summarize(machine: Object, group: Object | None) -> None:
     ready = has_node(machine) and statuses["InfrastructureReady"] == "True"
     for type in ("Ready", "Available"):
         report(machine, type, ready, type if ready else f"Not{type}")
-    if group:
-        current = labels_of(machine).get(TEMPLATE_HASH) == template_hash_of(group)
-        report(machine, "UpToDate", current, "UpToDate" if current else "NotUpToDate")
+
+
+def report_up_to_date(machine: Object, up_to_date: bool) -> None:
+    report(machine, "UpToDate", up_to_date, "UpToDate" if up_to_date else "NotUpToDate")
