@@ -16,8 +16,9 @@ def check_health(rig, cluster="c"):
 
 
 def hold(rig, deployment):
-    """Nobody then acts on a request."""
-    rig.patch(deployment, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}}, capi.MACHINE_DEPLOYMENT)
+    """Pauses the deployment's sets, so that nobody acts on a request."""
+    for each in rig.kube.list(capi.MACHINE_SET, rig.namespace, f"{names.DEPLOYMENT_NAME_LABEL}={deployment}"):
+        rig.patch(key_of(each).name, {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}}, capi.MACHINE_SET)
 
 
 def on_pve1(machines):
