@@ -71,7 +71,9 @@ def test_a_surge_rollout_ends_with_one_of_each_group_on_each_host(rig):
 
     new = {"infrastructureRef": rig.template("new")}
     rig.patch("cp", {"spec": {"machineTemplate": {"spec": new}}}, CONTROL_PLANE)
-    rig.patch("workers", {"spec": {"template": {"spec": new}}}, capi.MACHINE_DEPLOYMENT)
+    rig.patch(
+        "workers", {"spec": {"template": {"spec": new}, "deletion": {"order": "Oldest"}}}, capi.MACHINE_DEPLOYMENT
+    )
     eventually(lambda: [annotations_of(m)[names.CLONED_FROM_ANNOTATION] for m in rig.list()] == ["new"] * 6, timeout=60)
 
     places = [(names.CONTROL_PLANE_LABEL in labels_of(m), m["status"]["proxmoxNode"]) for m in rig.all_provisioned(6)]
