@@ -3,12 +3,15 @@
 A problem is one line, `<field's path>: <what is wrong>`. `at` is the path of the spec itself.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from pydantic import ValidationError
 
+from capmox_py import limits
+from capmox_py.api.base import Model
 from capmox_py.api.cluster import IPConfig, ProxmoxClusterSpec
 from capmox_py.api.machine import HAS_SOURCE, ID_OR_SELECTOR, NODE_OR_SELECTOR, Disks, ProxmoxMachineSpec
 from capmox_py.api.network_checks import check_addresses, check_network, parse_address
@@ -20,6 +23,8 @@ _HOST_NAME = re.compile(rf"{_LABEL}|({_LABEL}\.)+[a-z]{{2,63}}", re.IGNORECASE |
 
 
 def check_cluster(spec: ProxmoxClusterSpec, at: str = "spec") -> list[str]:
+    if problems := check_limits(spec, at):
+        return problems
     pools = {f"{at}.ipv4Config": spec.ipv4_config, f"{at}.ipv6Config": spec.ipv6_config}
     problems = [*_check_endpoint(spec, pools, at), *check_addresses(spec.dns_servers, f"{at}.dnsServers")]
     for index, zone in enumerate(spec.zone_config or ()):
@@ -32,6 +37,8 @@ def check_cluster(spec: ProxmoxClusterSpec, at: str = "spec") -> list[str]:
 
 
 def check_machine(spec: ProxmoxMachineSpec, at: str = "spec") -> list[str]:
+    if problems := check_limits(spec, at):
+        return problems
     # A machine's schema has the rules on its source too, but a template's does not.
     broken = [rule for rule in (HAS_SOURCE, NODE_OR_SELECTOR, ID_OR_SELECTOR) if not rule.holds(spec)]
     return [
@@ -39,6 +46,31 @@ def check_machine(spec: ProxmoxMachineSpec, at: str = "spec") -> list[str]:
         *_check_disks(spec.disks or Disks(), f"{at}.disks"),
         *check_network(spec.network, f"{at}.network"),
     ]
+
+
+def check_limits(spec: Model, at: str = "spec") -> list[str]:
+    """Finds what is too large to work with.
+
+    An object that was stored so must stay updatable, and the webhook lets only a known problem pass. So a problem gives
+    no actual size, and the IDs that the controller adds do not count.
+    """
+    fields = {name: value for name, value in spec.dump().items() if name not in ("providerID", "virtualMachineID")}
+    if problems := list(_long_lists(fields, at)):
+        return problems
+    too_large = len(json.dumps(fields, separators=(",", ":"))) > 1024 * limits.SPEC_KIB
+    return [f"{at}: is over the limit of {limits.SPEC_KIB} KiB"] if too_large else []
+
+
+def _long_lists(value: object, at: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, member in value.items():
+            if (most := limits.LIST_ENTRIES.get(name)) and isinstance(member, list) and len(member) > most:
+                yield f"{at}.{name}: is over the limit of {most} entries"
+            else:
+                yield from _long_lists(member, f"{at}.{name}")
+    elif isinstance(value, list):
+        for index, member in enumerate(value):
+            yield from _long_lists(member, f"{at}[{index}]")
 
 
 def describe(error: ValidationError) -> list[str]:

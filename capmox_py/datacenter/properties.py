@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from capmox_py import limits
+
 KIB = 2**10
 MIB = 2**20
 GIB = 2**30
@@ -30,9 +32,11 @@ def parse_size_bytes(text: str) -> int:
 
 
 def parse_ranges(text: str) -> list[int]:
-    """`0-2;5` and `0-2,5` are both [0, 1, 2, 5]."""
-    ranges = re.findall(r"(\d+)(?:-(\d+))?", text)
-    return [number for first, last in ranges for number in range(int(first), int(last or first) + 1)]
+    """`0-2;5` and `0-2,5` are both [0, 1, 2, 5]. A list that no hardware could have counts as empty."""
+    if re.search(r"\d{10}", text):
+        return []
+    ranges = [range(int(first), int(last or first) + 1) for first, last in re.findall(r"(\d+)(?:-(\d+))?", text)]
+    return [number for each in ranges for number in each] if sum(map(len, ranges)) <= limits.RANGE_NUMBERS else []
 
 
 def render_ranges(numbers: Iterable[int], separator: str) -> str:

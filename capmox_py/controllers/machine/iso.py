@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from capmox_py.api.record import Iso, token_in_iso
+from capmox_py.api.validation import check_limits
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.identity import Identity
 from capmox_py.bootstrap.network import plan_network
@@ -63,6 +64,8 @@ def _begin_deletion(scope: MachineScope, iso: Iso, host: str) -> None:
 
 def _build(scope: MachineScope, seen: Seen, claims: Sequence[Claim]) -> bytes:
     spec, record, cluster = scope.spec, scope.record, scope.proxmox_cluster.spec
+    if problems := check_limits(spec) or check_limits(cluster, "its ProxmoxCluster's spec"):  # edited since the clone
+        raise Trouble("InvalidConfiguration", "; ".join(problems), then=None)
     identity = Identity(
         name=record.name,
         uuid=record.uuid or "",

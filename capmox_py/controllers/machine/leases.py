@@ -4,7 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from ipaddress import IPv4Interface, IPv6Interface, ip_address, ip_interface
 
+from capmox_py import limits
 from capmox_py.api.network import NetworkDevice
+from capmox_py.proxmox.errors import AgentRefused
 
 
 def with_leases(
@@ -24,6 +26,8 @@ def with_leases(
         leases = [_leases(usable, family) for family in _families(nic)]
         if not all(leases):
             return None
+        if sum(map(len, leases)) > limits.LEASES_PER_NIC:
+            raise AgentRefused(f"{nic.name} is over the limit of {limits.LEASES_PER_NIC} addresses by DHCP")
         addresses[nic.name] = list(dict.fromkeys([*own, *(ip for family in leases for ip in family)]))
     return addresses
 

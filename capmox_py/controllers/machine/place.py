@@ -4,7 +4,7 @@ import secrets
 
 from capmox_py.api.placement import Placement
 from capmox_py.api.record import Iso, Record, iso_volume
-from capmox_py.api.validation import check_machine
+from capmox_py.api.validation import check_limits, check_machine
 from capmox_py.api.zones import address_problem, zone_problem
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
@@ -24,7 +24,7 @@ FRESH_SECONDS = 1  # a burst of machines shares one listing, and a host that has
 
 def check_ready(scope: MachineScope) -> None:
     """Whatever can be known to be missing or wrong before there is a VM to clean up."""
-    if problems := check_machine(scope.spec):
+    if problems := check_machine(scope.spec) or check_limits(scope.proxmox_cluster.spec, "its ProxmoxCluster's spec"):
         raise Trouble("InvalidConfiguration", "; ".join(problems), then=None)
     if problem := zone_problem(scope.spec.network, scope.proxmox_cluster.spec):
         raise Trouble("InvalidConfiguration", problem, then=None)
