@@ -2,6 +2,8 @@
 
 import logging
 import sys
+import threading
+from contextlib import suppress
 from enum import StrEnum
 from typing import TextIO
 
@@ -19,13 +21,27 @@ class LogLevel(StrEnum):
     ERROR = "error"
 
 
+class _Writer:
+    """Drops the lines that it cannot write, so that a closed log or a full disk stops no work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._lock = threading.Lock()
+
+    def msg(self, line: str) -> None:
+        with self._lock, suppress(OSError, ValueError):
+            print(line + "\n", end="", file=self._stream, flush=True)
+
+    debug = info = warning = error = exception = critical = msg
+
+
 def configure_logging(format: LogFormat, level: LogLevel, stream: TextIO | None = None) -> None:
     """Tracebacks never show local variables, which may hold credentials or bootstrap data."""
     import structlog
     from rich.console import Console
 
     stream = stream or sys.stderr
-    terminal = Console(file=stream)
+    terminal, writer = Console(file=stream), _Writer(stream)
     is_json = format is LogFormat.JSON or (format is LogFormat.AUTO and not terminal.is_terminal)
     colors = terminal.is_terminal and not terminal.no_color
     structlog.configure(
@@ -39,5 +55,5 @@ def configure_logging(format: LogFormat, level: LogLevel, stream: TextIO | None 
             else structlog.dev.ConsoleRenderer(colors=colors, exception_formatter=structlog.dev.plain_traceback),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
-        logger_factory=structlog.WriteLoggerFactory(stream),
+        logger_factory=lambda *_: writer,
     )

@@ -1,7 +1,6 @@
 """One login to one Proxmox, kept up in the background so that no worker waits for a Proxmox that is down."""
 
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +10,12 @@ import structlog
 from capmox_py.datacenter.inventory import Inventory, Listing
 from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.proxmox.errors import Busy, ProxmoxError
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
 from capmox_py.proxmox.poller import Pending, Poller
+from capmox_py.threads import THREADS
+
+FIRST_RETRY_SECONDS = 0.5
 
 log = structlog.get_logger()
 
@@ -59,29 +61,40 @@ class Connection:
         self._poll_seconds = poll_seconds
         self._on_state = on_state
         self._on_listing = on_listing
-        self._poller = Poller()
+        self._now = client.transport.clock.monotonic
+        self.poller = Poller(client.transport.clock)
         self._probes: dict[str, Pending[bool]] = {}
         self._closed = threading.Event()
-        threading.Thread(target=self._run, name="proxmox", daemon=True).start()
+        self._retry_seconds = self._retry_at = 0.0
+        self._reported: object = None
+
+    def start(self) -> None:
+        self.poller.start()
+        THREADS.start(f"proxmox-{self.client.credentials.login}", lambda: not self._closed.wait(min(self.step(), 1)))
 
     def close(self) -> None:
         self._closed.set()
-        self._poller.close()
+        self.poller.close()
         self.client.transport.close()
 
-    def _run(self) -> None:
-        retry_seconds, reported = 0.0, None
-        while not self._closed.is_set():
-            self.error = self._poll()
-            if (state := self._state()) != reported:
-                reported = state
-                if self.error:
-                    log.warning(
-                        "cannot use Proxmox; retrying", login=self.client.credentials.login, cause=str(self.error)
-                    )
-                self._on_state(self)
-            retry_seconds = min(2 * retry_seconds or 0.5, self._poll_seconds) if self.error else 0
-            self._rest(retry_seconds)
+    def step(self) -> float:
+        """Does what is due, and returns the seconds until the next listing."""
+        if self._seconds_left() <= 0:
+            self._poll()
+        if (state := self._state()) != self._reported:
+            if self.error:
+                log.warning("cannot use Proxmox; retrying", login=self.client.credentials.login, cause=str(self.error))
+            self._on_state(self)
+            self._reported = state
+        if self.session and not self.error:
+            self._probe_silent_hosts(self.session)
+        return self._seconds_left()
+
+    def _seconds_left(self) -> float:
+        """A worker that reads the listing in the meantime puts it off."""
+        if self.session and not self._retry_seconds:
+            return self.session.inventory_cache.listed_at + self._poll_seconds - self._now()
+        return self._retry_at - self._now()
 
     def _state(self) -> object:
         inventory_cache = self.session.inventory_cache if self.session else None
@@ -90,53 +103,51 @@ class Connection:
             inventory_cache.inventory.datacenter,
         )
 
-    def _poll(self) -> ProxmoxError | None:
+    def _poll(self) -> None:
+        retry_seconds = 2 * self._retry_seconds or FIRST_RETRY_SECONDS
         try:
             if self.session:
                 self.session.inventory_cache.refresh(0 if self.error else self._poll_seconds)
             else:
                 self.session = self._connect()
+            self.error, retry_seconds = None, 0
+        except Busy:
+            retry_seconds = FIRST_RETRY_SECONDS  # the call in its way will tell whether Proxmox is down
         except ProxmoxError as error:
-            return error
+            self.error = error
         except Exception as error:
+            self.error = ProxmoxError(f"unexpected answer from Proxmox: {error!r}")
             log.exception("cannot read Proxmox's answer")
-            return ProxmoxError(f"unexpected answer from Proxmox: {error!r}")
-        return None
+        self._retry_seconds = min(retry_seconds, self._poll_seconds)
+        self._retry_at = self._now() + self._retry_seconds
 
     def _connect(self) -> Session:
         datacenter = self._find_datacenter(self.client.transport.fingerprint())
         self.client.transport.gate = datacenter.gate
         inventory_cache = InventoryCache(self.client, partial(self._listing_changed, datacenter))
-        return Session(self.client, inventory_cache, self._poller, datacenter)
+        return Session(self.client, inventory_cache, self.poller, datacenter)
 
     def _listing_changed(self, datacenter: Datacenter, change: Change) -> None:
         datacenter.listing_changed(change)
         if change.vmids or change.old.hosts != change.new.hosts:
             self._on_listing()
 
-    def _rest(self, retry_seconds: float) -> None:
-        """Until the listing is due again. A worker that reads it in the meantime puts that off."""
-        listed_at = self.session.inventory_cache.listed_at if self.session else 0
-        due = time.monotonic() + retry_seconds if retry_seconds else listed_at + self._poll_seconds
-        while (seconds := due - time.monotonic()) > 0 and not self._closed.wait(min(seconds, 1)):
-            if self.session and not self.error:
-                self._probe_suspended_hosts(self.session)
-
-    def _probe_suspended_hosts(self, session: Session) -> None:
+    def _probe_silent_hosts(self, session: Session) -> None:
         """One that Proxmox itself lists as down is not asked until it is listed as up again."""
-        for name in session.datacenter.gate.suspended():
+        for name in self.client.transport.hosts.silent():
             host = session.listing.hosts.get(name)
             if host and host.is_up and (name not in self._probes or self._probes[name].done):
-                self._probes[name] = self._poller.watch(
+                self._probes[name] = self.poller.watch(
                     ("probe", name), partial(self._probe, session, name), abs, _nothing
                 )
 
     def _probe(self, session: Session, host: str) -> bool:
+        started = self._now()
         try:
-            self.client.probe(host)
+            self.client.transport.probe(host)
         except ProxmoxError:
             return False
-        session.datacenter.gate.resume(host)
+        self.client.transport.hosts.resume(host, self._now() - started)
         session.datacenter.host_is_back(host)
         self._on_listing()
         return True

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 
+from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.controllers.connection import Connection, Session
 from capmox_py.controllers.metrics import Metrics
 from capmox_py.kube.objects import Key
@@ -23,7 +24,9 @@ class Connections:
         poll_seconds: float,
         on_state: Callable[[Key], None],  # a ProxmoxCluster's connection is another, or has come up or gone down
         on_listing: Callable[[], None],
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        self._clock = clock
         self._fleet = fleet
         self._metrics = metrics
         self._poll_seconds = poll_seconds
@@ -32,19 +35,31 @@ class Connections:
         self._lock = threading.RLock()
         self._logins: dict[Key, Credentials | str] = {}  # a text says why there is none
         self._open: dict[Credentials, Connection] = {}
-        self._closed = False
+        self._threaded = self._closed = False
+
+    def start(self) -> None:
+        """Gives each connection that is opened from now on its threads. Without that, `step` does their work."""
+        self._threaded = True
+
+    def step(self) -> None:
+        for connection in list(self._open.values()):
+            connection.step()
+            connection.poller.step()
 
     def bind(self, user: Key, login: Credentials | BadCredentials) -> None:
         new = login if isinstance(login, Credentials) else str(login)
         with self._lock:
             if self._closed or self._logins.get(user) == new:
                 return
-            self._logins[user] = new
             if isinstance(new, Credentials) and new not in self._open:
-                client = Client(new, self._metrics.called)
-                self._open[new] = Connection(
+                client = Client(new, self._metrics.called, self._clock)
+                connection = Connection(
                     client, self._fleet.datacenter, self._poll_seconds, self._state_changed, self._on_listing
                 )
+                if self._threaded:
+                    connection.start()
+                self._open[new] = connection
+            self._logins[user] = new
             self._close_unused()
         self._on_state(user)
 

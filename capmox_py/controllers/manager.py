@@ -25,9 +25,12 @@ from capmox_py.kube.client import Client
 from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.events import Recorder
 from capmox_py.kube.objects import Key
+from capmox_py.kube.store import Store
 from capmox_py.placement.fleet import Fleet
 from capmox_py.proxmox import credentials
 from capmox_py.proxmox.errors import BadCredentials
+
+SPARE_WORKERS = 100  # started only while others wait for a slow server
 
 log = structlog.get_logger()
 
@@ -38,7 +41,7 @@ class Manager:
     def __init__(self, kube: Client, settings: Settings, clock: Clock = SYSTEM_CLOCK) -> None:
         self.metrics = Metrics()
         self._stopped = threading.Event()
-        self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped)
+        self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped, clock)
         cache = Cache(kube, settings.namespace)
         fleet = Fleet(cache.proxmox_machines, cache.machine_of, settings.clones_per_storage, self._wake_machine, clock)
         connections = Connections(
@@ -47,16 +50,16 @@ class Manager:
             settings.poll_seconds,
             lambda cluster: self._triggers.connection_changed(cluster),
             lambda: self._triggers.listing_changed(),
+            clock,
         )
-        events = Recorder(kube, "capmox-py")
+        events = Recorder(kube, "capmox-py", clock)
         self._context = context = Context(settings, kube, cache, events, fleet, connections, self.metrics, clock)
+        machines = MachineReconciler(context, partial(self._wake_machine, urgent=True))
         self._controllers = [
-            self._controller(
-                "machine", MachineReconciler(context, partial(self._wake_machine, urgent=True)), settings.concurrency
-            ),
-            self._controller("cluster", ClusterReconciler(context), 2),
+            self._controller("machine", machines, settings.concurrency, cache.proxmox_machines),
+            self._controller("cluster", ClusterReconciler(context), 2, cache.proxmox_clusters),
             self._controller("locations", partial(reconcile_locations, context), 1),
-            self._controller("template", partial(reconcile_template, context), 1),
+            self._controller("template", partial(reconcile_template, context), 1, cache.templates),
             self._controller("host", partial(reconcile_host, context), 1),
             self._controller("eviction", EvictionReconciler(context), 1),
         ]
@@ -74,6 +77,8 @@ class Manager:
                 if give_up and give_up.is_set():
                     return
         self._triggers.subscribe()
+        self._context.events.start()
+        self._context.connections.start()
         self._connect()
         for controller in self._controllers:
             controller.start()
@@ -98,15 +103,24 @@ class Manager:
         except BadCredentials as error:
             log.error("the controller's own Proxmox login cannot be used", cause=str(error))
 
-    def _controller(self, name: str, reconcile: Callable[[Key], Outcome], workers: int) -> Controller:
+    def _controller(
+        self, name: str, reconcile: Callable[[Key], Outcome], workers: int, kind: Store | None = None
+    ) -> Controller:
+        """Given the cache of its `kind`, it serves clusters in turn, and has spare workers."""
         settings = self._context.settings
 
         def unless_capmox_runs(key: Key) -> Outcome:
             return Again(settings.poll_seconds) if self._predecessor.is_running else reconcile(key)
 
-        observe = partial(self.metrics.reconciled, name)
         return Controller(
-            name, unless_capmox_runs, workers, max_backoff_seconds=settings.max_backoff_seconds, observe=observe
+            name,
+            unless_capmox_runs,
+            workers,
+            spare_workers=SPARE_WORKERS if kind else 0,
+            party_of=lambda key: kind and kind.values_by_key("cluster", key),
+            clock=self._context.clock,
+            max_backoff_seconds=settings.max_backoff_seconds,
+            observe=partial(self.metrics.reconciled, name),
         )
 
     def _wake_machine(self, key: Key, urgent: bool = False) -> None:

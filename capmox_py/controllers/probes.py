@@ -6,13 +6,23 @@ import flask
 from cheroot import wsgi
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
+from capmox_py.threads import THREADS, Threads
 
-def health_app() -> flask.Flask:
-    """Neither probe asks Proxmox or the Lease: a replica that does not lead still serves the webhooks, and restarting
-    the pod cures no outage elsewhere. It is started last, so that an answer means that the webhooks listen."""
+
+def health_app(threads: Threads = THREADS) -> flask.Flask:
+    """`/healthz` fails while a thread is blocked, which a restart cures.
+
+    Neither probe asks Proxmox or the Lease: a replica that does not lead still serves the webhooks, and restarting
+    the pod cures no outage elsewhere. It is started last, so that an answer means that the webhooks listen.
+    """
+
+    def healthz() -> tuple[str, int]:
+        blocked = threads.blocked()
+        return "\n".join(blocked or ["ok"]) + "\n", 500 if blocked else 200
+
     app = flask.Flask(__name__)
-    for path in ("/healthz", "/readyz"):
-        app.add_url_rule(path, path, lambda: "ok\n")
+    app.add_url_rule("/healthz", "healthz", healthz)
+    app.add_url_rule("/readyz", "readyz", lambda: "ok\n")
     return app
 
 

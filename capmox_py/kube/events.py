@@ -1,20 +1,21 @@
 """Kubernetes Events, sent in the background. They are a courtesy: losing one must never hold up or fail a reconcile."""
 
 import threading
-import time
 import uuid
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import structlog
 
+from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import shorten
 from capmox_py.kube.errors import Conflict, KubeError, NotFound
 from capmox_py.kube.objects import Key, Object, key_of, owner_reference, timestamp
 from capmox_py.kube.resources import EVENT
+from capmox_py.threads import IDLE_SECONDS, THREADS
+from capmox_py.turns import Turn, next_turn
 
 MAX_REMEMBERED = 2048  # beyond this the least recent Event is forgotten, sent or not
 MAX_MESSAGE_BYTES = 1024
@@ -34,15 +35,35 @@ class _Series:
 
 
 class Recorder:
-    def __init__(self, client: Client, component: str) -> None:
+    def __init__(self, client: Client, component: str, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._clock = clock
         self._client = client.with_timeout(10)
         self._component = component
         self._changed = threading.Condition()
         self._series: OrderedDict[_Identity, _Series] = OrderedDict()
-        self._unsent: OrderedDict[_Identity, _Series] = OrderedDict()
+        self._unsent: dict[_Identity, Turn] = {}
         self._stopping = False
-        self._sender = threading.Thread(target=self._run, name="events", daemon=True)
-        self._sender.start()
+        self._sender: threading.Thread | None = None
+
+    def start(self) -> None:
+        self._sender = THREADS.start("events", lambda: self.step(IDLE_SECONDS) or not self._stopping)
+
+    def step(self, wait_seconds: float = 0) -> bool:
+        """Sends the next Event, and returns whether one was waiting."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._unsent or self._stopping, wait_seconds)
+            if not self._unsent:
+                return False
+            identity = min(self._unsent, key=self._unsent.__getitem__)
+            del self._unsent[identity]
+            series = self._series[identity]
+            event = series.event | {"count": series.count}
+        try:
+            self._send(key_of(event), event, repeat=series.sent_count > 0)
+            series.sent_count = event["count"]
+        except KubeError as error:
+            log.debug("an Event was not recorded", reason=event["reason"], cause=error.message)
+        return True
 
     def normal(self, obj: Object, reason: str, message: str) -> None:
         self._record(obj, "Normal", reason, message)
@@ -54,9 +75,13 @@ class Recorder:
         """Sends what is waiting, for at most that long."""
         with self._changed:
             self._stopping = True
-            self._unsent |= {name: series for name, series in self._series.items() if series.count > series.sent_count}
+            turn = next_turn(self._unsent.values())
+            for identity, series in self._series.items():
+                if series.count > series.sent_count:
+                    self._unsent.setdefault(identity, turn)
             self._changed.notify()
-        self._sender.join(timeout_seconds)
+        if self._sender:
+            self._sender.join(timeout_seconds)
         with self._changed:
             self._unsent.clear()
 
@@ -66,7 +91,7 @@ class Recorder:
         except Exception:
             log.exception("cannot make an Event", reason=reason)
             return
-        identity, now = (obj["metadata"]["uid"], type, reason, event["message"]), time.monotonic()
+        identity, now = (obj["metadata"]["uid"], type, reason, event["message"]), self._clock.monotonic()
         with self._changed:
             series = self._series.get(identity)
             if series is None:
@@ -80,11 +105,11 @@ class Recorder:
                 if now - series.queued_at < REPEAT_SECONDS:
                     return
             series.queued_at = now
-            self._unsent[identity] = series
+            self._unsent.setdefault(identity, next_turn(self._unsent.values()))
             self._changed.notify()
 
     def _event(self, obj: Object, type: str, reason: str, message: str) -> Object:
-        key, now = key_of(obj), timestamp(datetime.now(UTC))
+        key, now = key_of(obj), timestamp(self._clock.now())
         name = f"{key.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
         return {
             "metadata": {"namespace": key.namespace or "default", "name": name},
@@ -97,20 +122,6 @@ class Recorder:
             "firstTimestamp": now,
             "lastTimestamp": now,
         }
-
-    def _run(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._unsent or self._stopping)
-                if not self._unsent:
-                    return
-                _, series = self._unsent.popitem(last=False)
-                event = series.event | {"count": series.count}
-            try:
-                self._send(key_of(event), event, repeat=series.sent_count > 0)
-                series.sent_count = event["count"]
-            except KubeError as error:
-                log.debug("an Event was not recorded", reason=event["reason"], cause=error.message)
 
     def _send(self, key: Key, event: Object, repeat: bool) -> None:
         if not repeat:

@@ -13,6 +13,7 @@ from capmox_py.kube.errors import Expired, Forbidden, KubeError, NotFound, Unava
 from capmox_py.kube.objects import Object, key_of
 from capmox_py.kube.resources import Resource
 from capmox_py.kube.store import Index, Store, Trim
+from capmox_py.threads import THREADS
 
 WATCH_SECONDS = 60  # with the client's timeout, bounds how long a silently dead connection goes unnoticed
 FIRST_RETRY_SECONDS = 0.1
@@ -47,9 +48,11 @@ class Informer(Store):
         self._synced = threading.Event()
         self._stopped = threading.Event()
         self._watch: Watch | None = None
+        self._must_list = True
+        self._retry_seconds = FIRST_RETRY_SECONDS
 
     def start(self) -> None:
-        threading.Thread(target=self._run, name=f"informer-{self.resource.plural}", daemon=True).start()
+        THREADS.start(f"informer-{self.resource.plural}", self._step)
 
     def wait_synced(self, timeout: float | None = None) -> bool:
         """Whether the handlers have seen all of the first list."""
@@ -90,29 +93,26 @@ class Informer(Store):
             self.fold_write(answer)
         return answer
 
-    def _run(self) -> None:
-        must_list, retry_seconds = True, FIRST_RETRY_SECONDS
-        while not self._stopped.is_set():
-            started = time.monotonic()
-            try:
-                if must_list:
-                    self.fold_list(self._pages())
-                    self._synced.set()
-                    must_list = False
-                self._follow()
-            except Expired:
-                must_list = True
-            except KubeError as error:
-                # After a broken connection the watch can resume. After a refusal it may never be able to.
-                must_list |= not (isinstance(error, Unavailable) and error.status == 0)
-                self._report(error)
-            except Exception as error:
-                must_list = True
-                self._report(KubeError(0, f"unexpected answer: {error!r}"))
-            if time.monotonic() - started > WATCH_SECONDS / 2:
-                retry_seconds = FIRST_RETRY_SECONDS
-            self._stopped.wait(retry_seconds * random.uniform(0.5, 1))
-            retry_seconds = min(2 * retry_seconds, LONGEST_RETRY_SECONDS)
+    def _step(self) -> bool:
+        started = time.monotonic()
+        try:
+            if self._must_list:
+                self.fold_list(self._pages())
+                self._synced.set()
+                self._must_list = False
+            self._follow()
+        except Expired:
+            self._must_list = True
+        except KubeError as error:
+            # After a broken connection the watch can resume. After a refusal it may never be able to.
+            self._must_list |= not (isinstance(error, Unavailable) and error.status == 0)
+            self._report(error)
+        except Exception as error:
+            self._must_list = True
+            self._report(KubeError(0, f"unexpected answer: {error!r}"))
+        seconds = FIRST_RETRY_SECONDS if time.monotonic() - started > WATCH_SECONDS / 2 else self._retry_seconds
+        self._retry_seconds = min(2 * seconds, LONGEST_RETRY_SECONDS)
+        return not self._stopped.wait(seconds * random.uniform(0.5, 1))
 
     def _pages(self) -> Iterator[Page]:
         yield from self._client.pages(self.resource, self._namespace)
@@ -128,6 +128,7 @@ class Informer(Store):
             self.error = None
         for kind, obj in self._watch:
             self.fold_event(kind, obj)
+            THREADS.beat()
 
     def _report(self, error: KubeError) -> None:
         if isinstance(error, NotFound):

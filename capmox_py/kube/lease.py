@@ -5,19 +5,18 @@ lease duration from after it saw that renewal. So the leader has stopped before 
 wall clocks say and however long requests take.
 """
 
+import math
 import threading
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 
 import structlog
 
+from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.kube.client import Client
 from capmox_py.kube.errors import Conflict, KubeError
 from capmox_py.kube.objects import Key, Object, dig
 from capmox_py.kube.resources import LEASE
-
-MAX_CLOCK_SKEW = timedelta(minutes=10)
+from capmox_py.threads import IDLE_SECONDS, THREADS
 
 log = structlog.get_logger()
 
@@ -25,35 +24,23 @@ log = structlog.get_logger()
 class Renewals:
     """Follows one Lease through repeated readings, to tell whether its holder may still be at work."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock = SYSTEM_CLOCK, longest_seconds: float = math.inf) -> None:
+        self._clock = clock
+        self._longest_seconds = longest_seconds
         self._spec: Object = {}
-        self._changed_at = 0.0
+        self._expires_at = 0.0
 
     def holder(self, lease: Object | None) -> str | None:
         """The holder, until the Lease has stood still for its duration. Deleting it does not cut that short."""
+        now = self._clock.monotonic()
         if lease is not None and lease["spec"] != self._spec:
-            self._spec, self._changed_at = lease["spec"], time.monotonic()
-        expired = time.monotonic() - self._changed_at >= self._spec.get("leaseDurationSeconds", 0)
-        return None if expired else self._spec.get("holderIdentity") or None
+            self._spec = lease["spec"]
+            self._expires_at = now + min(self._spec.get("leaseDurationSeconds", 0), self._longest_seconds)
+        return self._spec.get("holderIdentity") or None if now < self._expires_at else None
 
-
-def live_holder(client: Client, key: Key, stop: threading.Event | None = None, poll_seconds: float = 1) -> str | None:
-    """Who is still renewing someone else's Lease, if anyone.
-
-    Blocks until it sees a renewal or the Lease runs out; when stopped sooner, it takes the holder to be alive. The wall
-    clock only spares the wait for a Lease that was left long ago.
-    """
-    lease = client.find(LEASE, key)
-    renewed = dig(lease, "spec", "renewTime")
-    duration = timedelta(seconds=dig(lease, "spec", "leaseDurationSeconds", default=0))
-    if renewed and datetime.now(UTC) - datetime.fromisoformat(renewed) > duration + MAX_CLOCK_SKEW:
-        return None
-    renewals, stop = Renewals(), stop or threading.Event()
-    while holder := renewals.holder(lease):
-        if dig(lease, "spec", "renewTime", default=renewed) != renewed or stop.wait(poll_seconds):
-            break
-        lease = client.find(LEASE, key)
-    return holder
+    def expire(self) -> None:
+        """Takes the holder to be gone, until the Lease changes."""
+        self._expires_at = 0.0
 
 
 class LeaderElection:
@@ -69,10 +56,12 @@ class LeaderElection:
         renew_deadline_seconds: float = 10,
         retry_seconds: float = 2,
         on_lost: Callable[[], None],
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         if not 0 < retry_seconds < renew_deadline_seconds < lease_seconds:
             raise ValueError("leader election needs 0 < retry period < renew deadline < lease duration")
         self._client = client.with_timeout(renew_deadline_seconds / 2)  # one hung request leaves time for another
+        self._clock = clock
         self._key = key
         self._identity = identity
         self._lease_seconds = lease_seconds
@@ -86,13 +75,13 @@ class LeaderElection:
 
     def acquire(self, stop: threading.Event) -> bool:
         """Blocks until we lead, and keeps the Lease renewed from then on. False if `stop` is set first."""
-        renewals, reported = Renewals(), None
+        renewals, reported = Renewals(self._clock), None
         while not stop.is_set():
             obstacle = self._try_to_take(renewals)
             if obstacle is None:
                 self._leading = True
-                threading.Thread(target=self._keep_renewing, name="lease-renewal", daemon=True).start()
-                threading.Thread(target=self._watch_deadline, name="lease-deadline", daemon=True).start()
+                THREADS.start("lease-deadline", self._watch_deadline)
+                THREADS.start("lease-renewal", self._keep_renewing)
                 self._log.info("leading", identity=self._identity)
                 return True
             if obstacle != reported:
@@ -117,7 +106,7 @@ class LeaderElection:
 
     def _try_to_take(self, renewals: Renewals) -> str | None:
         """Returns what stands in the way, if anything."""
-        started = time.monotonic()
+        started = self._clock.monotonic()
         try:
             lease = self._client.find(LEASE, self._key)
             if (holder := renewals.holder(lease)) not in (None, self._identity):
@@ -125,8 +114,8 @@ class LeaderElection:
             spec = {
                 "holderIdentity": self._identity,
                 "leaseDurationSeconds": self._lease_seconds,
-                "acquireTime": _now(),
-                "renewTime": _now(),
+                "acquireTime": self._now(),
+                "renewTime": self._now(),
                 "leaseTransitions": dig(lease, "spec", "leaseTransitions", default=-1) + 1,
             }
             if lease is None:
@@ -136,25 +125,25 @@ class LeaderElection:
         except KubeError as error:
             return error.message
         self._deadline = started + self._renew_deadline_seconds
-        return None if time.monotonic() < self._deadline else "the Kubernetes API answered too late"
+        return None if self._clock.monotonic() < self._deadline else "the Kubernetes API answered too late"
 
-    def _keep_renewing(self) -> None:
-        while not self._ended_within(self._retry_seconds):
-            started = time.monotonic()
+    def _keep_renewing(self) -> bool:
+        if not self._ended_within(self._retry_seconds):
+            started = self._clock.monotonic()
             try:
-                if self._write_if_ours({"renewTime": _now()}):
+                if self._write_if_ours({"renewTime": self._now()}):
                     self._deadline = started + self._renew_deadline_seconds
                 else:
                     self._lose("it was taken or deleted")
             except KubeError as error:
                 self._log.warning("cannot renew the Lease", cause=error.message)
+        return self._leading
 
-    def _watch_deadline(self) -> None:
+    def _watch_deadline(self) -> bool:
         """On a thread of its own, since a renewal can hang past the deadline."""
-        while (seconds_left := self._deadline - time.monotonic()) > 0:
-            if self._ended_within(seconds_left):
-                return
-        self._lose(f"it could not be renewed for {self._renew_deadline_seconds:g} s")
+        if (seconds_left := self._deadline - self._clock.monotonic()) <= 0:
+            self._lose(f"it could not be renewed for {self._renew_deadline_seconds:g} s")
+        return not self._ended_within(seconds_left)
 
     def _write_if_ours(self, spec: Object) -> bool:
         lease = self._client.find(LEASE, self._key)
@@ -168,7 +157,7 @@ class LeaderElection:
 
     def _ended_within(self, seconds: float) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: not self._leading, seconds)
+            return self._changed.wait_for(lambda: not self._leading, min(seconds, IDLE_SECONDS))
 
     def _step_down(self) -> bool:
         """Returns whether we were leading."""
@@ -179,9 +168,10 @@ class LeaderElection:
 
     def _lose(self, cause: str) -> None:
         if self._step_down():
-            self._log.error("lost the Lease", cause=cause)
-            self._on_lost()
+            try:  # a log that blocks must not keep a former leader at work
+                THREADS.start("lease-lost", lambda: bool(self._log.error("lost the Lease", cause=cause))).join(0.5)
+            finally:
+                self._on_lost()
 
-
-def _now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    def _now(self) -> str:
+        return self._clock.now().strftime("%Y-%m-%dT%H:%M:%S.%fZ")

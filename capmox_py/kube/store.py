@@ -63,6 +63,11 @@ class Store:
         with self._reading:
             return sorted(self._keys_by_term[name].get(value, ()))
 
+    def values_by_key(self, name: str, key: Key) -> tuple[Hashable, ...]:
+        """Returns what that index files the object under, without the cost of a copy."""
+        entry = self._entries.get(key)
+        return tuple(value for index, value in entry.terms if index == name) if entry else ()
+
     def count_by_index(self, name: str, value: Hashable) -> int:
         return len(self._keys_by_term[name].get(value, ()))
 

@@ -11,11 +11,13 @@ import requests
 import urllib3
 from proxmoxer import ResourceException
 
+from capmox_py import limits
 from capmox_py.proxmox import errors
 from capmox_py.proxmox.credentials import Url
-from capmox_py.proxmox.endpoint import Endpoint
+from capmox_py.proxmox.endpoint import Endpoint, ReplyTooLarge
 from capmox_py.proxmox.errors import HostUnreachable, NoAnswer, ProxmoxError, Unreachable, Untrusted
 
+HURRIED_SECONDS = 4  # for a read that others wait for. A silent guest agent takes 3 s to say so
 READ_SECONDS = 10
 WRITE_SECONDS = 35  # past Proxmox's own limit for forwarding, so that its verdict comes first
 
@@ -37,6 +39,7 @@ class Call:
     parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
     timeout_seconds: float | None = None
     probing: bool = False  # goes to a suspended host too
+    hurried: bool = False  # a decision waits for it, and can do without the host
 
     @property
     def host(self) -> str | None:
@@ -45,7 +48,16 @@ class Call:
     @property
     def is_forwarded(self) -> bool:
         """Whether the URL's host passes it on to `host`. An upload it takes in itself."""
-        return self.host is not None and not self.template.endswith("/upload")
+        return self.host is not None and not self.is_upload
+
+    @property
+    def is_upload(self) -> bool:
+        return self.template.endswith("/upload")
+
+    @property
+    def asks_agent(self) -> bool:
+        """Whether it reads from a guest, which may hang or say anything while its host is well."""
+        return "/agent/" in self.template and not self.is_write
 
     @property
     def is_write(self) -> bool:
@@ -54,7 +66,9 @@ class Call:
     def segments(self) -> list[str]:
         """proxmoxer neither escapes a segment nor keeps an empty one, and either would reach another path."""
         values = {name: quote(str(value), safe=":@!") for name, value in self.variables.items()}
-        if bad := [name for name, value in values.items() if not value.strip(".")]:
+        if "volume" in values:  # Proxmox takes its slash as it is, and some reverse proxies refuse an escaped one
+            values["volume"] = values["volume"].replace("%2F", "/")
+        if bad := [name for name, value in values.items() if not all(part.strip(".") for part in value.split("/"))]:
             raise errors.Refused(f"{self.variables[bad[0]]!r} is no valid {bad[0]}")
         return self.template.format(**values).strip("/").split("/")
 
@@ -72,11 +86,17 @@ class Interrupted(Exception):
 def send(call: Call, endpoint: Endpoint, headers: Mapping[str, str], login: str) -> Any:
     timeout_seconds = call.timeout_seconds or (WRITE_SECONDS if call.is_write else READ_SECONDS)
     parameters = {name: _encode(value) for name, value in call.parameters.items()}
+    most_mib = limits.AGENT_REPLY_MIB if call.asks_agent else limits.REPLY_MIB
     try:
-        with endpoint.client(headers, timeout_seconds) as api:
+        with endpoint.client(headers, timeout_seconds, most_mib * 2**20) as api:
             data = getattr(api(call.segments()), call.method.lower())(**parameters)
     except ResourceException as answer:
         raise _for_answer(call, endpoint.url, answer, login) from answer
+    except ReplyTooLarge:
+        if call.asks_agent:
+            raise errors.AgentRefused(f"the guest agent's reply is over the limit of {most_mib} MiB") from None
+        message = f"the reply of {endpoint.url} to {call.template} is over the limit of {most_mib} MiB"
+        raise Interrupted(_lost(call, message), blames_url=not call.is_forwarded, timed_out=True) from None
     except requests.RequestException as failure:
         raise _for_failure(call, endpoint.url, failure) from failure
     except (KeyError, TypeError) as failure:  # JSON, but without `data`
@@ -103,7 +123,7 @@ def _for_answer(call: Call, url: Url, answer: Any, login: str) -> Exception:
     if status == 500 and errors.lacks_quorum(text):
         return Interrupted(errors.no_quorum(f"host {call.host}" if call.is_forwarded else url), blames_url=True)
     if status in _LOST_ON_THE_WAY:
-        blames_url = status < _NOT_FORWARDED or not call.host
+        blames_url = status < _NOT_FORWARDED or not call.is_forwarded
         who = url if blames_url else f"host {call.host}"
         return Interrupted(_lost(call, f"{who} did not answer ({status} {text})"), blames_url=blames_url)
     if status == 404:  # Proxmox's API never says that
@@ -116,7 +136,8 @@ def _for_failure(call: Call, url: Url, failure: requests.RequestException) -> In
     if distrust := next((cause for cause in causes if isinstance(cause, ssl.SSLCertVerificationError)), None):
         message = (
             f"the certificate of {url} is not trusted ({distrust.verify_message}); use a name that it lists, and give "
-            "Proxmox's CA (/etc/pve/pve-root-ca.pem) as PROXMOX_CA_FILE or the Secret's `root_ca`, or set `insecure`"
+            "its CA as PROXMOX_CA_FILE or the Secret's `root_ca`, or set `insecure`. Unless the host has an ACME or "
+            "custom certificate, its CA is /etc/pve/pve-root-ca.pem"
         )
         return Interrupted(Untrusted(message), blames_url=True)
     cause = getattr(causes[-1], "strerror", None) or str(causes[-1])
@@ -124,8 +145,8 @@ def _for_failure(call: Call, url: Url, failure: requests.RequestException) -> In
         message = f"cannot connect to {url} ({cause}); check the URL, and that Proxmox is up"
         return Interrupted(Unreachable(message), blames_url=True)
     if any(isinstance(cause, TimeoutError) for cause in causes):
-        who = f"host {call.host}" if call.host else url
-        return Interrupted(_lost(call, f"{who} did not answer in time"), blames_url=not call.host, timed_out=True)
+        message = f"{f'host {call.host}' if call.is_forwarded else url} did not answer in time"
+        return Interrupted(_lost(call, message), blames_url=not call.is_forwarded, timed_out=True)
     return Interrupted(_lost(call, f"the connection to {url} broke ({cause})"), blames_url=True)
 
 

@@ -5,25 +5,26 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.datacenter import properties
+from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Listing
 from capmox_py.proxmox.call import WRITE_SECONDS, Call, File
 from capmox_py.proxmox.credentials import Credentials
-from capmox_py.proxmox.errors import Forbidden, Refused, VmidTaken, no_quorum
+from capmox_py.proxmox.errors import Forbidden, Unreachable, VmidTaken, no_quorum
 from capmox_py.proxmox.listing import parse_listing
 from capmox_py.proxmox.permissions import TOP_PATHS, Permissions
 from capmox_py.proxmox.tasks import Task, TaskEnd
-from capmox_py.proxmox.transport import Observer, Transport
+from capmox_py.proxmox.transport import TASK_STATUS, Observer, Transport
 from capmox_py.proxmox.vm import Vm
 
 MAX_ROWS = 100_000  # of a task list or log. Proxmox's default is 50, and a long copy logs thousands before its error
-_TASK_STATUS = "/nodes/{node}/tasks/{upid}/status"
 
 
 class Client:
-    def __init__(self, credentials: Credentials, observe: Observer | None = None) -> None:
+    def __init__(self, credentials: Credentials, observe: Observer | None = None, clock: Clock = SYSTEM_CLOCK) -> None:
         self.credentials = credentials
-        self.transport = Transport(credentials, observe)
+        self.transport = Transport(credentials, observe, clock)
 
     def vm(self, host: str, vmid: int) -> Vm:
         return Vm(self.transport, host, vmid)
@@ -69,18 +70,29 @@ class Client:
         }
 
     def sockets(self, host: str) -> int:
-        return int(self._get("/nodes/{node}/status", {"node": host})["cpuinfo"]["sockets"])
+        status = self.transport.request(Call("GET", "/nodes/{node}/status", {"node": host}, hurried=True))
+        return int(status["cpuinfo"]["sockets"])
+
+    def glance(self, host: str, vmid: int, snapshot: str | None = None) -> VmConfig:
+        """Reads a config for a decision, which does not wait long for a host that hangs."""
+        variables: dict[str, str | int] = {"node": host, "vmid": vmid}
+        call = Call("GET", "/nodes/{node}/qemu/{vmid}/config", variables, {"snapshot": snapshot}, hurried=True)
+        return VmConfig({key: str(value) for key, value in self.transport.request(call).items()})
 
     def report(self, host: str) -> str:
         """The support report. It is slow, and holds guests' configs, so it must not be logged."""
         return str(self.transport.request(Call("GET", "/nodes/{node}/report", {"node": host}, {}, WRITE_SECONDS)))
 
-    def probe(self, host: str) -> None:
-        """Returns if the host answers, suspended or not. It asks after a task that never was, since that needs no
-        privilege and yet takes one of the workers that all writes need."""
-        upid = f"UPID:{host}:00000000:00000000:00000000:probe::{self.credentials.login}:"
-        with suppress(Refused, Forbidden):
-            self.transport.request(Call("GET", _TASK_STATUS, {"node": host, "upid": upid}, probing=True))
+    def answers(self, host: str) -> bool:
+        """Returns whether the host answers, as a listed one may not. It costs a call unless the host just has."""
+        hosts = self.transport.hosts
+        try:
+            if not hosts.answered_lately(host):
+                self.transport.probe(host, hurried=True)
+        except Unreachable:
+            if host not in hosts.silent():
+                raise
+        return host not in hosts.silent()
 
     def running_tasks(self, host: str) -> list[Task]:
         rows = self._get("/nodes/{node}/tasks", {"node": host}, source="active", limit=MAX_ROWS)
@@ -88,7 +100,7 @@ class Client:
 
     def task_end(self, task: Task) -> TaskEnd | None:
         """None while it runs."""
-        status = self._get(_TASK_STATUS, {"node": task.host, "upid": task.upid})
+        status = self._get(TASK_STATUS, {"node": task.host, "upid": task.upid})
         return TaskEnd(status.get("exitstatus", "unexpected status")) if status["status"] == "stopped" else None
 
     def task_log(self, task: Task) -> list[str]:

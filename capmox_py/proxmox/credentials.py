@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from capmox_py import limits
 from capmox_py.proxmox.errors import BadCredentials
 
 _KEYS = ("url", "token", "secret", "user", "password", "insecure")
@@ -71,6 +72,7 @@ def from_secret(data: Mapping[str, str], environment: Mapping[str, str]) -> Cred
 
 
 def _credentials(raw: Mapping[str, str], names: Mapping[str, str]) -> Credentials:
+    _check_limits(raw, names)
     values = {key: value.strip() for key, value in raw.items()}
     values["password"] = raw["password"].rstrip("\r\n")  # a password may well begin or end with a blank
     urls = tuple(url for text in values["url"].split(",") if text.strip() for url in _urls(text.strip(), names["url"]))
@@ -81,6 +83,14 @@ def _credentials(raw: Mapping[str, str], names: Mapping[str, str]) -> Credential
     if insecure not in ("", *_TRUE, *_FALSE):
         raise BadCredentials(f"{names['insecure']} must be true or false, not {insecure!r}")
     return Credentials(urls, login, secret, _checked_ca(values["root_ca"], names["root_ca"]), insecure in _TRUE)
+
+
+def _check_limits(raw: Mapping[str, str], names: Mapping[str, str]) -> None:
+    for key, value in raw.items():
+        if len(value) > 1024 * (most_kib := limits.CA_KIB if key == "root_ca" else limits.CREDENTIAL_KIB):
+            raise BadCredentials(f"{names[key]} is over the limit of {most_kib} KiB")
+    if raw["url"].strip(", ").count(",") >= limits.URLS:
+        raise BadCredentials(f"{names['url']} is over the limit of {limits.URLS} URLs")
 
 
 def _login(values: Mapping[str, str], names: Mapping[str, str]) -> tuple[str, str]:

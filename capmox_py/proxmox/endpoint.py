@@ -5,21 +5,41 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import requests
 from proxmoxer import ProxmoxAPI
 from requests.adapters import HTTPAdapter
 
+from capmox_py import limits
 from capmox_py.proxmox.credentials import Credentials, Url
 
 CONNECT_SECONDS = 3
 # pveproxy closes a connection after 5 idle seconds. A write that met that moment would count as a lost reply.
 REUSE_SECONDS = 4
 
+_deadline: ContextVar[float] = ContextVar("deadline")  # of the call that this thread is making
+
+
+class ReplyTooLarge(Exception):
+    pass
+
+
+class _Socket(ssl.SSLSocket):
+    """Ends a reply that trickles in for ever, be it in the headers or the body. A timeout holds only for each read."""
+
+    def read(self, *args: Any, **options: Any) -> Any:
+        if (seconds_left := _deadline.get() - time.monotonic()) <= 0:
+            raise TimeoutError("the reply did not end in time")
+        self.settimeout(min(seconds_left, self.gettimeout() or seconds_left))
+        return super().read(*args, **options)
+
 
 def tls_context(credentials: Credentials) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.sslsocket_class = _Socket
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # `root_ca` may be an intermediate, or the host's own
     # This checks chain and host name. It lacks Python 3.13's VERIFY_X509_STRICT, which refuses older Proxmox root CAs.
     if credentials.insecure:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
@@ -31,12 +51,13 @@ def tls_context(credentials: Credentials) -> ssl.SSLContext:
 
 
 class _Adapter(HTTPAdapter):
-    """Adds what proxmoxer has no setting for: a CA from memory, and headers and a timeout for each call."""
+    """Adds what proxmoxer has no setting for: a CA from memory, and headers and limits for each call."""
 
     def __init__(self, context: ssl.SSLContext) -> None:
         self.context = context
         self.headers: Mapping[str, str] = {}
         self.timeout_seconds = 0.0
+        self.most_bytes = 0
         self.used_at = 0.0
         super().__init__()
 
@@ -51,7 +72,14 @@ class _Adapter(HTTPAdapter):
         request.headers.pop("Authorization", None)
         request.headers.update(self.headers)
         options["timeout"] = CONNECT_SECONDS, self.timeout_seconds
-        response = super().send(request, *args, **options)
+        _deadline.set(time.monotonic() + limits.REPLY_TIMEOUTS * self.timeout_seconds)
+        response, body = super().send(request, *args, **options), bytearray()
+        for chunk in response.iter_content(2**16):
+            body += chunk
+            if len(body) > self.most_bytes:
+                response.close()
+                raise ReplyTooLarge
+        response._content = bytes(body)
         if response.status_code >= 400:
             # proxmoxer keeps only the reason phrase, which a reverse proxy may have rewritten.
             with suppress(ValueError, KeyError, TypeError, AttributeError):
@@ -69,12 +97,12 @@ class Endpoint:
         self._lock = threading.Lock()
 
     @contextmanager
-    def client(self, headers: Mapping[str, str], timeout_seconds: float) -> Iterator[Any]:
+    def client(self, headers: Mapping[str, str], timeout_seconds: float, most_bytes: int) -> Iterator[Any]:
         with self._lock:
             api, adapter = self._idle.pop() if self._idle else self._new_client()
         if time.monotonic() - adapter.used_at > REUSE_SECONDS:
             adapter.close()
-        adapter.headers, adapter.timeout_seconds = headers, timeout_seconds
+        adapter.headers, adapter.timeout_seconds, adapter.most_bytes = headers, timeout_seconds, most_bytes
         try:
             yield api
         finally:

@@ -49,7 +49,9 @@ class HostUnreachable(Unreachable):
 
 
 class Busy(Unreachable):
-    """Our earlier calls to this host are still in flight, so this one was not sent."""
+    """Our earlier calls to this host are still in flight, so this one was not sent. It is no sign of an outage."""
+
+    reason = "ProxmoxBusy"
 
 
 class NoAnswer(ProxmoxError):

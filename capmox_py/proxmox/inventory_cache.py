@@ -1,19 +1,23 @@
 """One login's inventory of a datacenter, shared by all its machines: the listing, and further facts on demand."""
 
+import math
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.errors import Forbidden, NoSuchSnapshot, NoSuchVm, Unreachable
+from capmox_py.proxmox.errors import Busy, Forbidden, NoSuchSnapshot, NoSuchVm, ProxmoxError, Unreachable
+from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.permissions import Permissions
 
 # A cached config also goes when its guest's row changes. These bound how long an edit that no row shows is missed.
 TEMPLATE_SECONDS = 60
 DETAIL_SECONDS = 300
+PATIENCE_SECONDS = 5  # for another caller's reading; after that, those who would share it are told to come back
+FAILURE_SECONDS = 1  # how long a failed listing is also the answer for those who ask next
 
 
 @dataclass(frozen=True)
@@ -31,51 +35,63 @@ class InventoryCache:
     def __init__(self, client: Client, on_change: Callable[[Change], None] = lambda _: None) -> None:
         self._client = client
         self._on_change = on_change
-        self._refreshing = threading.Lock()
-        self._gathering = threading.Lock()
-        self._lock = threading.Lock()
+        self._now = client.transport.clock.monotonic
+        self._readers = Gate(client.transport.clock)  # one at a time for the listing, and for each host
+        self._lock = threading.RLock()
         self._read_at: dict[object, float] = {}  # by VMID, or by the name of a fact
-        self._suspended: frozenset[str] = frozenset()
-        self.listed_at = time.monotonic()
-        self.listing = client.listing()
+        self._silent: frozenset[str] = frozenset()
+        self._failure: tuple[ProxmoxError, float] | None = None  # of the last listing, and when it ended
+        self._rights_may_have_grown = False
+        self.listed_at = self._now()
+        self.listing = self._announced = client.listing()
+        self._listing_seconds = self._now() - self.listed_at
         self._inventory = Inventory(self.listing)
         self.permissions = Permissions({})
-        self._read_access()
+        self._read("access", DETAIL_SECONDS, "Proxmox", self._read_access)
 
     @property
     def inventory(self) -> Inventory:
         with self._lock:
-            if (suspended := self._client.transport.gate.suspended()) != self._suspended:
-                self._suspended = suspended
-                self._inventory = replace(self._inventory, listing=_marked(self.listing, suspended))
+            if (silent := self._client.transport.hosts.silent()) != self._silent:
+                self._silent = silent
+                self._inventory = replace(self._inventory, listing=_marked(self.listing, silent))
             return self._inventory
 
     def refresh(self, max_age_seconds: float = 0) -> Listing:
-        """Callers that ask at the same time share one call."""
-        oldest = time.monotonic() - max_age_seconds
-        with self._refreshing:
-            if self.listed_at <= oldest:
-                started = time.monotonic()
-                old, new = self.listing, self._client.listing()
-                change = Change(old, new, _changed_vmids(old, new))
-                self._take(change)
-                self.listed_at = started
-                self._on_change(change)
-            return self.listing
+        """Reads the listing unless it is that fresh. Those who ask together share one call, or its failure."""
+        asked_at = self._now()
+
+        def is_due() -> bool:
+            if self.listed_at > asked_at - max_age_seconds:
+                return False
+            if (failure := self._failure) and failure[1] > asked_at - min(max_age_seconds, FAILURE_SECONDS):
+                raise type(failure[0])(str(failure[0]))
+            return True
+
+        if is_due():
+            with self._readers.line("the listing", 1).passage(None, PATIENCE_SECONDS + self._listing_seconds):
+                if is_due():
+                    self._read_listing()
+        if self._rights_may_have_grown:
+            self._read("access", DETAIL_SECONDS, "Proxmox", self._read_access)
+        return self.listing
 
     def gather(self, needs: Needs) -> None:
         """Reads what is not cached. A host that is down holds up no decision: its facts stay absent."""
-        with self._gathering:
-            if self._is_due("access", DETAIL_SECONDS):
-                self._read_access()
-            if needs.pci_devices and self._is_due("pci", TEMPLATE_SECONDS):
-                self._update(pci_devices=self._client.pci_devices())
-                self._read_at["pci"] = time.monotonic()
-            for host in sorted(needs.sockets - self._inventory.sockets.keys()):
-                with self._unless_gone(host), suppress(Forbidden):
-                    self._update(sockets={**self._inventory.sockets, host: self._client.sockets(host)})
-            self._read_configs(needs.configs)
-            self._read_snapshots(needs.snapshots)
+        self._read("access", DETAIL_SECONDS, "Proxmox", self._read_access)
+        if needs.pci_devices:
+            self._read("pci", TEMPLATE_SECONDS, "Proxmox", lambda: self._update(pci_devices=self._client.pci_devices()))
+        for host in sorted(needs.sockets - self._inventory.sockets.keys()):
+            with self._unless_gone(host), suppress(Forbidden):
+                self._read(("sockets", host), math.inf, f"host {host}", partial(self._read_sockets, host))
+        rows = self.listing.guests
+        wanted: list[tuple[int, str | None]] = [(vmid, None) for vmid in sorted(needs.configs)]
+        for vmid, snapshot in [*wanted, *sorted(needs.snapshots)]:
+            if (guest := rows.get(vmid)) and not guest.is_container:
+                fact = (vmid, snapshot) if snapshot else vmid
+                seconds = TEMPLATE_SECONDS if guest.is_template or snapshot else DETAIL_SECONDS
+                with self._unless_gone(guest.host):
+                    self._read(fact, seconds, f"host {guest.host}", partial(self._read_config, guest, snapshot))
 
     def forget(self, *vmids: int) -> None:
         """After a refusal that an admin may be curing: has these configs, the mappings and our rights read again."""
@@ -85,37 +101,49 @@ class InventoryCache:
 
     def correct_numa_nodes(self, host: str, count: int) -> None:
         """The host has turned out to have fewer NUMA nodes than sockets."""
-        self._update(sockets={**self._inventory.sockets, host: count})
+        self._add("sockets", host, count)
+
+    def _read(self, fact: object, seconds: float, source: str, read: Callable[[], None]) -> None:
+        """Reads a fact that is older than that. Only those who need a fact from the same source wait meanwhile."""
+        if self._is_due(fact, seconds):
+            with self._readers.line(source, 1).passage(None, PATIENCE_SECONDS):
+                if self._is_due(fact, seconds):
+                    read()
+                    self._read_at[fact] = self._now()
 
     def _read_access(self) -> None:
         self.permissions = self._client.permissions()
         name = self._client.datacenter_name() if self.permissions.allows("Sys.Audit", "/") else None
         self._update(datacenter=name, audited_storages=self.permissions.audited_storages)
-        self._read_at["access"] = time.monotonic()
+        self._rights_may_have_grown = False
 
-    def _read_configs(self, vmids: frozenset[int]) -> None:
-        rows, configs = self.listing.guests, {}
+    def _read_sockets(self, host: str) -> None:
+        self._add("sockets", host, self._client.sockets(host))
+
+    def _read_config(self, guest: Guest, snapshot: str | None) -> None:
         try:
-            for guest in (rows[vmid] for vmid in sorted(vmids) if vmid in rows and not rows[vmid].is_container):
-                if self._is_due(guest.vmid, TEMPLATE_SECONDS if guest.is_template else DETAIL_SECONDS):
-                    with self._unless_gone(guest.host):
-                        configs[guest.vmid] = self._client.vm(guest.host, guest.vmid).config()
-                        self._read_at[guest.vmid] = time.monotonic()
-        finally:
-            if configs:
-                known = {vmid: config for vmid, config in self._inventory.configs.items() if vmid in rows}
-                self._update(configs=known | configs)
+            config = self._client.glance(guest.host, guest.vmid, snapshot)
+        except NoSuchSnapshot as error:
+            raise NoSuchSnapshot(f"VM {guest.vmid} has no snapshot {snapshot}; correct snapName") from error
+        if snapshot:
+            self._add("snapshots", (guest.vmid, snapshot), config)
+        else:
+            self._add("configs", guest.vmid, config)
 
-    def _read_snapshots(self, snapshots: frozenset[tuple[int, str]]) -> None:
-        for vmid, name in sorted(snapshots):
-            if (guest := self.listing.guests.get(vmid)) and self._is_due((vmid, name), TEMPLATE_SECONDS):
-                with self._unless_gone(guest.host):
-                    try:
-                        config = self._client.vm(guest.host, vmid).config(snapshot=name)
-                    except NoSuchSnapshot as error:
-                        raise NoSuchSnapshot(f"VM {vmid} has no snapshot {name}; correct snapName") from error
-                    self._update(snapshots={**self._inventory.snapshots, (vmid, name): config})
-                    self._read_at[vmid, name] = time.monotonic()
+    def _read_listing(self) -> None:
+        """A change is measured from the last listing that was announced, so that no failure on the way loses it."""
+        started = self._now()
+        try:
+            new = self._client.listing()
+        except ProxmoxError as error:
+            self._failure = None if isinstance(error, Busy) else (error, self._now())
+            raise
+        self._failure, self._listing_seconds = None, self._now() - started
+        change = Change(self._announced, new, _changed_vmids(self._announced, new))
+        self._take(change)
+        self.listed_at = started
+        self._on_change(change)
+        self._announced = new
 
     @contextmanager
     def _unless_gone(self, host: str) -> Iterator[None]:
@@ -124,7 +152,7 @@ class InventoryCache:
         except NoSuchVm:
             pass
         except Unreachable:
-            if host not in self._client.transport.gate.suspended():
+            if host not in self._client.transport.hosts.silent():
                 raise
 
     def _take(self, change: Change) -> None:
@@ -132,15 +160,21 @@ class InventoryCache:
             self._read_at.pop(vmid, None)
         with self._lock:
             self.listing = change.new
-            self._inventory = replace(self._inventory, listing=_marked(change.new, self._suspended))
+            self._inventory = replace(self._inventory, listing=_marked(change.new, self._silent))
+            self._update(configs={vmid: c for vmid, c in self._inventory.configs.items() if vmid in change.new.guests})
         # A grant shows only in that more is listed.
         grew = len(change.new.guests) > len(change.old.guests) or len(change.new.storages) > len(change.old.storages)
         if grew and (not self.permissions.sees_all_guests or self._inventory.audited_storages is not None):
-            self._read_access()
+            self._read_at.pop("access", None)
+            self._rights_may_have_grown = True
 
     def _is_due(self, fact: object, seconds: float) -> bool:
         read_at = self._read_at.get(fact)
-        return read_at is None or time.monotonic() - read_at > seconds
+        return read_at is None or self._now() - read_at > seconds
+
+    def _add(self, field: str, key: object, fact: object) -> None:
+        with self._lock:
+            self._update(**{field: {**getattr(self._inventory, field), key: fact}})
 
     def _update(self, **facts: object) -> None:
         with self._lock:
@@ -156,7 +190,7 @@ def _changed_vmids(old: Listing, new: Listing) -> frozenset[int]:
     return frozenset(vmid for vmid, guest in new.guests.items() if differs(guest)) | (old.guests.keys() - new.guests)
 
 
-def _marked(listing: Listing, suspended: frozenset[str]) -> Listing:
-    silent = {name: host for name, host in listing.hosts.items() if name in suspended and host.is_up}
-    marked = {name: replace(host, state="unresponsive") for name, host in silent.items()}
+def _marked(listing: Listing, silent: frozenset[str]) -> Listing:
+    up = {name: host for name, host in listing.hosts.items() if name in silent and host.is_up}
+    marked = {name: replace(host, state="unresponsive") for name, host in up.items()}
     return replace(listing, hosts={**listing.hosts, **marked}) if marked else listing

@@ -1,19 +1,22 @@
 """Does the waiting, so that no worker has to: asks Proxmox until something has happened, then wakes whoever cares.
 
 Questions queue in lanes, each with one thread while it has any. A host that hangs thus holds up only its own lane, and
-a lane never has more than one call in flight.
+a lane never has more than one call in flight. Within a lane clusters take turns, and within a cluster the question
+that has cost the least time goes first, so that guests whose agents stay silent keep no new guest waiting.
 """
 
-import heapq
-import itertools
 import threading
-import time
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import structlog
 
+from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.proxmox.errors import Busy, ProxmoxError, Unreachable
+from capmox_py.threads import IDLE_SECONDS, THREADS
+from capmox_py.turns import PARTY
 
 T = TypeVar("T")
 Pace = Callable[[float], float]  # from how long we have waited, to the pause before the next question
@@ -34,19 +37,21 @@ def guest_pace(waited_seconds: float) -> float:
 class Pending(Generic[T]):
     """An answer to come. Once `done`, it has a `result` or else an `error`."""
 
-    def __init__(self, ask: Callable[[], T | None], pace: Pace, wake: Callable[[], None]) -> None:
+    def __init__(self, ask: Callable[[], T | None], pace: Pace, wake: Callable[[], None], clock: Clock) -> None:
         self.done = False
         self.result: T | None = None
         self.error: ProxmoxError | None = None  # before it is done: why we cannot find out just now
-        self.started = time.monotonic()
-        self._ask, self._pace, self._wake = ask, pace, wake
+        self.started = clock.monotonic()
+        self._ask, self._pace, self._wake, self._clock = ask, pace, wake, clock
+        self._party = PARTY.get()
+        self._due = self.started + 0.02  # a task with nothing to do is over by then
+        self._spent_seconds = 0.0
 
     def cancel(self) -> None:
         self.done = True
 
-    def _poll(self) -> float | None:
-        """Returns when to ask again."""
-        before = str(self.error)
+    def _poll(self) -> None:
+        before, asked_at = str(self.error), self._clock.monotonic()
         try:
             self.result, self.error = self._ask(), None
             self.done |= self.result is not None
@@ -56,12 +61,13 @@ class Pending(Generic[T]):
             self.error = error
             self.done |= not isinstance(error, Unreachable)
         except Exception as error:
-            log.exception("cannot read Proxmox's answer")
             self.error, self.done = ProxmoxError(f"unexpected answer: {error!r}"), True
+            log.exception("cannot read Proxmox's answer")
+        now = self._clock.monotonic()
+        self._spent_seconds += now - asked_at
+        self._due = now + max(self._pace(now - self.started), 1 if self.error else 0)
         if self.done or str(self.error) != before:
             self._wake()
-        now = time.monotonic()
-        return None if self.done else now + max(self._pace(now - self.started), 1 if self.error else 0)
 
     def _abandon(self) -> None:
         if not self.done:
@@ -69,46 +75,61 @@ class Pending(Generic[T]):
             self._wake()
 
 
+@dataclass
+class _Lane:
+    questions: list[Pending[Any]] = field(default_factory=list)
+    served_at: dict[Hashable, float] = field(default_factory=dict)  # by party
+
+
 class Poller:
-    def __init__(self) -> None:
+    """Until it is started it has no threads, and asks only in `step`."""
+
+    def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._clock = clock
         self._changed = threading.Condition()
-        self._lanes: dict[Hashable, list[tuple[float, int, Pending[Any]]]] = {}
-        self._order = itertools.count()
-        self._closed = False
+        self._lanes: dict[Hashable, _Lane] = {}
+        self._threaded = self._closed = False
+
+    def start(self) -> None:
+        """Call it before the first `watch`."""
+        self._threaded = True
 
     def watch(self, lane: Hashable, ask: Callable[[], T | None], pace: Pace, wake: Callable[[], None]) -> Pending[T]:
         """Calls `ask` until it returns something or is refused. `wake` hears of that, and of trouble on the way."""
-        pending = Pending(ask, pace, wake)
+        pending = Pending(ask, pace, wake, self._clock)
         with self._changed:
-            if lane not in self._lanes:
-                self._lanes[lane] = []
-                threading.Thread(target=self._run, args=(lane,), name=f"poller-{lane}", daemon=True).start()
-            self._queue(lane, pending, time.monotonic() + 0.02)  # a task with nothing to do is over by then
+            if self._threaded and lane not in self._lanes:  # first, so that no lane is left without its thread
+                THREADS.start(f"poller-{lane}", partial(self._serve, lane, IDLE_SECONDS))
+            self._lanes.setdefault(lane, _Lane()).questions.append(pending)
             self._changed.notify_all()
         return pending
+
+    def step(self) -> None:
+        """Asks the next question that is due in each lane."""
+        for name in list(self._lanes):
+            self._serve(name, 0)
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
 
-    def _run(self, lane: Hashable) -> None:
-        while pending := self._next(lane):
-            if self._closed:
-                pending._abandon()
-            elif not pending.done and (due := pending._poll()):
-                with self._changed:
-                    self._queue(lane, pending, due)
-
-    def _next(self, lane: Hashable) -> Pending[Any] | None:
+    def _serve(self, name: Hashable, wait_seconds: float) -> bool:
+        """Asks one question, or waits for one to be due. Returns False when the lane has ended."""
         with self._changed:
-            waiting = self._lanes[lane]
-            while waiting and not self._closed and (seconds := waiting[0][0] - time.monotonic()) > 0:
-                self._changed.wait(seconds)
-            if waiting:
-                return heapq.heappop(waiting)[2]
-            del self._lanes[lane]
-            return None
-
-    def _queue(self, lane: Hashable, pending: Pending[Any], due: float) -> None:
-        heapq.heappush(self._lanes[lane], (due, next(self._order), pending))
+            lane, now = self._lanes[name], self._clock.monotonic()
+            lane.questions = [each for each in lane.questions if not each.done]
+            if not lane.questions:
+                del self._lanes[name]
+                return False
+            due = [each for each in lane.questions if each._due <= now or self._closed]
+            if not due:
+                self._changed.wait(min(wait_seconds, *(each._due - now for each in lane.questions)))
+                return True
+            pending = min(due, key=lambda each: (lane.served_at.get(each._party, 0), each._spent_seconds, each._due))
+            lane.served_at[pending._party] = now
+        if self._closed:
+            pending._abandon()
+        else:
+            pending._poll()
+        return True

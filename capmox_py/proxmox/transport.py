@@ -1,17 +1,22 @@
 """Gets a call to Proxmox: logs in, moves on to the next URL, and repeats what is safe to repeat."""
 
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import tenacity
 
-from capmox_py.proxmox.call import Call, Interrupted, send
+from capmox_py.clock import SYSTEM_CLOCK, Clock
+from capmox_py.proxmox.call import HURRIED_SECONDS, Call, Interrupted, send
 from capmox_py.proxmox.credentials import Credentials, Url
 from capmox_py.proxmox.endpoint import Endpoint, tls_context
 from capmox_py.proxmox.errors import (
+    AgentSilent,
     BadCredentials,
+    Busy,
+    Forbidden,
     HostUnreachable,
     NoAnswer,
     ProxmoxError,
@@ -20,9 +25,12 @@ from capmox_py.proxmox.errors import (
     Unreachable,
     Untrusted,
 )
-from capmox_py.proxmox.gate import STUCK_SECONDS, Gate
+from capmox_py.proxmox.gate import CALLS_PER_HOST, STUCK_SECONDS, Gate, Line
+from capmox_py.proxmox.hosts import HostHealth
 from capmox_py.proxmox.login import Login
+from capmox_py.threads import THREADS
 
+TASK_STATUS = "/nodes/{node}/tasks/{upid}/status"
 SPARE_ATTEMPTS = 2  # beyond one for each URL
 HOLD_SECONDS = 2  # how long callers are spared a login that Proxmox has just rejected, which takes it 3 s each time
 
@@ -33,11 +41,14 @@ Observer = Callable[[str, str, str, float], None]
 class Transport:
     """Thread-safe. `gate` may be replaced by the one that other logins to the same datacenter use."""
 
-    def __init__(self, credentials: Credentials, observe: Observer | None = None) -> None:
+    def __init__(self, credentials: Credentials, observe: Observer | None = None, clock: Clock = SYSTEM_CLOCK) -> None:
         self.credentials = credentials
-        self.gate = Gate()
+        self.clock = clock
+        self.gate = Gate(clock)
+        self.hosts = HostHealth(clock)
+        self._any_host = Line(CALLS_PER_HOST, "Proxmox", clock)
         self._observe = observe
-        self._login = Login(credentials)
+        self._login = Login(credentials, clock)
         context = tls_context(credentials)
         self._endpoints = [Endpoint(url, context) for url in credentials.urls]
         self._current = self._endpoints[0]
@@ -47,14 +58,27 @@ class Transport:
 
     def request(self, call: Call) -> Any:
         self._check_not_rejected()
-        with self.gate.passage(call.host, probing=call.probing):
-            started = time.monotonic()
-            try:
-                return self._with_retries(lambda endpoint: self._send_checked(call, endpoint))
-            except (Unreachable, NoAnswer) as error:
-                if call.host and _blames_host(error, time.monotonic() - started):
-                    self.gate.suspend(call.host, str(error))
-                raise
+        if call.host and (call.hurried or call.asks_agent):
+            call = replace(call, timeout_seconds=self.hosts.patience(call.host))
+        try:
+            with self._passage(call):
+                return self._deliver(call)
+        except Unreachable as error:
+            if call.host and call.hurried and isinstance(error, Busy) and not self.hosts.answered_lately(call.host):
+                self.hosts.doubt(call.host)
+            if call.host and call.asks_agent and _timed_out(error):
+                self.probe(call.host, hurried=True)  # raises if the fault is the host's
+                raise AgentSilent("the guest agent did not answer in time") from error
+            raise
+
+    def probe(self, host: str, *, hurried: bool = False) -> None:
+        """Returns if the host answers. Unless `hurried`, it reaches a suspended host too.
+
+        It asks after a task that never was, which needs no privilege and yet takes one of the workers that writes need.
+        """
+        upid = f"UPID:{host}:00000000:00000000:00000000:probe::{self.credentials.login}:"
+        with suppress(Refused, Forbidden):
+            self.request(Call("GET", TASK_STATUS, {"node": host, "upid": upid}, probing=not hurried, hurried=hurried))
 
     def fingerprint(self) -> str:
         """Of the datacenter's root CA. Unlike any name, it tells whether two URLs lead to the same datacenter."""
@@ -70,6 +94,34 @@ class Transport:
     def close(self) -> None:
         for endpoint in self._endpoints:
             endpoint.close()
+
+    @contextmanager
+    def _passage(self, call: Call) -> Iterator[None]:
+        """A listing never queues: there is one at a time, and it is how an outage is found."""
+        with ExitStack() as places:
+            if call.host:
+                self._check_not_suspended(call)
+                route, seconds = (self, call.host), HURRIED_SECONDS if call.asks_agent else STUCK_SECONDS
+                if call.is_upload:  # it takes a worker of the URL's host, whichever host it is for
+                    places.enter_context(self.gate.line(f"the uploads of {self._current.url}", 1).passage(route))
+                places.enter_context(self.gate.line(f"host {call.host}").passage(route, seconds))
+                self._check_not_suspended(call)
+            elif call.template != "/cluster/resources":
+                places.enter_context(self._any_host.passage())
+            yield
+
+    def _check_not_suspended(self, call: Call) -> None:
+        if call.host and not call.probing:
+            self.hosts.check_not_suspended(call.host)
+
+    def _deliver(self, call: Call) -> Any:
+        started = self.clock.monotonic()
+        try:
+            return self._with_retries(lambda endpoint: self._send_checked(call, endpoint))
+        except (Unreachable, NoAnswer) as error:
+            if call.host and _blames_host(call, error, self.clock.monotonic() - started):
+                self.hosts.suspend(call.host, str(error))
+            raise
 
     def _with_retries(self, attempt: Callable[[Endpoint], Any]) -> Any:
         failures: list[Interrupted] = []
@@ -148,33 +200,43 @@ class Transport:
         except Unauthorized as error:
             if headers and may_log_in_again and self._login.discard(headers):
                 return self._send(call, endpoint, may_log_in_again=False)
-            self._rejection = str(error), time.monotonic() + HOLD_SECONDS
+            self._rejection = str(error), self.clock.monotonic() + HOLD_SECONDS
             raise
         self._rejection = None
         return data
 
     def _exchange(self, call: Call, endpoint: Endpoint, headers: Any) -> Any:
-        started, outcome = time.monotonic(), "ok"
+        started, outcome = self.clock.monotonic(), "ok"
+        answered = True
         try:
             return send(call, endpoint, headers, self.credentials.login)
         except (ProxmoxError, Interrupted) as failure:
             outcome = (failure.error if isinstance(failure, Interrupted) else failure).reason
+            answered = isinstance(failure, Refused)
             raise
         finally:
+            THREADS.beat()
+            if answered and call.host and call.is_forwarded:
+                self.hosts.answered(call.host)
             if self._observe:
-                self._observe(call.method, call.template, outcome, time.monotonic() - started)
+                self._observe(call.method, call.template, outcome, self.clock.monotonic() - started)
 
     def _check_not_rejected(self) -> None:
         """After a rejection, one caller at a time finds out whether it still stands."""
         with self._lock:
             if rejection := self._rejection:
-                if time.monotonic() < rejection[1]:
+                if self.clock.monotonic() < rejection[1]:
                     raise Unauthorized(rejection[0])
-                self._rejection = rejection[0], time.monotonic() + HOLD_SECONDS + 3
+                self._rejection = rejection[0], self.clock.monotonic() + HOLD_SECONDS + 3
 
 
-def _blames_host(error: ProxmoxError, seconds: float) -> bool:
+def _timed_out(error: ProxmoxError) -> bool:
+    cause = error.__cause__
+    return isinstance(cause, Interrupted) and cause.timed_out and not cause.blames_url
+
+
+def _blames_host(call: Call, error: ProxmoxError, seconds: float) -> bool:
     """A reply that is lost at once is a hiccup. One that was waited for in vain would be waited for again."""
     cause = error.__cause__
     silent = isinstance(cause, Interrupted) and not cause.blames_url and seconds >= STUCK_SECONDS
-    return silent or isinstance(error, HostUnreachable)
+    return (silent and not call.asks_agent) or isinstance(error, HostUnreachable)

@@ -51,6 +51,7 @@ def test_a_bad_kubeconfig_is_one_line_without_its_secrets(tmp_path, content):
 
 def test_repeated_events_are_folded_and_a_bad_one_is_dropped(kube, namespace):
     obj, recorder = kube.create(SECRET, secret(namespace, "a")), Recorder(kube, "test")
+    recorder.start()
     recorder.normal({}, "Nameless", "")
     for _ in range(3):
         recorder.warning(obj, "NoRoom", "full")

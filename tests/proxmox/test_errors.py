@@ -114,7 +114,7 @@ def test_a_dead_daemon_behind_the_url_is_not_blamed_on_the_host_that_an_upload_i
     client = a_client(1, 2)
 
     assert client.upload_iso("pve3", "local:iso/a.iso", b"data").upid == UPID
-    assert not client.transport.gate.suspended()
+    assert not client.transport.hosts.silent()
 
 
 def test_a_url_that_leads_to_another_datacenter_is_not_used(network):

@@ -10,7 +10,7 @@ from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
-from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.objects import is_deleting, key_of
 from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
@@ -51,6 +51,8 @@ def clone(scope: MachineScope) -> None:
     if not _placement_stands(scope):
         place(scope)
     source = _source(scope)
+    if not all(map(scope.session.client.answers, (scope.record.placement.host, source.host))):
+        raise at_once()  # that host now counts as down, so the machine is placed again
     storage = scope.session.listing.storages.get((source.host, source.storage or ""))
     line = (source.storage, None if storage is None or storage.shared else source.host)
     if not scope.session.datacenter.slots.take(scope.key, line, cluster_key(scope.obj)):

@@ -13,7 +13,7 @@ from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
 from capmox_py.kube.objects import dig
-from capmox_py.proxmox.errors import AgentRefused, AgentSilent, ProxmoxError, Unreachable
+from capmox_py.proxmox.errors import AgentRefused, AgentSilent, Busy, ProxmoxError, Unreachable
 from capmox_py.proxmox.poller import guest_pace
 from capmox_py.scheduler.templates import agent_problem, skips_agent
 
@@ -126,7 +126,7 @@ def _start_over(scope: MachineScope, error: ProxmoxError) -> Wait:
     """The guest may have rebooted, or the VM been stopped or migrated. So look at the VM again, then at the guest."""
     scope.progress.agent_answers = False
     scope.progress.done.discard(Act.START)
-    if isinstance(error, AgentSilent):
+    if isinstance(error, AgentSilent | Busy):
         return Wait(then=Again(1))
     way_out = "" if isinstance(error, Unreachable) else f"; or {_SKIP_AGENT}"
     return scope.set_back(WAITING_FOR_AGENT, error.reason, f"cannot check the guest: {error}{way_out}")

@@ -15,7 +15,7 @@ from capmox_py.datacenter.config import Changes
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import dig
-from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.proxmox.errors import Busy, ProxmoxError
 
 LAG_SECONDS = 30  # how long the listing may contradict what we have seen for ourselves
 _CAPMOX_ISO_TAG = "go-proxmox+cloud-init"
@@ -41,6 +41,8 @@ def remove_iso(scope: MachineScope) -> Outcome:
         return None
     try:
         _eject_and_delete(scope)
+    except Busy:
+        return Again(1)
     except ProxmoxError as error:
         trouble = scope.set_back("RemovingISO", error.reason, str(error))
     except Trouble as found:
