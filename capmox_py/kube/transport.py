@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,21 @@ import yaml
 from capmox_py.kube.errors import KubeError, Unavailable, error_for
 
 CONNECT_TIMEOUT_SECONDS = 5
+
+
+class _Connection(urllib3.connection.HTTPSConnection):
+    """Checks chain and host name. It lacks Python 3.13's VERIFY_X509_STRICT, which refuses CAs that kubectl takes."""
+
+    def connect(self) -> None:
+        self.ssl_context = urllib3.util.create_urllib3_context(cert_reqs=urllib3.util.resolve_cert_reqs(self.cert_reqs))
+        self.ssl_context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if not (self.ca_certs or self.ca_cert_data):
+            self.ssl_context.load_default_certs()
+        super().connect()
+
+
+class _Pool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _Connection
 
 
 class Transport:
@@ -28,6 +44,8 @@ class Transport:
         self.url: str = configuration.host
         self._api = ApiClient(configuration)
         self._api.user_agent = "capmox-py"
+        pools = self._api.rest_client.pool_manager
+        pools.pool_classes_by_scheme = pools.pool_classes_by_scheme | {"https": _Pool}
 
     def send(
         self,
