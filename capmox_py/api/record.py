@@ -4,10 +4,11 @@ It is written before the act that it announces, and it survives `clusterctl move
 records must open in every later release: add only optional fields, or raise `version` and migrate.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import ValidationError
 
@@ -45,6 +46,16 @@ class Record(Model):
     uuid: str | None = None  # the VM's SMBIOS UUID: from then on the only proof that a VM is ours
     addresses: dict[str, list[str]] | None = None  # by NIC; once they are here, the claims are left as they are
     provisioned: bool = False
+    seal: str | None = None  # None in a record that release 0.1.0 wrote
+
+    def sealed(self) -> Self:
+        """Returns the record with a hash that a search-and-replace of its names breaks. It needs no secret."""
+        digest = hashlib.sha256(f"{self.namespace}/{self.name}/{self.token}".encode()).hexdigest()
+        return self.model_copy(update={"seal": digest[:16]})
+
+    def is_for(self, namespace: str, name: str) -> bool:
+        """Returns whether the record was made for that object, as far as the record itself can tell."""
+        return (self.namespace, self.name) == (namespace, name) and self.seal in (None, self.sealed().seal)
 
     def encode(self) -> str:
         return json.dumps(self.dump(), separators=(",", ":"))

@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from capmox_py.api import names
+from capmox_py.api.record import UnreadableRecord, read_record
 from capmox_py.kube import capi
 from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import find_condition
@@ -15,6 +18,10 @@ PROXMOX_CLUSTER = capi.infrastructure("ProxmoxCluster")
 PROXMOX_MACHINE = capi.infrastructure("ProxmoxMachine")
 PROXMOX_MACHINE_TEMPLATE = capi.infrastructure("ProxmoxMachineTemplate")
 PROXMOX_HOST = capi.infrastructure("ProxmoxHost", namespaced=False)
+
+
+# CAPMOX has named claims in two ways: `<machine>-net0-00-inet` and `<machine>-net0-inet6`.
+CLAIM_NAME = re.compile(r"(?P<machine>.+)-(?P<nic>net\d+)-(\d+-)?inet6?")
 
 
 class Cache:
@@ -34,8 +41,10 @@ class Cache:
         )
         self.clusters = Informer(client, capi.CLUSTER, namespace=namespace, trim=_trim_cluster)
         self.machines = Informer(client, capi.MACHINE, namespace=namespace, trim=_trim_machine)
-        self.pools = Informer(client, capi.IN_CLUSTER_IP_POOL, namespace=namespace, optional=True)
-        self.claims = Informer(client, capi.IP_ADDRESS_CLAIM, namespace=namespace, indexes={"owner": _owner_terms})
+        self.pools = Informer(client, capi.IN_CLUSTER_IP_POOL, namespace=namespace, indexes=by_cluster, optional=True)
+        self.claims = Informer(
+            client, capi.IP_ADDRESS_CLAIM, namespace=namespace, indexes=by_cluster | {"machine": _claimant_terms}
+        )
         self.addresses = Informer(client, capi.IP_ADDRESS, namespace=namespace, trim=_trim_address)
 
     def __iter__(self) -> Iterator[Informer]:
@@ -71,6 +80,14 @@ def cluster_key(obj: Object) -> Key | None:
     return Key(key_of(obj).namespace, name) if name else None
 
 
+def claimant_of(claim: Object) -> Key | None:
+    """Returns the ProxmoxMachine that a claim is for: its owner or, since a restore drops owners, its namesake."""
+    key, match = key_of(claim), CLAIM_NAME.fullmatch(key_of(claim).name)
+    if owner := owner_of(claim, names.GROUP, PROXMOX_MACHINE.kind):
+        return Key(key.namespace, owner["name"])
+    return Key(key.namespace, match["machine"]) if match and not owners_of(claim) else None
+
+
 def is_paused(obj: Object, cluster: Object | None) -> bool:
     """What `clusterctl move` deletes lives on elsewhere, even if its Cluster has been unpaused here."""
     marks = annotations_of(obj).keys() & {names.PAUSED_ANNOTATION, names.DELETE_FOR_MOVE_ANNOTATION}
@@ -100,11 +117,15 @@ def _machine_terms(proxmox_machine: Object) -> list[Key]:
 
 
 def _provider_id_terms(proxmox_machine: Object) -> list[str]:
-    return [provider_id.lower()] if (provider_id := dig(proxmox_machine, "spec", "providerID")) else []
+    terms = [provider_id.lower()] if (provider_id := dig(proxmox_machine, "spec", "providerID")) else []
+    with suppress(UnreadableRecord):
+        record = read_record(annotations_of(proxmox_machine))
+        terms += [f"proxmox://{record.uuid}"] if record and record.uuid else []
+    return terms
 
 
-def _owner_terms(obj: Object) -> list[str]:
-    return [owner["uid"] for owner in owners_of(obj)]
+def _claimant_terms(claim: Object) -> list[Key]:
+    return [key] if (key := claimant_of(claim)) else []
 
 
 def _trim_proxmox_cluster(obj: Object) -> Object:

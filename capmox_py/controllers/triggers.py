@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from capmox_py.api.record import RECORD_ANNOTATION
-from capmox_py.controllers.cache import Cache, cluster_key
+from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
+from capmox_py.controllers.machine.authors import STAMP_ANNOTATION
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
 from capmox_py.placement.fleet import Fleet
-from capmox_py.placement.requests import member_of, own_record
+from capmox_py.placement.requests import member_of
 
 GATHER_SECONDS = 1  # a summary is written once for all that changes within this time
+_OWN_ANNOTATIONS = (RECORD_ANNOTATION, STAMP_ANNOTATION)
 _IDENTITY = ("providerID", "virtualMachineID")
 
 
@@ -103,14 +105,12 @@ class Triggers:
             self._queues.evictions.add(key)
 
     def _pool_changed(self, pool: Object) -> None:
-        for owner in owners_of(pool):
-            if owner["kind"] == "ProxmoxCluster":
-                self._queues.clusters.add(Key(key_of(pool).namespace, owner["name"]))
+        for key in self._cache.proxmox_clusters.keys_by_index("cluster", cluster_key(pool)):
+            self._queues.clusters.add(key)
 
     def _claim_changed(self, claim: Object) -> None:
-        for owner in owners_of(claim):
-            if owner["kind"] == "ProxmoxMachine" and (dig(claim, "status") or is_deleting(claim)):
-                self._queues.machines.add(Key(key_of(claim).namespace, owner["name"]))
+        if (machine := claimant_of(claim)) and (dig(claim, "status") or is_deleting(claim) or not owners_of(claim)):
+            self._queues.machines.add(machine)
 
     def _address_changed(self, address: Object) -> None:
         if claim := self._cache.claims.get(Key(key_of(address).namespace, dig(address, "spec", "claimRef", "name"))):
@@ -154,17 +154,15 @@ def _machine_facts(machine: Object) -> object:
 
 def _machine_inputs(obj: Object) -> object:
     spec = {field: value for field, value in obj["spec"].items() if field not in _IDENTITY}
-    annotations = {name: value for name, value in annotations_of(obj).items() if name != RECORD_ANNOTATION}
+    annotations = {name: value for name, value in annotations_of(obj).items() if name not in _OWN_ANNOTATIONS}
     return spec, labels_of(obj), annotations, owners_of(obj), is_deleting(obj)
 
 
 def _was_stripped(old: Object, new: Object) -> bool:
-    """Whether something that we wrote has been taken away, or a record that we could not use has been edited."""
+    """Returns whether something that the controller wrote has been taken away."""
 
     def ours(obj: Object) -> list[object]:
         record = annotations_of(obj).get(RECORD_ANNOTATION)
         return [record, obj.get("status"), dig(obj, "metadata", "finalizers"), *map(obj["spec"].get, _IDENTITY)]
 
-    before, after = ours(old), ours(new)
-    edited = before[0] != after[0] and before[0] is not None and own_record(old) is None
-    return edited or any(had and not has for had, has in zip(before, after, strict=True))
+    return any(had and not has for had, has in zip(ours(old), ours(new), strict=True))

@@ -14,7 +14,7 @@ def own_record(proxmox_machine: Object) -> Record | None:
         record = read_record(annotations_of(proxmox_machine))
     except UnreadableRecord:
         return None
-    return record if record and (record.namespace, record.name) == key_of(proxmox_machine) else None
+    return record if record and record.is_for(*key_of(proxmox_machine)) else None
 
 
 def member_of(proxmox_machine: Object, machine: Object | None) -> Member:

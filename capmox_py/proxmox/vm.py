@@ -7,7 +7,7 @@ from typing import Any
 
 from capmox_py.datacenter.config import Changes, VmConfig
 from capmox_py.proxmox.call import Call
-from capmox_py.proxmox.errors import AgentSilent, refusal
+from capmox_py.proxmox.errors import AgentSilent, Refused, refusal
 from capmox_py.proxmox.tasks import Task
 from capmox_py.proxmox.transport import Transport
 
@@ -85,6 +85,12 @@ class Vm:
         return self._task("POST", "/status/shutdown", timeout=timeout_seconds, forceStop=True)
 
     def stop(self) -> Task:
+        """Pulls the plug, and first ends this login's shutdown tasks, which would hold the VM's lock."""
+        try:
+            return self._task("POST", "/status/stop", **{"overrule-shutdown": True})
+        except Refused as error:
+            if "overrule-shutdown" not in str(error):  # Proxmox refuses that under HA, and before 8.2
+                raise
         return self._task("POST", "/status/stop")
 
     def destroy(self) -> Task:

@@ -30,15 +30,16 @@ rules:
     resources: [machinehealthchecks]
     verbs: [list]
 
+  # After a restore, claims and pools get their owners back. That takes patch and delete, as for Secrets below.
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [ipaddressclaims]
-    verbs: [get, list, watch, create, delete]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [ipaddresses]
     verbs: [get, list, watch]
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [inclusterippools]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [ipam.cluster.x-k8s.io]
     resources: [globalinclusterippools]
     verbs: [get]

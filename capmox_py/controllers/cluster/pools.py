@@ -2,6 +2,8 @@
 
 from capmox_py.api import names
 from capmox_py.api.zones import ZonePool
+from capmox_py.controllers.cache import cluster_key
+from capmox_py.controllers.owners import own
 from capmox_py.controllers.wait import Trouble
 from capmox_py.kube.errors import Conflict, KubeError, NotFound, Unavailable
 from capmox_py.kube.informer import Informer
@@ -21,6 +23,8 @@ def ensure_pool(pools: Informer, pool: ZonePool, owner: Object, cluster: Key) ->
         elif any(other.get("controller") and other["name"] != key_of(owner).name for other in owners_of(existing)):
             raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} exists and belongs to something else")
         else:
+            if not _is_ours(existing, owner, cluster):
+                del wanted["metadata"]["labels"][names.CLUSTER_NAME_LABEL]  # or it would go with the cluster
             pools.patch(existing, _without_removals(merge_patch(existing, wanted)), precondition=False)
     except (Conflict, Unavailable):
         raise
@@ -29,6 +33,20 @@ def ensure_pool(pools: Informer, pool: ZonePool, owner: Object, cluster: Key) ->
         raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} cannot be made; {advice}") from error
     except KubeError as error:
         raise Trouble("PoolRefused", f"the InClusterIPPool {pool.name} was refused: {error.message}") from error
+
+
+def own_pools(pools: Informer, owner: Object, cluster: Key) -> None:
+    """Makes the ProxmoxCluster the owner of the pools that were made for it, so that they go with it."""
+    for pool in pools.by_index("cluster", cluster):
+        if _is_ours(pool, owner, cluster):
+            own(pools, pool, owner)
+
+
+def _is_ours(pool: Object, owner: Object, cluster: Key) -> bool:
+    if controller := next((each for each in owners_of(pool) if each.get("controller")), None):
+        return (controller["kind"], controller["name"]) == (owner["kind"], key_of(owner).name)
+    name = key_of(pool).name
+    return cluster_key(pool) == cluster and name.startswith(f"{key_of(owner).name}-") and name.endswith("-icip")
 
 
 def pool_status(pools: list[ZonePool]) -> Object:

@@ -9,19 +9,20 @@ from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.validation import check_cluster, describe
 from capmox_py.api.zones import zone_pools
-from capmox_py.controllers.cache import cluster_key, is_paused, is_selected
+from capmox_py.controllers.cache import claimant_of, cluster_key, is_paused, is_selected
 from capmox_py.controllers.cluster import secrets
-from capmox_py.controllers.cluster.pools import ensure_pool, pool_status
+from capmox_py.controllers.cluster.pools import ensure_pool, own_pools, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.owners import own
 from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.errors import Forbidden
-from capmox_py.kube.objects import Key, Object, annotations_of, finalizers_of, is_deleting, key_of, owner_of
+from capmox_py.kube.objects import Key, Object, annotations_of, finalizers_of, is_deleting, key_of, owner_of, owners_of
 from capmox_py.kube.patches import merge_patch
 from capmox_py.proxmox.errors import BadCredentials, ProxmoxError
 from capmox_py.scheduler.domains import control_plane_domains, failure_domains
@@ -87,6 +88,7 @@ class ClusterReconciler:
         pools = zone_pools(cluster.metadata.name, cluster.spec)
         for pool in pools:
             ensure_pool(self._context.cache.pools, pool, obj, owner)
+        own_pools(self._context.cache.pools, obj, owner)
         status |= pool_status(pools)
         session = self._context.connections.session(key_of(obj))
         if session is None:
@@ -137,11 +139,20 @@ class ClusterReconciler:
         if machines := self._context.cache.proxmox_machines.keys_by_index("cluster", cluster_key(obj)):
             message = f"waiting for its {len(machines)} ProxmoxMachines, such as {machines[0].name}, to be deleted"
             raise Wait("Deleting", message)
+        self._own_what_was_restored(obj)
         if held := _held_secret(obj) or _capmox_held_secret(obj):
             self._release(obj, held)
         finalizers = [finalizer for finalizer in finalizers_of(obj) if finalizer != names.CLUSTER_FINALIZER]
         self._clusters.patch(obj, {"metadata": {"finalizers": finalizers}}, precondition=True)
         return None
+
+    def _own_what_was_restored(self, obj: Object) -> None:
+        """A backup can hold claims whose machine it lacks. Their pool could never be deleted."""
+        cache, cluster = self._context.cache, cluster_key(obj) or key_of(obj)
+        own_pools(cache.pools, obj, cluster)
+        for claim in cache.claims.by_index("cluster", cluster):
+            if claimant_of(claim) and not owners_of(claim):
+                own(cache.claims, claim, obj)
 
     def _release(self, obj: Object, secret: Key) -> None:
         others = [other for other in self._clusters.list() if key_of(other) != key_of(obj)]

@@ -1,15 +1,14 @@
 """Takes over a machine that has no record but has been worked on: by CAPMOX, or by us before the record was removed."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 from capmox_py.api import names
 from capmox_py.api.placement import Binding, Placement, Size
-from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, token_in_iso
+from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.claims import owned_claims
-from capmox_py.controllers.machine.proof import Seen, Unseen, locate
+from capmox_py.controllers.machine.proof import HAND_OVER, Seen, Unseen, locate, names_another
+from capmox_py.controllers.machine.restore import read_guests
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
@@ -17,7 +16,6 @@ from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of
 from capmox_py.placement.requests import own_record
-from capmox_py.proxmox.errors import NoSuchVm
 
 
 class NothingOfOurs(Trouble):
@@ -34,35 +32,22 @@ def take_over(scope: MachineScope) -> None:
     elif provider_id:
         raise NothingOfOurs("NotAdopted", "spec.providerID is set without spec.virtualMachineID; unset it", then=None)
     elif names.MACHINE_FINALIZER in finalizers_of(scope.obj):
-        # CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet.
-        for vmid, config in _unclaimed(scope, lambda row: row.name in (scope.key.name, None) or row.lock == "clone"):
-            if config.name == scope.key.name:
-                _leave_alone(scope, vmid)
-            if config.name is None and config.lock == "clone":
-                raise Trouble(
-                    "NotAdopted", f"VM {vmid} is being cloned, perhaps for this machine; waiting for its name"
-                )
+        _check_capmox_left_no_clone(scope)
 
 
-def check_has_no_vm(scope: MachineScope) -> None:
-    """An object that was restored from a backup may be older than its VM."""
-    for vmid, config in _unclaimed(scope, lambda row: row.name == scope.key.name):
-        if machine_in_notes(config.description) == str(scope.key):
-            raise Trouble(
-                "NotAdopted",
-                f"VM {vmid} was made for a machine of this name. To take it up again, set spec.virtualMachineID to "
-                f"{vmid} and spec.providerID to proxmox://{config.uuid}; for a new VM, remove or rename that one",
-            )
+def _check_capmox_left_no_clone(scope: MachineScope) -> None:
+    """CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet."""
+    name, session = scope.key.name, scope.session
 
+    def is_likely(row: Guest) -> bool:
+        return (row.name in (name, None) or row.lock == "clone") and not session.datacenter.vmids.holders(row.vmid)
 
-def _unclaimed(scope: MachineScope, is_likely: Callable[[Guest], bool]) -> Iterator[tuple[int, VmConfig]]:
-    session, listing = scope.session, scope.session.listing
-    for row in listing.guests.values():
-        if is_likely(row) and not row.is_container and not session.datacenter.holders(row.vmid):
-            host = listing.hosts.get(row.host)
-            if row.name or (host and host.is_up):  # on a host that is down, no row has a name
-                with suppress(NoSuchVm):
-                    yield row.vmid, session.client.vm(row.host, row.vmid).config()
+    for seen in read_guests(session, is_likely):
+        if seen.config.name == name and not machine_in_notes(seen.config.description):
+            _leave_alone(scope, seen.vm.vmid)
+        if seen.config.name is None and seen.config.lock == "clone":
+            message = f"VM {seen.vm.vmid} is being cloned, perhaps for this machine; waiting for its name"
+            raise Trouble("NotAdopted", message)
 
 
 def _leave_alone(scope: MachineScope, vmid: int) -> None:
@@ -77,7 +62,6 @@ def _leave_alone(scope: MachineScope, vmid: int) -> None:
 
 
 def _adopt(scope: MachineScope, vmid: int, provider_id: str) -> None:
-    _check_sole_claimant(scope, provider_id)
     session = scope.session
     row = session.listing.guests.get(vmid)
     seen = locate(session, vmid, row.host if row else next(iter(session.listing.hosts)))
@@ -88,6 +72,13 @@ def _adopt(scope: MachineScope, vmid: int, provider_id: str) -> None:
     if not isinstance(seen, Seen) or f"proxmox://{seen.config.uuid}" != provider_id:
         fate = "does not exist" if seen is Unseen.FREE else "does not have this machine's providerID as its UUID"
         raise NothingOfOurs("VMNotFound", f"VM {vmid} {fate}; delete the Machine to get a new one")
+    owner = machine_in_notes(seen.config.description)
+    if names_another(seen.config, *scope.key):
+        raise NothingOfOurs(
+            "NotAdopted", f"VM {vmid} belongs to {owner}, so this object has no say over it. {HAND_OVER}"
+        )
+    if owner is None:
+        _check_sole_claimant(scope, provider_id)
     if seen.config.name != scope.key.name:
         message = f"VM {vmid} has this machine's UUID but is named {seen.config.name}; if it is this machine's, name it"
         raise Trouble("NotAdopted", f"{message} {scope.key.name}")
@@ -112,7 +103,7 @@ def _record_for(scope: MachineScope, seen: Seen) -> Record:
     volumes = (drive.volume for drive in config.drives.values())
     attached = next((volume for volume in volumes if volume.endswith(capmox_name) or token_in_iso(volume)), None)
     finished = _is_finished(scope, seen)
-    token = (token_in_iso(attached) if attached else None) or secrets.token_hex(12)
+    token = (token_in_iso(attached) if attached else token_in_notes(config.description)) or secrets.token_hex(12)
     volume = attached or (None if finished else _unattached_iso(scope, seen, capmox_name, token))
     found: dict[str, list[str]] | None = None
     if is_deleting(scope.obj):
@@ -132,7 +123,7 @@ def _record_for(scope: MachineScope, seen: Seen) -> Record:
         uuid=config.uuid,
         addresses=found,
         provisioned=finished,
-    )
+    ).sealed()
 
 
 def _is_finished(scope: MachineScope, seen: Seen) -> bool:

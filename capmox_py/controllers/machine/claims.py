@@ -1,11 +1,12 @@
 """Keeps a machine's IPAddressClaims, and reads the addresses that they have been given."""
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmox_py.api import names
+from capmox_py.controllers.cache import CLAIM_NAME, claimant_of, cluster_key
 from capmox_py.controllers.machine.scope import MachineScope
+from capmox_py.controllers.owners import own
 from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.errors import Conflict, KubeError, Unavailable
@@ -18,7 +19,6 @@ from capmox_py.kube.objects import (
     key_of,
     labels_of,
     owner_reference,
-    owners_of,
 )
 
 
@@ -48,13 +48,17 @@ class Claim:
 
 
 def owned_claims(scope: MachineScope) -> list[Claim]:
-    """Found by owner, since CAPMOX has named them in two ways: `<machine>-net0-00-inet` and `<machine>-net0-inet6`."""
-    claims = []
-    for obj in scope.context.cache.claims.by_index("owner", scope.obj["metadata"]["uid"]):
-        match = re.search(r"-(net\d+)-(\d+-)?inet6?$", key_of(obj).name)
-        if match and not is_deleting(obj):
-            claims.append(_read(scope, obj, match[1]))
+    """Returns the machine's claims, and makes it their owner again if they come from a backup."""
+    informer, claims = scope.context.cache.claims, []
+    for obj in informer.by_index("machine", scope.key):
+        if (match := CLAIM_NAME.fullmatch(key_of(obj).name)) and _is_ours(scope, obj):
+            claims.append(_read(scope, own(informer, obj, scope.obj), match["nic"]))
     return claims
+
+
+def _is_ours(scope: MachineScope, claim: Object) -> bool:
+    is_in_cluster = cluster_key(claim) in (None, cluster_key(scope.obj))
+    return claimant_of(claim) == scope.key and is_in_cluster and not is_deleting(claim)
 
 
 class Stock:
@@ -83,8 +87,7 @@ class Stock:
         """A name may still be held by a claim of an earlier machine of this name, for its address's grace period."""
         scope, index = self._scope, 0
         while holder := scope.context.cache.claims.get(key := _key(scope.key, nic, index)):
-            is_ours = any(owner["uid"] == scope.obj["metadata"]["uid"] for owner in owners_of(holder))
-            if is_ours and key not in self._known and not is_deleting(holder):
+            if _is_ours(scope, holder) and key not in self._known:
                 raise at_once()  # its reply was lost, and the watch has only now delivered it
             index += 1
         return index, key

@@ -1,10 +1,11 @@
 """Gets a placed machine its one VM, and records that VM's UUID."""
 
+from contextlib import suppress
 from functools import partial
 
 from capmox_py.api.placement import Source
 from capmox_py.controllers.cache import cluster_key
-from capmox_py.controllers.machine import tasks
+from capmox_py.controllers.machine import restore, tasks
 from capmox_py.controllers.machine.place import FRESH_SECONDS, check_ready, place
 from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
@@ -13,7 +14,7 @@ from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.objects import is_deleting, key_of
-from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
+from capmox_py.proxmox.errors import Busy, NoAnswer, NoSuchVm, ProxmoxError
 from capmox_py.proxmox.tasks import Task
 
 
@@ -28,9 +29,27 @@ def find_clone(scope: MachineScope) -> Seen | None:
         return seen
     if not settled:
         tasks.await_settling(scope)
-    if holder in (Holder.NOBODY, Holder.STRANGER):
-        return None
-    raise not_ours(holder, seen, scope.record)
+    if holder not in (Holder.NOBODY, Holder.STRANGER):
+        raise not_ours(holder, seen, scope.record)
+    if scope.progress.clone is Clone.UNKNOWN:
+        scope.session.inventory_cache.refresh(FRESH_SECONDS)
+        restore.check_has_no_vm(scope)
+    scope.progress.clone = Clone.NONE
+    return None
+
+
+def release_room(scope: MachineScope) -> None:
+    """Drops the record of a machine that is in trouble and has no VM, so that others can have its room.
+
+    A clone's first failure may be bad luck, and costs it nothing.
+    """
+    progress, record = scope.progress, scope.recorded
+    if not record or record.uuid or (progress.setback and progress.setback.count == 1):
+        return
+    if progress.clone in (Clone.NONE, Clone.FAILED) and progress.writes.is_settled:
+        with suppress(Wait, ProxmoxError):
+            if find_clone(scope) is None:
+                scope.save(None)
 
 
 def uuid_of(seen: Seen) -> str:
@@ -40,9 +59,27 @@ def uuid_of(seen: Seen) -> str:
 
 
 def check_is_whole(scope: MachineScope, seen: Seen) -> None:
-    """A clone that failed can leave a config with our token and without its disks."""
-    if scope.progress.clone in (Clone.FAILED, Clone.UNCLEAN):
+    """A clone that failed or was killed can leave a config with our token and without its disks."""
+    outcome = scope.progress.clone
+    if outcome in (Clone.FAILED, Clone.UNCLEAN) or (outcome is Clone.UNKNOWN and _looks_unfinished(scope, seen)):
         raise not_ours(Holder.CLONE, seen, scope.record)
+
+
+def _looks_unfinished(scope: MachineScope, seen: Seen) -> bool:
+    """Judges a clone whose task this process has not followed. An admin may have removed its lock."""
+    source = _source(scope)
+    if restore.was_configured(scope.record, seen):
+        return False
+    if seen.vm.host == source.host != _landing_host(scope):
+        return True
+    disks = {key for key, drive in seen.config.drives.items() if not drive.is_cdrom}
+    if template := scope.session.listing.guests.get(source.vmid):
+        with suppress(NoSuchVm):
+            config = scope.session.client.vm(template.host, source.vmid).config(snapshot=scope.spec.snap_name)
+            return any(
+                drive.storage and not drive.is_cdrom and key not in disks for key, drive in config.drives.items()
+            )
+    return not disks
 
 
 def clone(scope: MachineScope) -> None:
@@ -59,16 +96,21 @@ def clone(scope: MachineScope) -> None:
         scope.waits_to_clone = True
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise Wait(tasks.CLONING, message)
+    if not scope.is_confirmed:  # however long it has waited, no other process has moved on with this machine
+        scope.write(scope.record)
     _check_is_still_wanted(scope)
     progress = scope.progress
     progress.placed_for, progress.clone, progress.host = None, Clone.UNKNOWN, _landing_host(scope)
     try:
         scope.begin(Act.CLONE, partial(_send, scope))
     except ProxmoxError as error:
-        if not isinstance(error, NoAnswer):
-            progress.clone = Clone.NONE
-            scope.session.inventory_cache.forget(source.vmid)
-        raise
+        if isinstance(error, NoAnswer):
+            raise
+        progress.clone = Clone.NONE
+        scope.session.inventory_cache.forget(source.vmid)
+        if isinstance(error, Busy | NoSuchVm):
+            raise
+        raise scope.set_back(tasks.CLONING, error.reason, str(error)) from error
     scope.context.fleet.note_row(scope.key, True)
 
 

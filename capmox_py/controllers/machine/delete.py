@@ -7,9 +7,9 @@ from functools import partial
 import structlog
 
 from capmox_py.api.record import token_in_iso
-from capmox_py.controllers.machine import clone, iso, tasks
+from capmox_py.controllers.machine import clone, iso, restore, tasks
 from capmox_py.controllers.machine.prepare import check_unlocked, is_protected_by_admin, unprotect
-from capmox_py.controllers.machine.proof import Holder, Seen, look, not_ours
+from capmox_py.controllers.machine.proof import Holder, Seen, leaves_vm_to_another, look, not_ours
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait, at_once
@@ -18,26 +18,25 @@ from capmox_py.proxmox.errors import ProxmoxError, leftover_disks
 
 _DELETION = (Act.POWER_OFF, Act.DESTROY, Act.DELETE_ISO)
 _RECHECK_SECONDS = 1
+_OVERDUE_SECONDS = 5  # past its own timeout, after which a shutdown counts as hanging
 
 log = structlog.get_logger()
 
 
 def delete(scope: MachineScope) -> None:
     """Returns once nothing of the machine is left in Proxmox, and nothing more can come."""
-    progress = scope.progress
-    progress.drop_probe()
-    progress.failures = [failure for failure in progress.failures if failure[0] in _DELETION]
-    tasks.await_tasks(scope)
-    tasks.report_failures(scope)
-    _report_leftovers(scope)
+    _conclude_tasks(scope)
     if scope.record.uuid is None:
         seen = clone.find_clone(scope)
         if seen is None:
             return
-        scope.amend(uuid=clone.uuid_of(seen))
+        scope.save(restore.where_it_is(scope.record, seen).model_copy(update={"uuid": clone.uuid_of(seen)}))
     settled = tasks.settle(scope)
     holder, seen = look(scope)
+    if leaves_vm_to_another(scope, holder):
+        return
     if holder is Holder.US and seen:
+        scope.take_charge()
         _power_off(scope, seen)  # this alone need not wait for open writes
     if not settled:
         tasks.await_settling(scope)
@@ -53,6 +52,28 @@ def delete(scope: MachineScope) -> None:
     )  # or its row would be charged as a stranger's, and hold up those that wait
     if holder is Holder.NOBODY and scope.record.vmid in listing.guests:
         raise Wait(then=Again(_RECHECK_SECONDS))  # taken since, or called free by a host that was cut off
+
+
+def _conclude_tasks(scope: MachineScope) -> None:
+    progress = scope.progress
+    progress.drop_probe()
+    progress.failures = [failure for failure in progress.failures if failure[0] in _DELETION]
+    _await_tasks(scope)
+    if Act.POWER_OFF in progress.done:  # the stop has ended a shutdown that hung
+        progress.failures = [failure for failure in progress.failures if failure[1].type != "qmshutdown"]
+    tasks.report_failures(scope)
+    _report_leftovers(scope)
+
+
+def _await_tasks(scope: MachineScope) -> None:
+    """Waits for the machine's tasks, but not for a shutdown that hangs."""
+    progress = scope.progress
+    if any(each.task.type != "qmshutdown" or each.pending.error for each in progress.writes.running):
+        tasks.await_tasks(scope)
+    if progress.writes.running and progress.shutdown_at is not None:
+        allowed = scope.context.settings.shutdown_seconds + _OVERDUE_SECONDS
+        if (seconds := progress.shutdown_at + allowed - time.monotonic()) > 0:
+            tasks.await_tasks(scope, Again(seconds))
 
 
 def _report_leftovers(scope: MachineScope) -> None:
@@ -88,7 +109,7 @@ def _power_off(scope: MachineScope, seen: Seen) -> None:
     else:
         progress.shutdown_at = now
         scope.begin(Act.POWER_OFF, seen.vm.stop)
-    tasks.await_tasks(scope)
+    _await_tasks(scope)
 
 
 def _destroy(scope: MachineScope, seen: Seen) -> None:

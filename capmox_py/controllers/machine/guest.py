@@ -60,6 +60,7 @@ def _await_cloud_init(scope: MachineScope) -> None:
         return
     if progress.probe is None:
         vm = prove(scope).vm  # a command in someone else's guest would be a write to it
+        scope.take_charge()
         try:
             with progress.writes.sending():
                 pid = vm.agent_run(cloud_init_status.COMMAND)

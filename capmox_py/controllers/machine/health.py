@@ -25,7 +25,7 @@ def check_health(scope: MachineScope) -> Outcome:
     """Raises Trouble unless the VM is ours and running."""
     progress, record, listing = scope.progress, scope.record, scope.session.listing
     row = listing.guests.get(record.vmid)
-    if row and row.host in listing.hosts and listing.hosts[row.host].state == "offline":
+    if row and is_on_offline_host(scope):
         raise Trouble("HostOffline", f"VM {record.vmid} is on {row.host}, which is offline", then=None)
     if not (row and _looks_well(scope, row)) and not _may_lag(scope, row):
         _check_vm(scope, row)
@@ -33,6 +33,12 @@ def check_health(scope: MachineScope) -> Outcome:
         return Again(LAG_SECONDS)
     progress.host, progress.uptime_seconds, progress.running_at = row.host, row.uptime_seconds, None
     return None
+
+
+def is_on_offline_host(scope: MachineScope) -> bool:
+    listing = scope.session.listing
+    row = listing.guests.get(scope.record.vmid)
+    return row is not None and row.host in listing.hosts and listing.hosts[row.host].state == "offline"
 
 
 def remove_iso(scope: MachineScope) -> Outcome:

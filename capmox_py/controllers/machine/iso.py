@@ -11,6 +11,7 @@ from capmox_py.bootstrap.network import plan_network
 from capmox_py.bootstrap.seed import build_seed
 from capmox_py.controllers.machine import addresses, tasks
 from capmox_py.controllers.machine.claims import Claim
+from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Seen
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.wanted import drive_holding, mac_of
@@ -34,8 +35,12 @@ def upload(scope: MachineScope, seen: Seen, claims: Sequence[Claim]) -> None:
 def delete(scope: MachineScope) -> None:
     """Returns once the file is gone. Call it only when no write is open, or a late upload could bring it back."""
     iso, done = scope.record.iso, scope.progress.done
-    # No upload is sent before the addresses are recorded.
-    if iso and scope.record.addresses is not None and Act.DELETE_ISO not in done:
+    # No upload is sent before the addresses are recorded, but a record from a backup may be older than that.
+    if (
+        iso
+        and (scope.record.addresses is not None or scope.progress.clone is Clone.UNKNOWN)
+        and Act.DELETE_ISO not in done
+    ):
         if host := _host_with(scope, iso):
             _begin_deletion(scope, iso, host)
             tasks.await_tasks(scope)

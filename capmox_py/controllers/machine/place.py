@@ -8,8 +8,8 @@ from capmox_py.api.validation import check_limits, check_machine
 from capmox_py.api.zones import address_problem, zone_problem
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
-from capmox_py.controllers.machine.adopt import check_has_no_vm
 from capmox_py.controllers.machine.guest import check_agent_is_enabled
+from capmox_py.controllers.machine.restore import check_has_no_vm
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again, Backoff
@@ -87,7 +87,7 @@ def _new_record(scope: MachineScope, placement: Placement) -> Record:
     if scope.recorded is None:
         check_has_no_vm(scope)
     vmid = _reserve_vmid(scope)
-    token = scope.recorded.token if scope.recorded else secrets.token_hex(12)
+    token = scope.recorded.token if scope.recorded and scope.recorded.seal else secrets.token_hex(12)
     return Record(
         datacenter=scope.session.datacenter.fingerprint,
         namespace=scope.key.namespace,
@@ -96,7 +96,7 @@ def _new_record(scope: MachineScope, placement: Placement) -> Record:
         vmid=vmid,
         placement=placement,
         iso=Iso(host=placement.host, volume=iso_volume(placement.iso_storage, vmid, token)),
-    )
+    ).sealed()
 
 
 def _reserve_vmid(scope: MachineScope) -> int:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from capmox_py.api.placement import Binding
-from capmox_py.controllers.machine import iso, tasks
+from capmox_py.controllers.machine import iso, restore, tasks
 from capmox_py.controllers.machine.claims import Claim
+from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Seen
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.wanted import allocates_disks, changes_for, drive_holding
@@ -66,6 +67,7 @@ def unprotect(scope: MachineScope, seen: Seen) -> None:
 
 def write_config(scope: MachineScope, seen: Seen, changes: Changes) -> None:
     """The digest ties the write to the very config that proved the VM ours."""
+    scope.take_charge()
     with scope.progress.writes.sending():
         seen.vm.configure(changes, seen.config.digest)
 
@@ -74,7 +76,15 @@ def _is_running(scope: MachineScope, seen: Seen) -> bool:
     off_at = scope.progress.off_at
     if (off_at and time.monotonic() - off_at < _FRESH_CLONE_SECONDS) or seen.vm.power().is_off:
         return False
-    if scope.record.iso and not drive_holding(scope.record.iso.volume, seen.vm.config(active=True)):
+    scope.save(restore.where_it_is(scope.record, seen))
+    volume = scope.record.iso.volume if scope.record.iso else None
+    if volume and drive_holding(volume, seen.config):
+        has_booted_with_it = bool(drive_holding(volume, seen.vm.config(active=True)))
+    else:
+        has_booted_with_it = scope.progress.clone is Clone.UNKNOWN and restore.has_lost_its_iso(
+            scope.record, seen.config
+        )
+    if volume and not has_booted_with_it:
         message = f"VM {seen.vm.vmid} was started before it had its bootstrap data; stop it, and we go on"
         raise Trouble("StartedTooEarly", message)
     scope.progress.done.add(Act.START)

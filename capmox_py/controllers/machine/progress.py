@@ -41,6 +41,8 @@ class Progress:
     uid: str
     writes: Writes
     record: str | None = None  # as last stored, to put back if it is taken away
+    texts: tuple[str | None, ...] = ()  # the record and stamp that were last seen, and those that were last sent
+    claimed_at: float | None = None  # when the finalizer was first sent
     clone: Clone = Clone.UNKNOWN
     placed_for: object = None  # the inputs of a placement that this process made and has not tried to clone yet
     host: str | None = None  # where the VM was last seen

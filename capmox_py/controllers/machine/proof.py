@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from capmox_py.api.record import RECORD_ANNOTATION, Record
+from capmox_py.api.record import RECORD_ANNOTATION, Record, machine_in_notes
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.machine.progress import Clone, Progress
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter.config import VmConfig
+from capmox_py.kube.objects import Object, is_deleting, key_of
+from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import Forbidden, HostUnreachable, NoSuchVm, Refused
 from capmox_py.proxmox.vm import Vm
+
+HAND_OVER = "To hand the VM over on purpose, change the machine's name in its notes; see docs/backup.md"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Holder(Enum):
     NOBODY = auto()
     US = auto()
     STRANGER = auto()
+    ANOTHER_MACHINE = auto()  # the VM has the recorded UUID, but the record is a copy
+    DISPUTED = auto()  # another record has its UUID too, and neither seals nor notes tell which is the copy
     CLONE = auto()  # one that is unfinished, and may be ours
     NAMESAKE = auto()  # has our name and not our token: ours with its notes edited, or a stranger
     REMAINS = auto()  # of a VM that is being destroyed, which may be ours
@@ -67,6 +73,11 @@ def _unlisted(session: Session, vmid: int) -> Unseen:
     return Unseen.FREE if session.client.is_free(vmid) else Unseen.HIDDEN
 
 
+def names_another(config: VmConfig, namespace: str, name: str) -> bool:
+    """Returns whether the VM's notes give it to another machine. They outrank any record."""
+    return machine_in_notes(config.description) not in (None, f"{namespace}/{name}")
+
+
 def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
     nothing_of_ours = Act.DESTROY in progress.done if record.uuid else progress.clone in (Clone.NONE, Clone.FAILED)
     if not isinstance(found, Seen):
@@ -76,7 +87,11 @@ def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
     if record.uuid:
         if config.uuid is None and config.lock == "destroyed":  # all that is left of the config while it goes
             return Holder.REMAINS
-        return Holder.US if config.uuid == record.uuid else Holder.STRANGER
+        if config.uuid != record.uuid:
+            return Holder.STRANGER
+        return Holder.ANOTHER_MACHINE if names_another(config, record.namespace, record.name) else Holder.US
+    if names_another(config, record.namespace, record.name):
+        return Holder.STRANGER
     if record.token in config.description:
         return Holder.CLONE if config.lock == "clone" else Holder.US
     if nothing_of_ours:
@@ -92,9 +107,32 @@ def look(scope: MachineScope) -> tuple[Holder, Seen | None]:
     found = locate(scope.session, record.vmid, progress.host or (row.host if row else record.placement.host))
     holder = judge(found, record, progress)
     seen = found if isinstance(found, Seen) else None
+    if holder is Holder.US and seen and not record.seal and not machine_in_notes(seen.config.description):
+        seals = [twin.seal for obj in twins(scope) if (twin := own_record(obj))]
+        holder = Holder.ANOTHER_MACHINE if any(seals) else Holder.DISPUTED if seals else holder
     progress.host = seen.vm.host if seen else None
     scope.context.fleet.note_row(scope.key, False if record.uuid and holder is Holder.STRANGER else None)
     return holder, seen
+
+
+def twins(scope: MachineScope) -> list[Object]:
+    """Returns the other machines whose records have this record's UUID."""
+    machines = scope.context.cache.proxmox_machines.by_index("providerID", f"proxmox://{scope.record.uuid}")
+    return [obj for obj in machines if key_of(obj) != scope.key and own_record(obj)]
+
+
+def leaves_vm_to_another(scope: MachineScope, holder: Holder) -> bool:
+    """Of two that dispute a VM and are both being deleted, neither may leave it to the other."""
+    return holder is Holder.ANOTHER_MACHINE or (holder is Holder.DISPUTED and not all(map(is_deleting, twins(scope))))
+
+
+def seal(scope: MachineScope) -> None:
+    """Seals a record that release 0.1.0 wrote, once its VM has shown that it is no copy."""
+    holder, seen = look(scope)
+    if holder is Holder.US:
+        scope.save(scope.record.sealed())
+    elif holder in (Holder.ANOTHER_MACHINE, Holder.DISPUTED):
+        raise not_ours(holder, seen, scope.record)
 
 
 def prove(scope: MachineScope) -> Seen:
@@ -116,6 +154,17 @@ def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
                 f"VM {vmid} on {host} is half {half}, and no API token can clear that up. Unless a task is still at "
                 f"work on it, run `qm unlock {vmid} && qm destroy {vmid} --destroy-unreferenced-disks 1` as root on "
                 f"{host}; that removes every disk that bears this VMID",
+            )
+        case Holder.ANOTHER_MACHINE:
+            owner = (seen and machine_in_notes(seen.config.description)) or "another machine"
+            return Trouble(
+                "CopiedRecord", f"VM {vmid} belongs to {owner}, so this object has no say over it. {HAND_OVER}"
+            )
+        case Holder.DISPUTED:
+            return Trouble(
+                "OwnershipUnproven",
+                f"another ProxmoxMachine also claims VM {vmid}, and the VM's notes name neither. Delete the copy, or, "
+                f"if the VM is this machine's, add this line to its notes: {record.mark}",
             )
         case Holder.NAMESAKE:
             return Trouble(

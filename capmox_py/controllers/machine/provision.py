@@ -3,8 +3,9 @@
 import time
 from datetime import UTC, datetime
 
-from capmox_py.controllers.machine import addresses, clone, guest, prepare, tasks
+from capmox_py.controllers.machine import addresses, clone, guest, prepare, restore, tasks
 from capmox_py.controllers.machine.claims import Claim
+from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Seen, prove
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
@@ -17,6 +18,7 @@ _ADDRESS_GRACE_SECONDS = 1
 def provision(scope: MachineScope) -> None:
     """Returns once the record says that the machine is provisioned."""
     if scope.recorded is None:
+        scope.progress.check_retry_is_due(scope.inputs)
         clone.clone(scope)
     claims = addresses.claim_addresses(scope)  # while the clone runs
     tasks.await_tasks(scope)
@@ -25,7 +27,10 @@ def provision(scope: MachineScope) -> None:
     seen = None if scope.record.uuid else _obtain_vm(scope, claims)
     if scope.record.addresses is None:
         addresses.await_addresses(scope, claims)
-        scope.amend(addresses=addresses.by_nic(scope, claims))
+        claimed = addresses.by_nic(scope, claims) or {}
+        if scope.progress.clone is Clone.UNKNOWN:
+            restore.check_guest_has(scope, seen or prove(scope), claimed)
+        scope.amend(addresses=claimed)
     if Act.START not in scope.progress.done:
         prepare.prepare_and_start(scope, seen or prove(scope), claims)
     _finish(scope, guest.check_guest(scope))
@@ -43,7 +48,10 @@ def _obtain_vm(scope: MachineScope, claims: list[Claim]) -> Seen:
         tasks.await_tasks(scope)
     assert seen
     clone.check_is_whole(scope, seen)
-    scope.amend(uuid=clone.uuid_of(seen), addresses=addresses.by_nic(scope, claims))
+    claimed = addresses.by_nic(scope, claims) if scope.progress.clone is Clone.DONE else None
+    scope.save(
+        restore.where_it_is(scope.record, seen).model_copy(update={"uuid": clone.uuid_of(seen), "addresses": claimed})
+    )
     return seen
 
 

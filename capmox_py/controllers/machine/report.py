@@ -35,6 +35,8 @@ log = structlog.get_logger()
 def report(scope: MachineScope, verdict: Wait) -> Outcome:
     """Returns when to look again."""
     progress, record = scope.progress, scope.recorded
+    if record and record.provisioned and not (record.seal or dig(scope.obj, "status", "initialization", "provisioned")):
+        record = None  # it may be a copy, whose Machine would take the original's Node, and drain it when deleted
     if progress.setback and progress.setback.step == verdict.reason:
         verdict = Trouble(progress.setback.trouble.reason, progress.setback.trouble.message, verdict.then)
     if progress.step[0] != verdict.reason:

@@ -18,10 +18,11 @@ from capmox_py.api.zones import zone_of
 from capmox_py.bootstrap.seed import Payload
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.machine.authors import STAMP_ANNOTATION, Author
 from capmox_py.controllers.machine.progress import Progress
 from capmox_py.controllers.machine.writes import Act
-from capmox_py.controllers.wait import Trouble, Wait
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of
+from capmox_py.controllers.wait import Trouble, Wait, at_once
+from capmox_py.kube.objects import Key, Object, dig, finalizers_of, is_deleting, key_of
 from capmox_py.kube.resources import SECRET
 from capmox_py.placement.requests import member_of
 from capmox_py.proxmox.tasks import Task
@@ -36,7 +37,10 @@ class MachineScope:
     obj: Object  # the ProxmoxMachine, as of our last write
     progress: Progress
     wake: Callable[[], None]
+    author: Author
+    is_gone: bool = False  # its deletion overtook our finalizer, so the record is kept in `obj` alone
     recorded: Record | None = None
+    is_confirmed: bool = False  # this reconcile has written the record
     waits_for_room: bool = False  # these two keep its place in line when the reconcile ends
     waits_to_clone: bool = False
 
@@ -111,23 +115,50 @@ class MachineScope:
         """The finalizer comes and goes with the record. Raises Conflict unless we have seen the current object."""
         if record is None:
             self.progress.record = None  # first, as the write may land and its reply be lost
-        if record == self.recorded and bool(record) == (names.MACHINE_FINALIZER in finalizers_of(self.obj)):
-            return
+        if record != self.recorded or bool(record) != (names.MACHINE_FINALIZER in finalizers_of(self.obj)):
+            self.write(record)
+
+    def write(self, record: Record | None) -> None:
+        """Writes the record even if it is unchanged. Any other process then counts a write of ours as open."""
+        annotations = {
+            RECORD_ANNOTATION: record.encode() if record else None,
+            STAMP_ANNOTATION: self.author.stamp(self.obj),
+        }
+        self.progress.texts = *self.progress.texts[:2], *annotations.values()
+        if self.author.rival_wrote(self.obj) and self.recorded and self.recorded.uuid:
+            self.progress.writes.lose_track()  # unlike a clone, its other writes came with no new stamp
+        if record and not record.uuid and not self.recorded:
+            self.progress.claimed_at = self.context.clock.monotonic()
+        if self.is_gone:
+            self.obj["metadata"]["annotations"] = {name: text for name, text in annotations.items() if text}
+        else:
+            patch = self._patch(record, annotations)
+            self.obj = self.context.cache.proxmox_machines.patch(self.obj, patch, precondition=True)
+        self.recorded, self.progress.record = record, annotations[RECORD_ANNOTATION]
+        self.progress.texts, self.is_confirmed = tuple(annotations.values()), True
+
+    def _patch(self, record: Record | None, annotations: Object) -> Object:
         finalizers = [finalizer for finalizer in finalizers_of(self.obj) if finalizer != names.MACHINE_FINALIZER]
-        patch: Object = {"metadata": {"annotations": {RECORD_ANNOTATION: record.encode() if record else None}}}
+        patch: Object = {"metadata": {"annotations": annotations}}
         if not (record and is_deleting(self.obj)):  # an object that is being deleted takes no new finalizer
             patch["metadata"]["finalizers"] = [*finalizers, names.MACHINE_FINALIZER] if record else finalizers
         if record and record.uuid and not dig(self.obj, "spec", "providerID"):
             patch["spec"] = {"providerID": f"proxmox://{record.uuid}", "virtualMachineID": record.vmid}
         if record and record.provisioned and not is_deleting(self.obj):
             patch["metadata"]["labels"] = {names.ZONE_LABEL: self.zone}
-        self.obj = self.context.cache.proxmox_machines.patch(self.obj, patch, precondition=True)
-        self.recorded, self.progress.record = record, annotations_of(self.obj).get(RECORD_ANNOTATION)
+        return patch
+
+    def take_charge(self) -> None:
+        """Stamps another process's record before the first write to its VM. The VM is then proven anew."""
+        if not self.author.wrote(self.obj):
+            self.write(self.record)
+            raise at_once()
 
     def amend(self, **changes: object) -> None:
         self.save(self.record.model_copy(update=changes))
 
     def begin(self, act: Act, send: Callable[[], Task | None]) -> None:
+        self.take_charge()
         self.progress.writes.begin(act, self.session, send)
 
     def set_back(self, step: str, reason: str, message: str) -> Trouble:

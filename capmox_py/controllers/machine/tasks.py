@@ -7,7 +7,7 @@ from typing import NoReturn
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
-from capmox_py.kube.controller import Again
+from capmox_py.kube.controller import Again, Outcome
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.tasks import Task, TaskEnd
 
@@ -33,7 +33,7 @@ _ERROR_LINE = re.compile(r"(?:ERROR: |(?=can't migrate))(.+)")  # what bars a mi
 _LOG_LINES = 4
 
 
-def await_tasks(scope: MachineScope) -> None:
+def await_tasks(scope: MachineScope, then: Outcome = None) -> None:
     running = scope.progress.writes.running
     for each in running:
         if error := each.pending.error:
@@ -43,7 +43,7 @@ def await_tasks(scope: MachineScope) -> None:
     if running:
         acts = " and ".join(dict.fromkeys(each.act.value for each in running))
         message = f"waiting for {acts} (VM {scope.record.vmid}, task on {running[0].task.host})"
-        raise Wait(_STEPS[running[0].act][0], message)
+        raise Wait(_STEPS[running[0].act][0], message, then)
 
 
 def report_failures(scope: MachineScope) -> None:

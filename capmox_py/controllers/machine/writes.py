@@ -54,7 +54,7 @@ class Writes:
     @property
     def is_cloning(self) -> bool:
         """Not if the clone's host has stopped answering: others must not wait for its slot then."""
-        return any(each.act is Act.CLONE and not each.pending.error for each in self._running)
+        return any(each.task.type == "qmclone" and not each.pending.error for each in self._running)
 
     @property
     def is_settled(self) -> bool:

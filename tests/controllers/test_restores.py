@@ -1,0 +1,139 @@
+"""Objects that come back from a backup are older than the world."""
+
+import pytest
+
+from capmox_py.api.record import RECORD_ANNOTATION
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
+from capmox_py.kube import capi
+from capmox_py.kube.objects import annotations_of, is_deleting
+from tests.controllers.backup import back_up, restore, wipe, with_record
+from tests.waiting import eventually
+
+
+def lose_and_restore(rig, backup):
+    rig.stop_controller()
+    wipe(rig)
+    restore(rig, backup)
+    rig.pve.calls.clear()
+    rig.start_controller()
+
+
+def backup_before_a_lost_vmid(rig):
+    """Its record names VMID 100, which a stranger took. The machine got VM 101, and joined."""
+    rig.start()
+    held = rig.pve.faults.hold_task("qmclone", stage="queued")
+    rig.cluster()
+    rig.machine()
+    held.wait()
+    eventually(lambda: rig.list(capi.IP_ADDRESS))
+    backup = back_up(rig)
+    rig.pve.add_guest(100, "pve2", {"name": "stranger", "memory": 512})
+    held.release()
+    assert rig.joined()["spec"]["virtualMachineID"] == 101
+    return backup
+
+
+def edited(backup, **record):
+    return [(kind, with_record(obj, **record) if kind == PROXMOX_MACHINE else obj) for kind, obj in backup]
+
+
+def test_a_stale_record_does_not_hide_the_vm_that_is_really_there(rig):
+    lose_and_restore(rig, backup_before_a_lost_vmid(rig))
+
+    machine = rig.joined()
+    assert (machine["spec"]["virtualMachineID"], machine["status"]["addresses"][1]["address"]) == (101, "192.0.2.20")
+    assert [write.action for write in rig.writes() if write.action != "exec"] == []
+    rig.delete()
+    rig.gone()
+    rig.assert_nothing_left(but=[100])
+
+
+def test_a_stale_record_that_is_deleted_at_once_takes_its_real_vm_along(rig):
+    backup = backup_before_a_lost_vmid(rig)
+    rig.stop_controller()
+    wipe(rig)
+    restore(rig, backup)
+    rig.delete("m", PROXMOX_MACHINE)
+    rig.start_controller()
+
+    rig.gone()
+    rig.assert_nothing_left(but=[100])
+
+
+def test_a_stale_record_waits_for_a_host_that_may_have_its_vm(rig):
+    backup = backup_before_a_lost_vmid(rig)
+    rig.pve.migrate_guest(101, "pve3")
+    rig.pve.set_host("pve3", "offline")
+    lose_and_restore(rig, backup)
+
+    rig.reaches("HostUnreachable", saying="pve3")
+    rig.pve.set_host("pve3", "online")
+    eventually(lambda: rig.get()["spec"]["virtualMachineID"] == 101)
+    assert rig.writes("clone") == []
+
+
+def test_a_vm_of_this_machines_name_with_another_token_is_for_an_admin_to_confirm(rig):
+    lose_and_restore(rig, edited(backup_before_a_lost_vmid(rig), token="0123", seal=None))
+
+    provider_id = f"proxmox://{rig.pve.guest(101).uuid}"
+    rig.reaches("NotAdopted", saying=f"set spec.virtualMachineID to 101 and spec.providerID to {provider_id}")
+    rig.patch("m", {"spec": {"virtualMachineID": 101, "providerID": provider_id}})
+    assert rig.provisioned()["status"]["addresses"][1]["address"] == "192.0.2.20"
+    assert [write.action for write in rig.writes() if write.action != "exec"] == []
+
+
+def test_a_node_whose_claim_now_gives_another_address_is_not_reported_with_it(rig):
+    backup = backup_before_a_lost_vmid(rig)
+    for kind, obj in backup:
+        if kind == capi.IP_ADDRESS:
+            obj["spec"]["address"] = "192.0.2.99"
+    lose_and_restore(rig, backup)
+
+    rig.reaches("AddressLost", saying="192.0.2.99")
+    assert (rig.writes(), rig.pve.guest(101).status) == ([], "running")
+
+
+@pytest.mark.parametrize("resized", [False, True], ids=["as it was made", "resized since"])
+def test_a_node_that_was_booting_at_the_backup_becomes_ready_and_its_cluster_leaves_nothing(rig, resized):
+    rig.start()
+    held = rig.pve.faults.hold_task("qmstart")
+    rig.cluster()
+    rig.machine()
+    held.wait()
+    backup = back_up(rig)
+    held.release()
+    before = rig.joined()
+    if resized:
+        rig.pve.edit_guest(100, memory=8192)
+
+    lose_and_restore(rig, backup)
+    assert rig.joined()["status"]["addresses"] == before["status"]["addresses"]
+    assert [write.action for write in rig.writes() if write.action != "exec"] == []
+
+    rig.delete("c", capi.CLUSTER)
+    rig.gone("c", PROXMOX_CLUSTER)
+    rig.assert_nothing_left()
+    eventually(lambda: all(map(is_deleting, rig.list(capi.IN_CLUSTER_IP_POOL))))
+
+
+def test_a_restored_claim_whose_machine_is_not_in_the_backup_goes_with_the_cluster(rig):
+    rig.start()
+    rig.cluster()
+    rig.joined(rig.machine())
+    lose_and_restore(rig, [(kind, obj) for kind, obj in back_up(rig) if kind not in (capi.MACHINE, PROXMOX_MACHINE)])
+    rig.reaches("Provisioned", "c", resource=PROXMOX_CLUSTER)
+
+    rig.delete("c", capi.CLUSTER)
+    rig.gone("c", PROXMOX_CLUSTER)
+    rig.assert_nothing_left(but=[100])
+
+
+def test_a_record_that_is_rolled_back_under_a_running_controller_gets_no_second_vm(rig):
+    [old] = [obj for kind, obj in backup_before_a_lost_vmid(rig) if kind == PROXMOX_MACHINE]
+    rig.pve.calls.clear()
+
+    spec = {"providerID": None, "virtualMachineID": None}
+    rig.patch("m", {"metadata": {"annotations": annotations_of(old)}, "spec": spec})
+    assert annotations_of(old)[RECORD_ANNOTATION].count("uuid") == 0
+    eventually(lambda: rig.record()["provisioned"])
+    assert (rig.record()["vmid"], rig.writes("clone")) == (101, [])
