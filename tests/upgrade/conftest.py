@@ -1,0 +1,3 @@
+from tests.controllers.conftest import controller_kubeconfig, logs, rig
+
+__all__ = ["controller_kubeconfig", "logs", "rig"]
