@@ -6,7 +6,7 @@ sentinel file, that file decides. No exit code is read, since those of cloud-ini
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from capmox_py.bootstrap.redaction import redact
@@ -58,7 +58,9 @@ def judge(payload: Payload, stdout: str, stderr: str) -> Verdict:
     """Returns the verdict on what `command` printed."""
     status, listing, log, *_ = [*stdout.split(_DIVIDER), "", ""]
     report = _Report(payload, status, listing.split(), log, stderr)
-    return _judge_ignition(report) if payload.is_ignition else _judge_cloud_init(report)
+    if payload.is_ignition:
+        return _judge_ignition(report)
+    return replace(_judge_cloud_init(report), lacks_netplan=report.lacks(_NETPLAN))
 
 
 def unknown(why: str) -> Verdict:
@@ -111,7 +113,7 @@ def _judge_cloud_init(report: _Report) -> Verdict:
         return report.failure("CloudInitFailed", f"cloud-init failed: {report.quote(errors)}")
     if _SENTINEL not in report.files and (verdict := _without_sentinel(report, state[1])):
         return verdict
-    return Verdict("bootstrapped", lacks_netplan=report.lacks(_NETPLAN))
+    return Verdict("bootstrapped")
 
 
 def _without_sentinel(report: _Report, state: str) -> Verdict | None:

@@ -96,6 +96,10 @@ class AgentRefused(Refused):
     """The guest agent answers, but will not do what was asked."""
 
 
+class AgentUnable(AgentRefused):
+    """The guest agent forbids the command or lacks the program, so asking again will not help."""
+
+
 _REFUSALS: list[tuple[str, type[Refused]]] = [
     (r"Configuration file '.*' does not exist|unable to find configuration file", NoSuchVm),
     (r"snapshot '.*' does not exist", NoSuchSnapshot),
@@ -104,7 +108,10 @@ _REFUSALS: list[tuple[str, type[Refused]]] = [
     (r"VM is locked|can't lock file|got lock request timeout|locked command timed out", Locked),
     (r"checksum miss?match \(file change", ConfigChanged),
     (r"guest agent is not running|(qga|qmp) command '.*' failed - got timeout", AgentSilent),
-    (r"Agent error|(qga|qmp) command '.*' failed", AgentRefused),
+    # A backup freezes the agent for a moment, and a reboot makes it forget its processes.
+    (r"Agent error: .*(frozen state|PID \S+ does not exist|Invalid parameter 'pid')", AgentRefused),
+    (r"Agent error", AgentUnable),
+    (r"(qga|qmp) command '.*' failed", AgentRefused),
 ]
 
 

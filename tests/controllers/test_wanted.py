@@ -95,6 +95,7 @@ def test_the_balloons_floor_is_set_only_after_the_join():
         pytest.param(["10.0.0.5"], ["169.254.1.1/16"], ["10.0.0.5"], id="a lapsed lease stays"),
         pytest.param(["10.0.0.5"], ["10.0.0.1/24", "10.0.0.9/32", "10.0.0.6/24"], ["10.0.0.6"], id="VIPs do not count"),
         pytest.param(["10.0.0.5", "fd00::5"], ["10.0.0.6/24"], ["10.0.0.6", "fd00::5"], id="the other family stays"),
+        pytest.param(["10.0.0.5"], ["10.0.0.6/24", "10.0.0.7/24"], ["10.0.0.6"], id="one for one"),
         pytest.param([], ["10.0.0.6/24"], ["10.0.0.6"], id="the first lease that the agent tells of"),
     ],
 )

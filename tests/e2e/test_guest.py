@@ -17,6 +17,7 @@ from tests.controllers.conftest import controller_kubeconfig, logs, rig
 
 __all__ = ["controller_kubeconfig", "logs", "rig"]
 
+LONG = pytest.mark.skipif("E2E_LONG" not in os.environ, reason="each boot takes a minute; run hack/e2e --long")
 USER_DATA = b"""\
 ## template: jinja
 #cloud-config
@@ -142,7 +143,7 @@ def test_a_node_keeps_its_address_and_host_key_through_a_boot_without_the_iso(e2
     assert (found.state, "which a reboot removes" in found.message) == ("unknown", True)
 
 
-@pytest.mark.skipif("E2E_LONG" not in os.environ, reason="needs hack/e2e --long")
+@LONG
 def test_without_the_vendor_data_it_would_lose_both(e2e_cache, tmp_path, monkeypatch):
     monkeypatch.setattr(cloud_init, "VENDOR_DATA", b"")
     payload, machine = a_node(KUBEADM)
@@ -151,6 +152,7 @@ def test_without_the_vendor_data_it_would_lose_both(e2e_cache, tmp_path, monkeyp
     assert (next_address != address, next_key != key) == (True, True)
 
 
+@LONG
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [

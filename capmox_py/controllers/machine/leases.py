@@ -53,6 +53,7 @@ def renewed(
             lost = [ip for ip in of_family if ip not in present]
             gained = [ip for ip in _leases(usable, family) if ip not in own]
             if gained and (lost or not of_family):
+                gained = gained[: len(lost) or 1]  # so that no guest can make its record grow
                 place = own.index(lost[0]) if lost else len(own)
                 addresses[nic.name] = [*own[:place], *gained, *(ip for ip in own[place:] if ip not in lost)]
     return addresses
