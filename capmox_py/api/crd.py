@@ -104,4 +104,7 @@ def _version(kind: str, version: str) -> Json:
         entry["subresources"] = {"status": {}}
     if columns := [column for column in _COLUMNS.get(kind, ()) if stored or column is not _NUMA]:
         entry["additionalPrinterColumns"] = columns
-    return entry | {"schema": {"openAPIV3Schema": crd_schema(model)}}
+    # Cluster API tries a ClusterClass's change on the old template first, and a CEL rule cannot excuse that dry run.
+    # A v1alpha1 ProxmoxCluster holds machines' specs as patterns too, and a ClusterClass changes it in place.
+    is_pattern = kind.endswith("Template") or (kind == "ProxmoxCluster" and not stored)
+    return entry | {"schema": {"openAPIV3Schema": crd_schema(model, transition_rules=not is_pattern)}}

@@ -23,8 +23,9 @@ def titled_schema(model: type[Model]) -> Json:
     return schema
 
 
-def crd_schema(model: type[Model]) -> Json:
-    return _untitled(titled_schema(model))
+def crd_schema(model: type[Model], *, transition_rules: bool = True) -> Json:
+    """Returns the schema for a CRD. Transition rules are those that compare a value with the stored one."""
+    return _for_crd(titled_schema(model), transition_rules)
 
 
 def prune(value: Any, schema: Json) -> Any:
@@ -61,8 +62,12 @@ def _overlay(inner: Json, outer: Json) -> Json:
     return inner | outer | ({_RULES: rules} if rules else {})
 
 
-def _untitled(schema: Json) -> Json:
+def _for_crd(schema: Json, transition_rules: bool) -> Json:
     own = {key: value for key, value in schema.items() if key != "title"}
+    if _RULES in own:
+        own[_RULES] = [rule for rule in own[_RULES] if transition_rules or "oldSelf" not in rule["rule"]]
+        if not own[_RULES]:
+            del own[_RULES]
     if "properties" in own:
-        own["properties"] = {name: _untitled(field) for name, field in own["properties"].items()}
-    return own | {key: _untitled(own[key]) for key in ("items", "additionalProperties") if key in own}
+        own["properties"] = {name: _for_crd(field, transition_rules) for name, field in own["properties"].items()}
+    return own | {key: _for_crd(own[key], transition_rules) for key in ("items", "additionalProperties") if key in own}

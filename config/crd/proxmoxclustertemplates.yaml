@@ -116,9 +116,6 @@ spec:
                                       - disk
                                       - sizeGb
                                       type: object
-                                      x-kubernetes-validations:
-                                      - message: cannot be changed
-                                        rule: self == oldSelf
                                   type: object
                                 format:
                                   description: The disk format of a full clone.

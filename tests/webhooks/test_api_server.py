@@ -5,6 +5,7 @@ import re
 import pytest
 
 from capmox_py.api import names
+from capmox_py.api.crd import crds
 from capmox_py.api.kinds import MODELS
 from capmox_py.api.v1alpha1.conversion import convert
 from capmox_py.kube.errors import KubeError
@@ -88,6 +89,30 @@ def test_a_template_changes_only_in_the_topology_controllers_dry_run(api, dry_ru
     result = api.kubectl("apply", "--server-side", f"--dry-run={'server' if dry_run else 'none'}", "-f-", stdin=changed)
     allowed = dry_run and annotated
     assert (result.returncode == 0, "spec: cannot be changed" in result.stderr) == (allowed, not allowed)
+
+
+def with_boot_disk(version, size_gb):
+    return a_machine(version, disks={"bootVolume": {"disk": "scsi0", "sizeGb": size_gb}})
+
+
+@pytest.mark.parametrize("version", [OLD, NEW])
+def test_a_topology_may_try_another_boot_disk_on_a_template_but_a_machine_keeps_its_own(api, version):
+    name = f"disk-{version[-1]}"
+    for make, allowed in ((as_template, True), (dict, False)):
+        api.apply(make(with_boot_disk(version, 50)), name)
+        changed = with_metadata(
+            make(with_boot_disk(version, 60)), name=name, annotations={names.DRY_RUN_ANNOTATION: ""}
+        )
+        result = api.kubectl("apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f-", stdin=changed)
+        assert (result.returncode == 0, "cannot be changed" in result.stderr) == (allowed, not allowed)
+
+
+def test_no_template_has_a_rule_that_would_refuse_a_topologys_dry_run():
+    templates = [
+        crd for crd in crds({"url": "https://127.0.0.1/convert"}) if crd["spec"]["names"]["kind"].endswith("Template")
+    ]
+    assert {version["name"] for crd in templates for version in crd["spec"]["versions"]} == {"v1alpha1", "v1alpha2"}
+    assert "oldSelf" not in str(templates)
 
 
 def test_kubectl_shows_a_machines_story(api):
