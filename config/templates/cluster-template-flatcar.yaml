@@ -161,6 +161,7 @@ spec:
   clusterName: "${CLUSTER_NAME}"
   replicas: ${WORKER_MACHINE_COUNT}
   remediation: {maxInFlight: 1}
+  deletion: {order: Oldest}  # the order in which a rollout stays evenly spread
   selector: {}  # Cluster API fills this in
   template:
     spec:

@@ -91,7 +91,10 @@ spec:
         if test -f /run/kubeadm/kubeadm.yaml; then
         sed -i '/hostPath/s/admin.conf/super-admin.conf/' /etc/kubernetes/manifests/kube-vip.yaml; fi
     postKubeadmCommands:
-      - sed -i 's/super-admin.conf/admin.conf/' /etc/kubernetes/manifests/kube-vip.yaml
+      # cloud-init reports only the last command's status, so this one fails if kubeadm has.
+      - >-
+        test -f /run/cluster-api/bootstrap-success.complete &&
+        sed -i 's/super-admin.conf/admin.conf/' /etc/kubernetes/manifests/kube-vip.yaml
     initConfiguration:
       nodeRegistration:
         kubeletExtraArgs: [{name: provider-id, value: "proxmox://{{ ds.meta_data.instance_id }}"}]
@@ -142,6 +145,7 @@ spec:
   clusterName: "${CLUSTER_NAME}"
   replicas: ${WORKER_MACHINE_COUNT}
   remediation: {maxInFlight: 1}
+  deletion: {order: Oldest}  # the order in which a rollout stays evenly spread
   selector: {}  # Cluster API fills this in
   template:
     spec:

@@ -27,6 +27,7 @@ spec:
   workers:
     machineDeployments:
       - class: worker
+        deletion: {order: Oldest}  # the order in which a rollout stays evenly spread
         bootstrap:
           templateRef:
             apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
@@ -253,7 +254,10 @@ spec:
             if test -f /run/kubeadm/kubeadm.yaml; then
             sed -i '/hostPath/s/admin.conf/super-admin.conf/' /etc/kubernetes/manifests/kube-vip.yaml; fi
         postKubeadmCommands:
-          - sed -i 's/super-admin.conf/admin.conf/' /etc/kubernetes/manifests/kube-vip.yaml
+          # cloud-init reports only the last command's status, so this one fails if kubeadm has.
+          - >-
+            test -f /run/cluster-api/bootstrap-success.complete &&
+            sed -i 's/super-admin.conf/admin.conf/' /etc/kubernetes/manifests/kube-vip.yaml
         initConfiguration:
           nodeRegistration:
             kubeletExtraArgs: [{name: provider-id, value: "proxmox://{{ ds.meta_data.instance_id }}"}]

@@ -155,7 +155,20 @@ def test_kube_vip_borrows_rights_only_during_init(flavor, command, borrowed, rel
         return pod["volumes"][0]["hostPath"]["path"].removeprefix("/etc/kubernetes/")
 
     assert kubeconfig_after(config["preKubeadmCommands"]) == borrowed
+    (tmp_path / "run/cluster-api").mkdir()
+    (tmp_path / "run/cluster-api/bootstrap-success.complete").touch()
     assert kubeconfig_after(config["postKubeadmCommands"]) == "admin.conf"
+
+
+@pytest.mark.parametrize("flavor", ["", "-topology"])
+def test_no_later_command_hides_a_failure_of_kubeadm(flavor, release, tmp_path):
+    """cloud-init joins the commands into one script without `set -e`. Ignition's script has it."""
+    objects = generate(release, flavor, REQUIRED)
+    (tmp_path / "etc/kubernetes/manifests").mkdir(parents=True)
+    (tmp_path / "etc/kubernetes/manifests/kube-vip.yaml").touch()
+    for config in (spec_of(objects, "KubeadmControlPlane")["kubeadmConfigSpec"], spec_of(objects, "KubeadmConfig")):
+        script = re.sub(" /(etc|run)/", r" \1/", "\n".join(["false", *config.get("postKubeadmCommands", [])]))
+        assert subprocess.run(["sh", "-c", script], cwd=tmp_path).returncode == 1
 
 
 def test_the_manual_names_every_variable(release):
