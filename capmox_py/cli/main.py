@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from capmox_py import __version__
-from capmox_py.cli import demo, discover, doctor, hosts, lab, plan, run
+from capmox_py.cli import demo, discover, doctor, hosts, keep_settings, lab, plan, run
 from capmox_py.cli.errors import CANNOT_RUN, CommandError
 from capmox_py.cli.output import complain
 from capmox_py.kube.errors import KubeError
@@ -34,6 +34,7 @@ app = typer.Typer(
 
 for command in (run.run, plan.plan, hosts.hosts, discover.discover, doctor.doctor, lab.lab, demo.demo):
     app.command()(command)
+app.command(hidden=True)(keep_settings.keep_settings)
 
 
 def _print_version(asked: bool) -> None:

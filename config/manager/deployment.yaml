@@ -37,7 +37,6 @@ spec:
             - --webhook-port=9443
             - --webhook-cert-dir=/etc/capmox-py/webhook
             - --logging-format=json
-            - --log-level=info
           # Every other flag can be set here, as CAPMOX_PY_<FLAG_NAME>.
           envFrom:
             - configMapRef: {name: capmox-py-manager-settings, optional: true}

@@ -27,7 +27,8 @@ def read(path, **variables):
         name, default = found.groups()
         return variables.get(name) or default or variables[name]
 
-    text = re.sub(r"\$\{(\w+)(?::=([^}]*))?\}", value, path.read_text())
+    text = re.sub(r"\$\{\w+:0:0\}", "", path.read_text())  # an empty slice
+    text = re.sub(r"\$\{(\w+)(?::=([^}]*))?\}", value, text)
     return [obj for obj in yaml.load_all(text, yaml.CSafeLoader) if obj]
 
 

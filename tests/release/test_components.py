@@ -6,9 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from capmox_py.cli.keep_settings import CONFIG_MAP, CREDENTIALS, SETTINGS, VARIABLES, move_variables
 from capmox_py.kube.client import Client
 from capmox_py.kube.errors import Forbidden
-from capmox_py.kube.objects import key_of
+from capmox_py.kube.objects import Key, dig, key_of
 from capmox_py.kube.resources import SECRET, Resource
 from tests.release.files import NAMESPACE, dry_run, read, the
 from tests.waiting import eventually
@@ -30,40 +31,66 @@ AWKWARD = {
 }
 
 
-def environment(strict, components):
-    """The variables that the kubelet would take from the Secret and the ConfigMap, and the CA file's text."""
-    data = dry_run(strict, the(components, "Secret"))["data"]
-    secret = {key: base64.b64decode(value or "").decode() for key, value in data.items()}
-    (manager,) = the(components, "Deployment")["spec"]["template"]["spec"]["containers"]
-    references = {entry["name"]: entry.get("valueFrom", {}).get("secretKeyRef") for entry in manager["env"]}
-    variables = {name: secret[reference["key"]] for name, reference in references.items() if reference}
-    return variables | dry_run(strict, the(components, "ConfigMap"))["data"], secret["root_ca"]
+@pytest.fixture
+def install(strict, manager):
+    """Does what clusterctl and the init container do. Returns the controller's variables, and the CA file's text."""
+
+    def install(components):
+        shipped = the(components, "Secret")
+        strict.delete(SECRET, key_of(shipped))
+        strict.create(SECRET, shipped)
+        move_variables(manager, NAMESPACE)
+        data = strict.get(SECRET, Key(NAMESPACE, CREDENTIALS))["data"]
+        secret = {key: base64.b64decode(value or "").decode() for key, value in data.items()}
+        (container,) = the(components, "Deployment")["spec"]["template"]["spec"]["containers"]
+        keys = {entry["name"]: dig(entry, "valueFrom", "secretKeyRef", "key") for entry in container["env"]}
+        variables = {name: secret[key] for name, key in keys.items() if key in secret}
+        return variables | strict.get(CONFIG_MAP, Key(NAMESPACE, SETTINGS)).get("data", {}), secret["root_ca"]
+
+    strict.delete(SECRET, Key(NAMESPACE, CREDENTIALS))
+    strict.delete(CONFIG_MAP, Key(NAMESPACE, SETTINGS))
+    return install
 
 
-def test_no_variable_is_required(strict, components):
+def test_no_variable_is_required(strict, components, install):
     spec = dry_run(strict, the(components, "Deployment"))["spec"]
     assert spec["replicas"] == 1
     assert spec["template"]["spec"]["tolerations"] == [{"key": "node-role.kubernetes.io/control-plane"}]
     assert "nodeSelector" not in spec["template"]["spec"]
-    variables, ca = environment(strict, components)
-    assert {name: value for name, value in variables.items() if value} == {
-        "PROXMOX_INSECURE": "false",
-        "CAPMOX_PY_ALLOW_CROSS_NAMESPACE_CREDENTIALS": "false",
-    }
-    assert ca == ""
+    assert install(components) == ({}, "")
 
 
-def test_awkward_values_arrive_unchanged(strict, release):
+def test_awkward_values_arrive_unchanged(strict, release, install):
     components = read(release / "infrastructure-components.yaml", **AWKWARD)
     spec = dry_run(strict, the(components, "Deployment"))["spec"]
     pod = spec["template"]["spec"]
     assert (spec["replicas"], pod["nodeSelector"]) == (2, {"role": "infra"})
     assert pod["tolerations"] == [{"key": "infra", "operator": "Exists"}, {"key": "spot"}]
-    assert "--log-level=debug" in pod["containers"][0]["args"]
-    variables, ca = environment(strict, components)
-    assert len(variables) == 7
+    variables, ca = install(components)
+    assert (len(variables), variables["CAPMOX_PY_LOG_LEVEL"]) == (8, "debug")
     assert variables.items() <= AWKWARD.items()
     assert ca == "-----BEGIN CERTIFICATE-----\n"
+
+
+def test_an_upgrade_changes_only_the_variables_that_it_is_given(release, components, install):
+    variables, ca = install(read(release / "infrastructure-components.yaml", **AWKWARD))
+    assert install(components) == (variables, ca)
+    rotated = {"PROXMOX_SECRET": "new"}
+    assert install(read(release / "infrastructure-components.yaml", **rotated)) == (variables | rotated, ca)
+
+
+def test_a_new_user_replaces_the_token_that_would_outrank_it(release, install):
+    install(read(release / "infrastructure-components.yaml", PROXMOX_TOKEN="a@pve!t", PROXMOX_SECRET="s"))
+    login = {"PROXMOX_USER": "root@pam", "PROXMOX_PASSWORD": "p"}
+    assert install(read(release / "infrastructure-components.yaml", **login)) == (login, "")
+
+
+def test_a_restart_keeps_an_admins_edit(strict, manager, release, install):
+    install(read(release / "infrastructure-components.yaml", **AWKWARD))
+    edited = strict.patch(SECRET, Key(NAMESPACE, CREDENTIALS), {"stringData": {"secret": "rotated"}})
+    move_variables(manager, NAMESPACE)
+    assert strict.get(SECRET, Key(NAMESPACE, CREDENTIALS))["data"] == edited["data"]
+    assert "data" not in strict.get(SECRET, Key(NAMESPACE, VARIABLES))
 
 
 def test_the_service_is_valid(strict, components):
@@ -83,7 +110,8 @@ def test_the_pod_meets_the_restricted_level(strict, components):
 @pytest.fixture(scope="module")
 def manager(installed):
     with closing(Client.connect(installed.kubeconfig_for(NAMESPACE, "capmox-py-manager"))) as client:
-        eventually(lambda: may(client, "get secrets") and may(client, "create leases.coordination.k8s.io", NAMESPACE))
+        eventually(lambda: may(client, "get secrets") and may(client, "create secrets", NAMESPACE))
+        eventually(lambda: may(client, "create leases.coordination.k8s.io", NAMESPACE))
         yield client
 
 
@@ -100,7 +128,8 @@ def may(client, request, namespace=""):
     [
         ("list secrets", "", False),
         ("watch secrets", NAMESPACE, False),
-        ("create secrets", NAMESPACE, False),
+        ("create secrets", "default", False),
+        ("patch configmaps another", NAMESPACE, False),
         ("patch machines.cluster.x-k8s.io", "", True),
         ("delete machines.cluster.x-k8s.io", "", False),
         ("patch clusters.cluster.x-k8s.io", "", False),

@@ -39,8 +39,9 @@ def test_every_component_is_labelled_and_in_the_one_namespace(components):
 
 
 def test_the_manager_runs_the_image(components):
-    containers = the(components, "Deployment")["spec"]["template"]["spec"]["containers"]
-    assert [(container["name"], container["image"]) for container in containers] == [("manager", IMAGE)]
+    pod = the(components, "Deployment")["spec"]["template"]["spec"]
+    assert [(container["name"], container["image"]) for container in pod["containers"]] == [("manager", IMAGE)]
+    assert [container["image"] for container in pod["initContainers"]] == [IMAGE]
 
 
 def test_every_webhook_reaches_the_pod_under_a_certificate_that_it_trusts(components):

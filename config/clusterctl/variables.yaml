@@ -1,10 +1,12 @@
+# Carries clusterctl's variables to the init container, which moves those that are set to where upgrades leave them.
+#
 # Appended to the components as it is, because kustomize would drop the quoting. clusterctl fills in variables before
 # it parses, and only a block scalar keeps any password intact. It takes a variable with an empty default for a
 # required one, so the default is a blank, which a block scalar reads as nothing.
 apiVersion: v1
 kind: Secret
 metadata:
-  name: capmox-py-manager-credentials
+  name: capmox-py-clusterctl-variables
   namespace: capmox-py-system
   labels: {cluster.x-k8s.io/provider: infrastructure-proxmox-py}
 stringData:
@@ -18,15 +20,11 @@ stringData:
     ${PROXMOX_USER:= }
   password: |-
     ${PROXMOX_PASSWORD:= }
-  insecure: "${PROXMOX_INSECURE:=false}"
+  insecure: |-
+    ${PROXMOX_INSECURE:= }
+  CAPMOX_PY_LOG_LEVEL: |-
+    ${CAPMOX_PY_LOG_LEVEL:= }
+  CAPMOX_PY_ALLOW_CROSS_NAMESPACE_CREDENTIALS: |-
+    ${CAPMOX_PY_ALLOW_CROSS_NAMESPACE_CREDENTIALS:= }
 data:
   root_ca: ${PROXMOX_CA_B64:=""}
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: capmox-py-manager-settings
-  namespace: capmox-py-system
-  labels: {cluster.x-k8s.io/provider: infrastructure-proxmox-py}
-data:
-  CAPMOX_PY_ALLOW_CROSS_NAMESPACE_CREDENTIALS: "${CAPMOX_PY_ALLOW_CROSS_NAMESPACE_CREDENTIALS:=false}"
