@@ -12,10 +12,11 @@ from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.placement import Binding, Placement, Size
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Host, Inventory
-from capmox_py.scheduler.ledger import Ledger, PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.schedule import schedule
+from capmox_py.scheduler.snapshot import Snapshot
 
 _ZONE = "topology.kubernetes.io/zone"
 _THREADS = 128
@@ -37,7 +38,7 @@ class Times:
 
     decision_ms: float
     needs_ms: float
-    ledger_ms: float  # paid once for each poll, not for each decision
+    snapshot_ms: float  # paid once for each poll, not for each decision
 
 
 FLEETS = (
@@ -50,7 +51,7 @@ FLEETS = (
 )
 
 
-class Scene:
+class Scenario:
     """A fleet on which every host passes every filter, which is the slowest case, in the middle of a rollout."""
 
     def __init__(self, fleet: Fleet) -> None:
@@ -60,7 +61,7 @@ class Scene:
         self.host_objects = [_host_object(index, host, fleet.numa_nodes) for index, host in enumerate(self.hosts)]
         self.guests: list[Guest] = []
         self.configs = {fleets.TEMPLATE: fleets.TEMPLATE_CONFIG}
-        self.ledger = Ledger()
+        self.snapshot = Snapshot()
         for index in range(fleet.guests):
             host, node, vmid = rng.choice(self.hosts).name, rng.randrange(fleet.numa_nodes), 1000 + index
             status = "stopped" if index % 10 == 0 else "running"
@@ -68,7 +69,7 @@ class Scene:
             if index < fleet.guests * 2 // 5:
                 member = fleets.worker(f"pool{index // _DEPLOYMENT_SIZE}", index, "old", "2026-01-01T00:00:00Z")
                 placement = Placement(host=host, size=_SIZE, numa=Binding(nodes=[node]))
-                self.ledger.assume(PlacedMachine(member, placement, vmid, arrived=True))
+                self.snapshot = self.snapshot.with_machine(PlacedMachine(member, placement, vmid, arrived=True))
             else:
                 self.configs[vmid] = _config(node if index % 2 else None)
         self.request = _request(cpu_adjustment=800 * scale)
@@ -85,16 +86,16 @@ class Scene:
         self.inventory = Inventory(fleets.listing(self.hosts, self.guests), "bench", self.configs, {}, devices)
 
     def observe(self) -> None:
-        self.ledger.observe(self.inventory, self.host_objects)
+        self.snapshot = self.snapshot.observe(self.inventory, self.host_objects)
 
     def decide(self) -> None:
         self.observe()
-        decision = schedule(self.request, self.ledger)
+        decision = schedule(self.request, self.snapshot)
         assert decision.placement, decision.message
         assert not decision.rules, decision.rules
 
     def ask_needs(self) -> None:
-        needs(self.request, self.ledger)
+        needs(self.request, self.snapshot)
 
 
 def _config(node: int | None) -> VmConfig:
@@ -150,16 +151,16 @@ def _request(cpu_adjustment: int) -> Request:
 
 def measure(sizes: tuple[Fleet, ...] = FLEETS, rounds: int = 100) -> dict[Fleet, Times]:
     """The fleets take turns, so that a busy moment on the machine weighs on all alike."""
-    scenes = {fleet: Scene(fleet) for fleet in sizes}
+    scenarios = {fleet: Scenario(fleet) for fleet in sizes}
     samples: dict[Fleet, tuple[list[float], ...]] = {fleet: ([], [], []) for fleet in sizes}
     for turn in range(rounds):
-        for fleet, scene in scenes.items():
+        for fleet, scenario in scenarios.items():
             decisions, asks, listings = samples[fleet]
             if turn % 25 == 0:
-                scene.fetch()
-                listings.append(_milliseconds(scene.observe))
-            asks.append(_milliseconds(scene.ask_needs))
-            decisions.append(_milliseconds(scene.decide))
+                scenario.fetch()
+                listings.append(_milliseconds(scenario.observe))
+            asks.append(_milliseconds(scenario.ask_needs))
+            decisions.append(_milliseconds(scenario.decide))
     return {fleet: Times(*map(statistics.median, samples[fleet])) for fleet in sizes}
 
 
@@ -170,9 +171,9 @@ def _milliseconds(step: Callable[[], None]) -> float:
 
 
 def main() -> None:
-    print("hosts  NUMA nodes  guests  decision ms  needs ms  ledger ms")
+    print("hosts  NUMA nodes  guests  decision ms  needs ms  snapshot ms")
     for fleet, times in measure().items():
         print(
             f"{fleet.hosts:5}  {fleet.numa_nodes:10}  {fleet.guests:6}  "
-            f"{times.decision_ms:11.2f}  {times.needs_ms:8.2f}  {times.ledger_ms:9.1f}"
+            f"{times.decision_ms:11.2f}  {times.needs_ms:8.2f}  {times.snapshot_ms:11.1f}"
         )

@@ -12,9 +12,10 @@ from itertools import count, islice
 
 from benchmarks import fleets
 from capmox_py.datacenter.inventory import Host, Inventory
-from capmox_py.scheduler.ledger import Ledger, PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.schedule import schedule
+from capmox_py.scheduler.snapshot import Snapshot
 
 _HOST_KINDS = [(64, 504)] * 10 + [(32, 661)] * 2 + [(32, 504)] * 8  # threads and GiB
 _VM_SIZES = [(2, 4), (4, 8), (4, 16), (8, 16), (8, 32), (16, 32), (16, 64)]  # vCPUs and GiB
@@ -65,12 +66,12 @@ def workload(seed: int) -> Iterator[Vm]:
 
 
 def our_hosts(vms: Sequence[Vm]) -> Iterator[str]:
-    ledger, cluster = Ledger(), fleets.cluster({"memoryAdjustment": 0})
-    ledger.observe(Inventory(fleets.listing(HOSTS), configs={fleets.TEMPLATE: fleets.TEMPLATE_CONFIG}))
+    snapshot, cluster = Snapshot(), fleets.cluster({"memoryAdjustment": 0})
+    snapshot = snapshot.observe(Inventory(fleets.listing(HOSTS), configs={fleets.TEMPLATE: fleets.TEMPLATE_CONFIG}))
     for vm in vms:
-        placement = schedule(Request(vm.member, fleets.machine(vm.memory_gib, vm.vcpus), cluster), ledger).placement
+        placement = schedule(Request(vm.member, fleets.machine(vm.memory_gib, vm.vcpus), cluster), snapshot).placement
         assert placement
-        ledger.assume(PlacedMachine(vm.member, placement))
+        snapshot = snapshot.with_machine(PlacedMachine(vm.member, placement))
         yield placement.host
 
 

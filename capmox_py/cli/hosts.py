@@ -31,9 +31,7 @@ def hosts(
     catalog = Catalog(options.manifest_paths(files, more_files), kubeconfig, complain)
     hints = usage.hints_in(catalog)
     with connect(simulate) as client:
-        state = DatacenterState(client, catalog)
-        state.gather(usage.needs)
-    rows = [usage.measure(host, hints) for host in state.ledger.hosts()]
+        rows = usage.measure(DatacenterState(client, catalog).gather(usage.needs), hints)
     if output == options.Format.JSON:
         print_json({"hosts": rows})
     else:

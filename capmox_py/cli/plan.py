@@ -41,9 +41,14 @@ def plan(
     groups = expand(catalog)
     with connect(simulate) as client:
         outcomes = place(groups, DatacenterState(client, catalog))
+    errors = [error for outcome in outcomes if (error := outcome.input_error)]
+    if errors and len(errors) == len(outcomes):
+        raise errors[0]
     if output == options.Format.JSON:
         print_json(as_json(outcomes))
     else:
         console().print(as_tables(outcomes, explain=explain))
+    if errors:
+        raise errors[0]
     if not all(outcome.decision.placement for outcome in outcomes):
         raise typer.Exit(DOES_NOT_FIT)

@@ -136,7 +136,11 @@ def _trim_proxmox_cluster(obj: Object) -> Object:
 
 
 def _trim_cluster(cluster: Object) -> Object:
-    return _keep(cluster, spec=("paused", "infrastructureRef", "controlPlaneEndpoint"), status=("initialization",))
+    return _keep(
+        cluster,
+        spec=("paused", "infrastructureRef", "controlPlaneRef", "controlPlaneEndpoint"),
+        status=("initialization",),
+    )
 
 
 def _trim_machine(machine: Object) -> Object:

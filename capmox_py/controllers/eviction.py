@@ -3,19 +3,31 @@
 It works on a whole cluster at once, because only one of its machines may be replaced at a time.
 """
 
-import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from pydantic import ValidationError
 
+from capmox_py.api import names
+from capmox_py.api.cluster import ProxmoxClusterSpec
+from capmox_py.api.machine import ProxmoxMachineSpec
+from capmox_py.api.meta import LabelSelector
 from capmox_py.controllers.cache import is_paused, is_selected
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.drain import Drain, Resident, has_evicting_taints
+from capmox_py.controllers.drain import EVICTING, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
+from capmox_py.controllers.groups import next_spec
+from capmox_py.controllers.status import Condition, write_status
+from capmox_py.kube import capi
+from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
-from capmox_py.kube.objects import Key, is_deleting, key_of
-from capmox_py.placement.datacenter import Datacenter
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
+from capmox_py.placement.requests import own_record, request_for
 from capmox_py.proxmox.errors import ProxmoxError
-from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.needs import needs
 
+_OUR_REQUEST = "capmox-py"  # the annotation's value, by which we tell our requests from those of others
 _REPLACEMENT_SECONDS = 60  # a cluster that stays a machine short for longer has been scaled down
 
 
@@ -25,46 +37,91 @@ class EvictionReconciler:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._strength: dict[Key, tuple[int, float]] = {}  # how many machines it had during a replacement, and when
-        self._promises: dict[Key, tuple[Datacenter, Request]] = {}  # the room that its replacement counts on
-        self._clear: set[Key] = set()  # clusters with no request or condition of ours left to take back
+        self._clear: set[Key] = set()  # clusters with no request, condition or reservation left to take back
 
     def __call__(self, key: Key) -> Outcome:
-        cache, context = self._context.cache, self._context
-        cluster = cache.clusters.get(key)
-        if key in self._clear and cluster and not has_evicting_taints(context):
+        context = self._context
+        cluster = context.cache.clusters.get(key)
+        if key in self._clear and cluster and not self._any_host_evicts():
             return None
         self._clear.discard(key)
-        objects = cache.proxmox_machines.by_index("cluster", key)
-        proxmox_cluster = cache.proxmox_cluster_of(objects[0]) if objects else None
-        if not cluster or not proxmox_cluster or is_paused(cluster, cluster) or is_deleting(cluster):
-            self._strength.pop(key, None)
-            self._promises.pop(key, None)
-            return None
-        if not is_selected(proxmox_cluster, context.settings.watch_filter):
-            return None
+        objects = context.cache.proxmox_machines.by_index("cluster", key)
+        proxmox_cluster = context.cache.proxmox_cluster_of(objects[0]) if objects else None
+        is_active = cluster and not is_paused(cluster, cluster) and not is_deleting(cluster)
+        steps = None
         try:
-            session = context.connections.session(key_of(proxmox_cluster))
-            if session is None:
-                return None
-            residents = [Resident(obj, machine) for obj in objects if (machine := cache.machine_of(obj))]
-            promised = [r for other, (dc, r) in self._promises.items() if other != key and dc is session.datacenter]
-            return self._drain(key, Drain(context, key, session, proxmox_cluster, residents, promised))
+            if is_active and proxmox_cluster and is_selected(proxmox_cluster, context.settings.watch_filter):
+                steps = self._drain(key, proxmox_cluster, objects)
         except (ProxmoxError, ValidationError):
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
+        withdrawn = dict.fromkeys(map(key_of, objects) if steps is None else (), ())
+        with_room = [datacenter.keep_for_replacements(withdrawn) for datacenter in context.fleet.datacenters()]
+        if steps or any(key in clusters for clusters in with_room):
+            return Again(context.settings.poll_seconds)
+        self._strength.pop(key, None)
+        if steps is not None:
+            self._clear.add(key)
+        return None
 
-    def _drain(self, key: Key, drain: Drain) -> Outcome:
+    def _drain(self, key: Key, proxmox_cluster: Object, objects: list[Object]) -> dict[Key, Step] | None:
+        """Takes the next step for each machine under a taint. Returns None until the cluster has a connection."""
+        context = self._context
+        if (session := context.connections.session(key_of(proxmox_cluster))) is None:
+            return None
+        machines = [ClusterMachine(obj, machine) for obj in objects if (machine := context.cache.machine_of(obj))]
+        staying = [each for each in machines if not each.member.deleting and not is_paused(each.obj, None)]
+        evictions = list(self._evictions(staying, proxmox_cluster, session)) if self._any_host_evicts() else []
         # Between one machine's end and its replacement's beginning, only the count shows that core is still at work.
         count, counted_at = self._strength.get(key, (0, 0))
-        is_short = len(drain.residents) < count and time.monotonic() - counted_at < _REPLACEMENT_SECONDS
-        conditions = drain.run(is_short=is_short)
-        if not is_short and (drain.in_motion() or drain.replacement):
-            self._strength[key] = len(drain.residents), time.monotonic()
-        if drain.replacement:
-            self._promises[key] = drain.session.datacenter, drain.replacement
-        elif not is_short and all(each.host and not each.is_going for each in drain.in_motion()):
-            self._promises.pop(key, None)
-        if conditions or key in self._promises:
-            return Again(self._context.settings.poll_seconds)
-        self._strength.pop(key, None)
-        self._clear.add(key)
-        return None
+        is_short = len(machines) < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
+        published = dig(proxmox_cluster, "status", "failureDomains", default=[])
+        domains = [each["name"] for each in published if each.get("controlPlane")]
+        drain = Drain(machines, self._health_checks(key) if evictions else [], domains, is_short, context.clock.now())
+
+        with session.datacenter.placer(session.inventory_cache, but={each.machine.key for each in evictions}) as placer:
+            steps = drain.decide(evictions, placer)
+            rooms = {each.key: steps[each.key].room if each.key in steps else () for each in staying}
+            session.datacenter.keep_for_replacements(rooms)
+        if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
+            self._strength[key] = len(machines), context.clock.monotonic()
+        for each in staying:
+            self._carry_out(each, steps.get(each.key))
+        return steps
+
+    def _evictions(self, machines: list[ClusterMachine], cluster: Object, session: Session) -> Iterator[Eviction]:
+        snapshot = session.datacenter.snapshot(session.inventory_cache)
+        cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
+        templates: dict[str | None, ProxmoxMachineSpec | None] = {}  # by the UID of a MachineSet or control plane
+        for each in (each for each in machines if each.host and own_record(each.obj)):
+            spec = ProxmoxMachineSpec.model_validate(each.obj["spec"])
+            request = request_for(each.obj, each.machine, spec, cluster_spec, session.client.credentials)
+            if (seconds := seconds_allowed(request, each.host, snapshot)) is not None:
+                if (group := dig(each.owner, "uid")) not in templates:
+                    templates[group] = next_spec(self._context, each.key.namespace, each.owner)
+                replacement = replace(request, machine=templates[group] or spec)
+                session.datacenter.gather(session.inventory_cache, partial(needs, replacement))
+                yield Eviction(each, seconds, replacement)
+
+    def _health_checks(self, cluster: Key) -> list[LabelSelector]:
+        checks = self._context.kube.list(capi.MACHINE_HEALTH_CHECK, cluster.namespace)
+        ours = (check for check in checks if dig(check, "spec", "clusterName") == cluster.name)
+        return [LabelSelector.model_validate(dig(check, "spec", "selector", default={})) for check in ours]
+
+    def _carry_out(self, each: ClusterMachine, step: Step | None) -> None:
+        """Makes or withdraws the request for a replacement, and reports the step."""
+        cache, events = self._context.cache, self._context.events
+        message = f"{each.host} has a NoExecute taint; {step.detail}" if step else ""
+        wanted = step if step and step.room else None
+        if each.remediation == (None if wanted else _OUR_REQUEST):
+            patch = {"metadata": {"annotations": {names.REMEDIATE_ANNOTATION: _OUR_REQUEST if wanted else None}}}
+            cache.machines.patch(each.machine, patch, precondition=True)
+            event = (wanted.reason, message) if wanted else ("ReplacementWithdrawn", "the machine stays")
+            events.normal(each.obj, *event)
+        if step and step.reason not in (dig(find_condition(each.obj, EVICTING), "reason"), *UNDER_WAY):
+            events.warning(each.obj, step.reason, message)
+        conditions = [Condition(EVICTING, True, step.reason, message)] if step else []
+        write_status(cache.proxmox_machines, each.obj, conditions, without=[] if step else [EVICTING])
+
+    def _any_host_evicts(self) -> bool:
+        hosts = self._context.fleet.host_objects
+        return any(taint.effect == "NoExecute" for host in hosts for taint in host.spec.taints or [])

@@ -42,10 +42,9 @@ class Gauges(Collector):
         memory = GaugeMetricFamily("capmox_py_host_memory_charged_bytes", "Memory charged to a host.", labels=labels)
         cpu = GaugeMetricFamily("capmox_py_host_cpu_charged_cores", "CPU charged to a host.", labels=labels)
         for session in self._context.connections.sessions():
-            with session.datacenter.ledger(session.inventory) as ledger:
-                for host in ledger.hosts():
-                    memory.add_metric([session.label, host.name], host.charged().memory_mib * _MIB)
-                    cpu.add_metric([session.label, host.name], host.charged().cpu_milli / 1000)
+            for host in session.datacenter.snapshot(session.inventory_cache).hosts():
+                memory.add_metric([session.label, host.name], host.charged().memory_mib * _MIB)
+                cpu.add_metric([session.label, host.name], host.charged().cpu_milli / 1000)
         yield from (memory, cpu)
 
     def _budgets(self) -> Iterator[GaugeMetricFamily]:
@@ -61,12 +60,11 @@ class Gauges(Collector):
             if session is None:
                 continue
             hints = dig(cluster, "spec", "schedulerHints", default={})
-            with session.datacenter.ledger(session.inventory) as ledger:
-                for host in ledger.hosts():
-                    budget = host.budget(hints.get("memoryAdjustment"), hints.get("cpuAdjustment"))
-                    values = [session.label, host.name, str(key_of(cluster))]
-                    if budget.memory_mib is not None:
-                        memory.add_metric(values, budget.memory_mib * _MIB)
-                    if budget.cpu_milli is not None:
-                        cpu.add_metric(values, budget.cpu_milli / 1000)
+            for host in session.datacenter.snapshot(session.inventory_cache).hosts():
+                budget = host.budget(hints.get("memoryAdjustment"), hints.get("cpuAdjustment"))
+                values = [session.label, host.name, str(key_of(cluster))]
+                if budget.memory_mib is not None:
+                    memory.add_metric(values, budget.memory_mib * _MIB)
+                if budget.cpu_milli is not None:
+                    cpu.add_metric(values, budget.cpu_milli / 1000)
         yield from (memory, cpu)

@@ -8,7 +8,6 @@ from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, quantity, write_status
 from capmox_py.kube.objects import Key, Object
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.rules.state import trouble
 
 _NO_FIGURES = dict.fromkeys(("state", "datacenter", "capacity", "charged", "machines"))
 
@@ -30,13 +29,12 @@ def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | Non
     """None while there is nothing to go by, as just after a start."""
     sessions, rival = context.connections.sessions(), None
     for session in sessions:
-        inventory = session.inventory
-        with session.datacenter.ledger(inventory) as ledger:
-            view = next((view for view in ledger.hosts() if view.name == host.host_name), None)
-            chosen = view.proxmox_host.metadata.name if view and view.proxmox_host else None
-            if view and chosen == host.metadata.name:
-                return _readiness(view), _figures(view) | {"datacenter": inventory.datacenter}
-            rival = chosen if host.spec.datacenter in (None, inventory.datacenter) and chosen else rival
+        snapshot = session.datacenter.snapshot(session.inventory_cache)
+        view, datacenter = snapshot.host(host.host_name), snapshot.inventory.datacenter
+        chosen = view.proxmox_host.metadata.name if view and view.proxmox_host else None
+        if view and chosen == host.metadata.name:
+            return _readiness(view), _figures(view) | {"datacenter": datacenter}
+        rival = chosen if host.spec.datacenter in (None, datacenter) and chosen else rival
     if rival:
         return Condition("Ready", False, "Superseded", f"the ProxmoxHost {rival} is used for this host"), _NO_FIGURES
     if not sessions or context.connections.are_connecting():
@@ -47,7 +45,7 @@ def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | Non
 
 
 def _readiness(view: HostView) -> Condition:
-    if why := trouble(view):
+    if why := view.trouble:
         return Condition("Ready", False, "TakesNoMachines", f"{view.name} {why}")
     return Condition("Ready", True, "TakesMachines")
 

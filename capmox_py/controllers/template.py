@@ -1,5 +1,7 @@
 """Tells the cluster autoscaler what a ProxmoxMachineTemplate's machines would be, so that it can scale from zero."""
 
+from functools import partial
+
 from pydantic import ValidationError
 
 from capmox_py.api.cluster import ProxmoxClusterSpec
@@ -7,7 +9,6 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
 from capmox_py.api.validation import describe
 from capmox_py.controllers.cache import is_paused, is_selected
-from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube.controller import Again, Outcome
@@ -36,7 +37,8 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
             session = context.connections.session(key_of(cluster))
             if session is None:
                 return None
-            size = _size_from_template_vm(session, spec, cluster_spec)
+            snapshot = session.datacenter.gather(session.inventory_cache, partial(template_needs, spec))
+            size = template_size(spec, cluster_spec, snapshot)
     except ValidationError as error:
         return _unknown(context, obj, "; ".join(describe(error)))
     except ProxmoxError:
@@ -46,14 +48,6 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
     fields = {"capacity": _capacity(size, spec), "nodeInfo": _NODE_INFO}
     write_status(cache.templates, obj, [Condition("CapacityKnown", True, "CapacityKnown")], fields)
     return None
-
-
-def _size_from_template_vm(session: Session, spec: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec) -> Size | None:
-    with session.datacenter.ledger(session.inventory) as ledger:
-        needs = template_needs(spec, ledger)
-    session.inventory_cache.gather(needs)
-    with session.datacenter.ledger(session.inventory) as ledger:
-        return template_size(spec, cluster, ledger)
 
 
 def _capacity(size: Size, spec: ProxmoxMachineSpec) -> Object:

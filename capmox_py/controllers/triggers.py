@@ -33,7 +33,7 @@ class Triggers:
         self._queues = queues
 
     def subscribe(self) -> None:
-        """Each handler first hears of all that is cached, so the ledgers are whole when this returns."""
+        """Each handler first hears of all that is cached, so every machine is charged when this returns."""
         cache = self._cache
         cache.proxmox_hosts.subscribe(_when(_intent, self._host_changed))
         cache.proxmox_machines.subscribe(self._proxmox_machine_changed)

@@ -22,7 +22,7 @@ from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import InputError
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.decision import Unplaceable
-from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import find_templates
 
 _MANAGER_SECRET = Key("capmox-system", "capmox-manager-credentials")
@@ -87,7 +87,7 @@ class _Pattern:
     cluster: ProxmoxClusterSpec | None  # None if it cannot be told
 
 
-def check(credentials: Credentials, ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
     if catalog.live is None:
         return
     clusters, patterns = catalog.in_cluster("ProxmoxCluster"), list(_patterns(catalog))
@@ -111,8 +111,8 @@ def check(credentials: Credentials, ledger: Ledger, catalog: Catalog) -> Iterato
             *(each for each, spec in specs.items() if check_cluster(spec)),
             *(each.manifest for each in patterns if check_machine(each.spec)),
         ],
-        "adoption": (each for each in catalog.in_cluster("ProxmoxMachine") if _is_unadoptable(each, ledger)),
-        "onboot": (each.manifest for each in patterns if _gains_onboot(each.spec, ledger)),
+        "adoption": (each for each in catalog.in_cluster("ProxmoxMachine") if _is_unadoptable(each, snapshot)),
+        "onboot": (each.manifest for each in patterns if _gains_onboot(each.spec, snapshot)),
     }
     objects = {subject: tuple(f"{each.kind} {each.key}" for each in found) for subject, found in affected.items()}
     for subject, (change, fix) in _DIFFERENCES.items():
@@ -186,16 +186,16 @@ def _has_own_name_servers(cluster: ProxmoxClusterSpec) -> bool:
     return any(zone.dns_servers != cluster.dns_servers for zone in cluster.zone_config or ())
 
 
-def _is_unadoptable(machine: Manifest, ledger: Ledger) -> bool:
+def _is_unadoptable(machine: Manifest, snapshot: Snapshot) -> bool:
     vmid = dig(machine.obj, "spec", "virtualMachineID")
     if not vmid or own_record(machine.obj):
         return False
-    row = ledger.inventory.listing.guests.get(vmid)  # it has no name while its host is down
+    row = snapshot.inventory.listing.guests.get(vmid)  # it has no name while its host is down
     return not (dig(machine.obj, "spec", "providerID") and row and row.name in (machine.key.name, None))
 
 
-def _gains_onboot(spec: ProxmoxMachineSpec, ledger: Ledger) -> bool:
+def _gains_onboot(spec: ProxmoxMachineSpec, snapshot: Snapshot) -> bool:
     with suppress(Unplaceable):
-        configs = (ledger.inventory.configs.get(template.vmid) for template in find_templates(spec, ledger))
+        configs = (snapshot.inventory.configs.get(template.vmid) for template in find_templates(spec, snapshot))
         return any(config and "onboot" not in config.options for config in configs)
     return False

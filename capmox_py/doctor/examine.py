@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.doctor import connection, differences, orphans, privileges, resources
 from capmox_py.doctor.findings import Finding
+from capmox_py.placement.facts import gather
 from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.state import hosts_in
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.inventory_cache import InventoryCache
-from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.request import PLAIN_MACHINE
+from capmox_py.scheduler.snapshot import Snapshot
+from capmox_py.scheduler.templates import source_needs
 
 
 def examine(credentials: Credentials, catalog: Catalog) -> tuple[list[Finding], bool]:
@@ -21,16 +26,17 @@ def examine(credentials: Credentials, catalog: Catalog) -> tuple[list[Finding], 
         return findings, False
     client = Client(working)
     with closing(client.transport):
-        inventory_cache, ledger = InventoryCache(client), Ledger()
-        ledger.observe(inventory_cache.inventory)
-        up = {name for name, host in inventory_cache.listing.hosts.items() if host.is_up}
-        inventory_cache.gather(Needs(configs=frozenset(each.vmid for each in ledger.book.templates if each.host in up)))
-        ledger.observe(inventory_cache.inventory)
-        findings += privileges.check(client, inventory_cache.permissions, ledger)
-        findings += resources.check(ledger, catalog)
+        inventory_cache = InventoryCache(client)
+        snapshot = gather(inventory_cache, partial(Snapshot().observe, host_objects=hosts_in(catalog)), _needs)
+        findings += privileges.check(client, inventory_cache.permissions, snapshot)
+        findings += resources.check(snapshot, catalog, is_root=working.is_root)
         findings += _unless_refused("orphans", orphans.check(client, inventory_cache.listing, catalog))
-        findings += differences.check(credentials, ledger, catalog)
+        findings += differences.check(credentials, snapshot, catalog)
     return findings, True
+
+
+def _needs(snapshot: Snapshot) -> Needs:
+    return source_needs(PLAIN_MACHINE, snapshot.templates, snapshot)
 
 
 def _unless_refused(check: str, findings: Iterable[Finding]) -> list[Finding]:

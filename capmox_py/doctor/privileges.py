@@ -11,7 +11,7 @@ from capmox_py.doctor.findings import Finding, Status, listed
 from capmox_py.doctor.grants import grant
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.permissions import Permissions
-from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.snapshot import Snapshot
 
 _CONFIGURE = tuple(f"VM.Config.{part}" for part in ("CDROM", "CPU", "Disk", "Memory", "Network", "Options"))
 _MANAGE = ("VM.Allocate", "VM.Audit", "VM.PowerMgmt", *_CONFIGURE)
@@ -30,18 +30,18 @@ class _Need:
     lacking: Status = "fail"  # when no path has it; when only some do, it is at most a warning
 
 
-def check(client: Client, held: Permissions, ledger: Ledger) -> Iterator[Finding]:
+def check(client: Client, held: Permissions, snapshot: Snapshot) -> Iterator[Finding]:
     is_pve_8 = client.version().startswith("8.")
     pools = [] if held.allows_below("VM.Allocate", "/vms") else _where(held, "VM.Allocate", "/pool/")
-    for need in (*_to_look(ledger), *_on_vms(pools or ["/vms/"], is_pve_8), *_to_clone(held, ledger)):
+    for need in (*_to_look(snapshot), *_on_vms(pools or ["/vms/"], is_pve_8), *_to_clone(held, snapshot)):
         yield _judge(need, held, client.credentials.login)
     if pools:
         names = " or ".join(path.removeprefix("/pool/") for path in pools)
         yield Finding("privileges", "warn", "VMs can be made only in a pool", f"give every machine `pool: {names}`")
 
 
-def _to_look(ledger: Ledger) -> Iterator[_Need]:
-    hosts = [f"/nodes/{host.name}" for host in ledger.hosts()]
+def _to_look(snapshot: Snapshot) -> Iterator[_Need]:
+    hosts = [f"/nodes/{host.name}" for host in snapshot.hosts()]
     yield _Need("hosts", "see a host's size", ["Sys.Audit"], hosts)
     yield _Need("datacenter", "read the name that a ProxmoxHost's `datacenter` matches", ["Sys.Audit"], ["/"], "warn")
     yield _Need("guests", "charge other people's guests to their hosts", ["VM.Audit"], ["/vms/"], "warn")
@@ -56,12 +56,12 @@ def _on_vms(paths: list[str], is_pve_8: bool) -> Iterator[_Need]:
     yield _Need("hardware", "add PCI devices, or turn memory hotplug off", ["VM.Config.HWType"], paths, "warn")
 
 
-def _to_clone(held: Permissions, ledger: Ledger) -> Iterator[_Need]:
+def _to_clone(held: Permissions, snapshot: Snapshot) -> Iterator[_Need]:
     """What the login cannot see, it may still have a grant on, as on the disk storage of CAPMOX's guide."""
-    templates = sorted(f"/vms/{template.vmid}" for template in ledger.book.templates)
+    templates = sorted(f"/vms/{template.vmid}" for template in snapshot.templates)
     yield _Need("clone", "clone a template", ["VM.Clone"], templates or ["/vms/"])
 
-    storages = ledger.inventory.listing.storages.values()
+    storages = snapshot.inventory.listing.storages.values()
     seen = {f"/storage/{each.name}" for each in storages}
     hidden = [path for path in _where(held, "Datastore.AllocateSpace", "/storage/") if path not in seen]
     for_disks = sorted({f"/storage/{each.name}" for each in storages if "images" in each.content}) + hidden
@@ -69,17 +69,17 @@ def _to_clone(held: Permissions, ledger: Ledger) -> Iterator[_Need]:
     for_isos = sorted({f"/storage/{each.name}" for each in storages if "iso" in each.content})
     yield _Need("isos", "upload and delete bootstrap ISOs", _ISOS, for_isos or ["/storage/local"])
 
-    yield _Need("network", "plug NICs into a bridge", ["SDN.Use"], _bridges(held, ledger) or ["/sdn/zones/"])
+    yield _Need("network", "plug NICs into a bridge", ["SDN.Use"], _bridges(held, snapshot) or ["/sdn/zones/"])
     mappings = _where(held, "Mapping.Use", "/mapping/pci/") or ["/mapping/pci/"]
     yield _Need("pci", "pass PCI devices through", ["Mapping.Use"], mappings, "note")
 
 
-def _bridges(held: Permissions, ledger: Ledger) -> list[str]:
+def _bridges(held: Permissions, snapshot: Snapshot) -> list[str]:
     """Those of the templates' NICs, which a clone inherits. Only a grant shows that a bridge is an SDN zone's vnet."""
     granted = _where(held, "SDN.Use", "/sdn/zones/")
     whole_zones = [path for path in granted if path.count("/") == 3 and path != _PLAIN_BRIDGES]
     paths = set()
-    for config in ledger.inventory.configs.values():
+    for config in snapshot.inventory.configs.values():
         for nic in map(properties.parse, config.numbered("net").values()):
             if bridge := nic.get("bridge"):
                 zones = ["/".join(path.split("/")[:4]) for path in granted if path.split("/")[4:5] == [bridge]]

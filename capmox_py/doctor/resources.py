@@ -4,62 +4,71 @@ from collections.abc import Iterator
 
 from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.datacenter.inventory import Guest, Storage
-from capmox_py.doctor.findings import Finding, listed
+from capmox_py.doctor.findings import Finding, Status, listed
 from capmox_py.kube.objects import dig
+from capmox_py.placement.requests import NO_CLUSTER
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.messages import counted
 from capmox_py.scheduler.decision import Unplaceable
-from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.ledger import Ledger
-from capmox_py.scheduler.rules.allowed import unknown_hosts
-from capmox_py.scheduler.rules.state import trouble
-from capmox_py.scheduler.rules.storage import FULL_PERCENT, is_full
+from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full, unknown_hosts
+from capmox_py.scheduler.request import PLAIN_MACHINE, Member, Request
+from capmox_py.scheduler.routes import Routes
+from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import find_templates
 
 
-def check(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
-    yield from _hosts(ledger.hosts())
-    yield from _allowed_nodes(ledger, catalog)
-    yield from _templates(ledger)
-    yield from _sources(ledger, catalog)
-    up = [host for host in ledger.hosts() if host.row.is_up]
+def check(snapshot: Snapshot, catalog: Catalog, *, is_root: bool) -> Iterator[Finding]:
+    yield from _hosts(snapshot.hosts())
+    yield from _allowed_nodes(snapshot, catalog)
+    yield from _templates(snapshot, is_root)
+    yield from _sources(snapshot, catalog)
+    up = [host for host in snapshot.hosts() if host.row.is_up]
     yield from _iso_storage(up)
-    yield from _disk_storage(up, sees_all=ledger.inventory.audited_storages is None)
+    yield from _disk_storage(up, sees_all=snapshot.inventory.audited_storages is None)
 
 
 def _hosts(hosts: list[HostView]) -> Iterator[Finding]:
-    usable = [host.name for host in hosts if not trouble(host)]
+    usable = [host.name for host in hosts if not host.trouble]
     yield Finding(
         "hosts", "ok" if usable else "fail", f"{len(usable)} of {counted(len(hosts), 'host')} can take machines"
     )
-    yield from (Finding("hosts", "warn", f"{host.name} {trouble(host)}") for host in hosts if trouble(host))
+    yield from (Finding("hosts", "warn", f"{host.name} {host.trouble}") for host in hosts if host.trouble)
 
 
-def _allowed_nodes(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+def _allowed_nodes(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
     for kind, spec in (("ProxmoxCluster", ("spec",)), ("ProxmoxMachineTemplate", ("spec", "template", "spec"))):
         for manifest in catalog.in_cluster(kind):
-            if problem := unknown_hosts(dig(manifest.obj, *spec, "allowedNodes"), ledger.inventory.listing):
+            if problem := unknown_hosts(dig(manifest.obj, *spec, "allowedNodes"), snapshot.inventory.listing):
                 yield Finding("hosts", "warn", f"{kind} {manifest.key}: {problem}")
 
 
-def _templates(ledger: Ledger) -> Iterator[Finding]:
-    if not ledger.book.templates:
+def _templates(snapshot: Snapshot, is_root: bool) -> Iterator[Finding]:
+    if not snapshot.templates:
         fix = "import a Kubernetes image and run `qm template VMID`, or grant VM.Audit on the template"
         yield Finding("templates", "fail", "the login sees no VM template", fix)
-    for template in sorted(ledger.book.templates, key=lambda each: each.vmid):
-        yield _template(template, ledger)
+    for template in sorted(snapshot.templates, key=lambda each: each.vmid):
+        yield _template(template, snapshot, Request(Member("", "", "", {}), PLAIN_MACHINE, NO_CLUSTER, None, is_root))
 
 
-def _template(template: Guest, ledger: Ledger) -> Finding:
+def _template(template: Guest, snapshot: Snapshot, request: Request) -> Finding:
     tags = f", tagged {listed(sorted(template.tags))}" if template.tags else ""
     name = f"{template.vmid} ({template.name}{tags}) on {template.host}"
-    if (config := ledger.inventory.configs.get(template.vmid)) is None:
+    if (config := snapshot.inventory.configs.get(template.vmid)) is None:
         return Finding("templates", "warn", f"{name} cannot be read or cloned while its host does not answer")
     if not config.is_on("agent"):
         fix = "unless its machines set checks.skipQemuGuestAgent, install the agent in the image and run"
         command = f"qm set {template.vmid} --agent 1"
         return Finding("templates", "warn", f"{name} has the QEMU guest agent turned off", fix, (command,))
-    storages = ledger.inventory.listing.storages
+    try:
+        routes = Routes(request, [template], snapshot.inventory)
+    except Unplaceable as error:
+        return Finding("templates", "warn", f"{name} cannot be cloned: {error.message}")
+    if not routes.remote:
+        status: Status = "warn" if len(snapshot.hosts()) > 1 else "ok"
+        return Finding(
+            "templates", status, f"{name} serves only that host. Any other says: {routes.obstacles[template.host]}"
+        )
+    storages = snapshot.inventory.listing.storages
     rows = (storages.get((template.host, drive.storage or "")) for drive in config.drives.values())
     if local := sorted({row.name for row in rows if row and not row.shared}):
         return Finding(
@@ -68,13 +77,13 @@ def _template(template: Guest, ledger: Ledger) -> Finding:
     return Finding("templates", "ok", name)
 
 
-def _sources(ledger: Ledger, catalog: Catalog) -> Iterator[Finding]:
+def _sources(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
     """Only a warning, since a machine template may be unused, or be meant for another datacenter."""
     for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
         spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
         try:
             if spec.template_selector or spec.template_id is not None:
-                find_templates(spec, ledger)
+                find_templates(spec, snapshot)
         except Unplaceable as error:
             yield Finding("templates", "warn", f"{manifest.kind} {manifest.key}: {error.message}")
 

@@ -1,1 +1,1 @@
-"""The state around the pure scheduler: who is charged where, who waits for room, and who may clone."""
+"""The state around the pure scheduler: requests from objects, promised room, the line, VMIDs and turns to clone."""

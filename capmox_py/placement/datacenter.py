@@ -1,34 +1,32 @@
-"""All that one controller keeps for one datacenter, whichever cluster, URL or token leads there.
+"""The live placement of one datacenter, whichever cluster, URL or token leads there.
 
-Decisions are made one at a time, and each is charged before the next begins. That is what keeps ten machines that
-arrive together within budget, however far Proxmox's listing lags. No I/O is done under the lock.
+Decisions are made one at a time, and each reserves its room before the next begins. That is what keeps ten machines
+that arrive together within budget, however far Proxmox's listing lags. No I/O is done under the lock.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from weakref import WeakKeyDictionary
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.clock import Clock
-from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
+from capmox_py.datacenter.inventory import Guest, Listing, Needs
 from capmox_py.kube.objects import Key
 from capmox_py.placement.facts import gather
+from capmox_py.placement.line import Line
+from capmox_py.placement.placer import Placer
+from capmox_py.placement.reservations import Reservations
 from capmox_py.placement.slots import CloneSlots
 from capmox_py.placement.vmids import Vmids
 from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
-from capmox_py.scheduler.decision import Decision
-from capmox_py.scheduler.ledger import Ledger, PlacedMachine
-from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.decision import Cure, Decision
 from capmox_py.scheduler.request import Request
-from capmox_py.scheduler.schedule import schedule
-
-
-@dataclass(frozen=True)
-class _Waiter:
-    request: Request
-    rules: frozenset[str]  # those that refused it
+from capmox_py.scheduler.snapshot import Snapshot
 
 
 class Datacenter:
@@ -47,75 +45,89 @@ class Datacenter:
         self._host_objects = host_objects
         self._wake = wake
         self._lock = threading.RLock()
-        self._ledger = Ledger()
-        self._listing = Listing({}, {}, {})  # the one that the last decision saw
-        self._waiters: dict[Key, _Waiter] = {}
+        self._line = Line(lambda member: wake(Key(member.namespace, member.name), member.is_control_plane))
+        self._reservations = Reservations(clock)
+        self._name: str | None = None  # not every login may see it
+        self._records = Snapshot()  # our machines alone. Each login sees other guests, and so has a fork of its own
+        self._snapshots: WeakKeyDictionary[InventoryCache, Snapshot] = WeakKeyDictionary()
+
+    def snapshot(self, login: InventoryCache) -> Snapshot:
+        """Returns what this login sees now, with our machines as their records have them."""
+        with self._lock:
+            inventory = login.inventory  # read under the lock, so that no change slips in before a machine waits
+            self._name = inventory.datacenter or self._name
+            last = self._snapshots.get(login, self._records)
+            self._snapshots[login] = last.observe(inventory, self._host_objects(), self._name)
+            return self._snapshots[login]
+
+    def gather(self, login: InventoryCache, needs_of: Callable[[Snapshot], Needs]) -> Snapshot:
+        return gather(login, lambda _: self.snapshot(login), needs_of)
 
     @contextmanager
-    def ledger(self, inventory: Inventory) -> Iterator[Ledger]:
+    def placer(self, login: InventoryCache, but: Container[Key] = ()) -> Iterator[Placer]:
+        """Holds off all other decisions. Promised room counts as taken, except that of these owners."""
         with self._lock:
-            self._ledger.observe(inventory, self._host_objects())
-            yield self._ledger
+            yield Placer(self._reservations.charge(self.snapshot(login), but), self._line, self.vmids)
 
-    def gather(self, request: Request, inventory_cache: InventoryCache) -> None:
-        """Has the cache read what the decision will need. The lock is not held while it does."""
-
-        def needs_given(inventory: Inventory) -> Needs:
-            with self.ledger(inventory) as ledger:
-                return needs(request, ledger)
-
-        gather(inventory_cache, needs_given)
-
-    def book(self, request: Request, inventory_cache: InventoryCache) -> Decision:
-        """Charges the machine to the host that it gets. If it gets none, it is woken when that may have changed."""
-        key = Key(*request.member.key)
+    def book(self, request: Request, login: InventoryCache) -> Decision:
+        """Reserves room for the machine. If no host fits, it joins the line until that may have changed."""
+        key = Key(request.member.namespace, request.member.name)
         with self._lock:
-            inventory = (
-                inventory_cache.inventory
-            )  # read under the lock, so that no change slips in before the machine waits
-            self._listing = inventory.listing
-            decision = self.try_out(request, inventory)
+            inherited = self._reservations.inheritance(request.member, self._records)
+            with self.placer(login, but=[inherited.owner] if inherited else []) as placer:
+                decision = placer.decide(request)
             if decision.placement:
-                self._charge(key, PlacedMachine(request.member, decision.placement))
-            else:
-                self._waiters[key] = _Waiter(request, decision.rules)
+                machine = PlacedMachine(request.member, decision.placement)
+                self._reservations.reserve("clone", key, [machine])
+                self._charge_changed(self._records.machine(key), machine)
+                if inherited:
+                    inherited.heir = key
+                    self._line.wake()  # it may have gone to another host than was kept for it
+            elif not decision.rejected:
+                self._line.join(request, decision)
             return decision
 
-    def try_out(self, request: Request, inventory: Inventory, after: Sequence[Request] = ()) -> Decision:
-        """Where the machine would go if it were not placed yet. Waiting control planes come before a worker."""
-        with self.ledger(inventory) as ledger:
-            ahead = [*([] if request.member.is_control_plane else self._waiting_control_planes()), *after]
-            try:
-                for other in ahead:
-                    if placement := schedule(other, ledger).placement:
-                        ledger.assume(PlacedMachine(other.member, placement))
-                return schedule(request, ledger)
-            finally:
-                for other in ahead:
-                    ledger.forget(other.member.key)
+    def enter(self, key: Key, machine: PlacedMachine | None, vmid: int | None) -> None:
+        """Charges the machine as its record says, in place of its reservation. None is for one without a record."""
+        with self._lock:
+            self.vmids.hold(key, vmid)
+            recorded = self._records.machine(key)
+            reserved = self._reservations.settle(key, has_record=machine is not None)
+            if machine != recorded:
+                change = (
+                    partial(Snapshot.with_machine, machine=machine)
+                    if machine
+                    else partial(Snapshot.forget, member_id=key)
+                )
+                self._records = change(self._records)
+                self._snapshots.update({login: change(each) for login, each in self._snapshots.items()})
+            self._charge_changed(reserved or recorded, machine)
+
+    def keep_for_replacements(self, rooms: Mapping[Key, Sequence[PlacedMachine]]) -> set[Key]:
+        """Reserves room for these machines' successors; none releases it. Returns the clusters that have such room."""
+        with self._lock:
+            for owner, room in {**rooms, **dict.fromkeys(self._reservations.lapsed(), ())}.items():
+                before = self._reservations.reserve("replacement", owner, room)
+                if before and [each.placement for each in before] != [each.placement for each in room]:
+                    self._line.wake()
+            members = (each.room[0].member for each in self._reservations.of("replacement"))
+            return {Key(member.namespace, member.cluster) for member in members}
 
     def is_waiting(self, key: Key) -> bool:
-        return key in self._waiters
+        return key in self._line.waiters
 
     def stop_waiting(self, key: Key) -> None:
         with self._lock:
-            waiter = self._waiters.pop(key, None)
-            if waiter and waiter.request.member.is_control_plane:
-                self.wake_waiters()  # room that was kept for it may be free again
+            self._line.leave(key)
 
     def refusing_rules(self) -> list[frozenset[str]]:
-        """One entry for each waiting machine."""
+        """Returns one entry for each waiting machine."""
         with self._lock:
-            return [waiter.rules for waiter in self._waiters.values()]
+            return [waiter.rules for waiter in self._line.waiters.values()]
 
-    def holders(self, vmid: int) -> frozenset[Key]:
-        return self.vmids.holders(vmid)
-
-    def enter(self, key: Key, tenant: PlacedMachine | None, vmid: int | None) -> None:
-        """Makes the ledger say what the machine's record says."""
+    def wake_waiters(self) -> None:
         with self._lock:
-            self.vmids.hold(key, vmid)
-            self._charge(key, tenant)
+            self._line.wake()
 
     def listing_changed(self, change: Change) -> None:
         old, new = change.old, change.new
@@ -124,56 +136,35 @@ class Datacenter:
         on_those_hosts = {guest.vmid for guest in new.guests.values() if guest.host in hosts} if hosts else set()
         with self._lock:
             for vmid in change.vmids | on_those_hosts:
-                for key in self.holders(vmid):
+                for key in self.vmids.holders(vmid):
                     self._wake(key, False)
-            if hosts or any(self._shifts_charge(vmid, old, new) for vmid in change.vmids):
-                self.wake_waiters()
+            if hosts or any(self._shifts_charge(vmid, old.guests, new.guests) for vmid in change.vmids):
+                self._line.wake()
             elif _storage_levels(old) != _storage_levels(new):
-                self.wake_waiters("storage", "template")
+                self._line.wake(Cure.STORAGE_CHANGED)
 
     def host_is_back(self, host: str) -> None:
         with self._lock:
-            for tenant in self._ledger.tenants():
-                if tenant.placement.host == host and (not tenant.arrived or tenant.member.deleting):
-                    self._wake(Key(*tenant.member.key), False)
-            self.wake_waiters("state", "template")
+            for machine in self._records.machines():
+                if machine.placement.host == host and (not machine.arrived or machine.member.deleting):
+                    self._wake(Key(machine.member.namespace, machine.member.name), False)
+            self._line.wake(Cure.HOST_ANSWERS)
 
-    def wake_waiters(self, *rules: str) -> None:
-        """All of them, or those that one of these rules refused. The oldest is the first to try."""
-        with self._lock:
-            waiters = (waiter for waiter in self._waiters.values() if not rules or waiter.rules.intersection(rules))
-            for member in sorted((waiter.request.member for waiter in waiters), key=lambda member: member.created):
-                self._wake(Key(*member.key), member.is_control_plane)
-
-    def _waiting_control_planes(self) -> list[Request]:
-        requests = (waiter.request for waiter in self._waiters.values() if waiter.request.member.is_control_plane)
-        return [request for request in requests if not self._ledger.tenant(request.member.key)]
-
-    def _charge(self, key: Key, new: PlacedMachine | None) -> None:
-        old = self._ledger.tenant(key)
-        if old == new:
-            return
-        if new:
-            self._ledger.assume(new)
-        else:
-            self._ledger.forget(key)
+    def _charge_changed(self, old: PlacedMachine | None, new: PlacedMachine | None) -> None:
         if old and (not new or new.placement != old.placement or self._was_counted_twice(old, new)):
-            self.wake_waiters()
-        else:
-            self.wake_waiters("spread", "storage")
+            self._line.wake()
+        elif old != new:
+            self._line.wake(Cure.MACHINE_CHANGED)
 
     def _was_counted_twice(self, old: PlacedMachine, new: PlacedMachine) -> bool:
-        return old.vmid is None and new.vmid in self._listing.guests
+        return old.vmid is None and any(new.vmid in each.inventory.listing.guests for each in self._snapshots.values())
 
-    def _shifts_charge(self, vmid: int, old: Listing, new: Listing) -> bool:
+    def _shifts_charge(self, vmid: int, old: Mapping[int, Guest], new: Mapping[int, Guest]) -> bool:
         """Our own machines are charged by their records, so of their rows only a migration or a resize matters."""
-        tenants = [self._ledger.tenant(key) for key in self.holders(vmid)]
-        own = next((tenant for tenant in tenants if tenant and tenant.vmid == vmid), None)
-        before, after = old.guests.get(vmid), new.guests.get(vmid)
-        if own is None:
-            return not (before and after and _is_only_locked_or_unlocked(before, after))
-        has_moved = own.arrived and bool(before and after and before.host != after.host)
-        return has_moved or own.excess(old.guests) != own.excess(new.guests)
+        machines = map(self._records.machine, self.vmids.holders(vmid))
+        if own := next((machine for machine in machines if machine and machine.vmid == vmid), None):
+            return (own.host(old), own.charge(old)) != (own.host(new), own.charge(new))
+        return not (vmid in old and vmid in new and _is_only_locked_or_unlocked(old[vmid], new[vmid]))
 
 
 def _is_only_locked_or_unlocked(before: Guest, after: Guest) -> bool:

@@ -1,11 +1,8 @@
-"""Keeps each datacenter's ledger in step with the records, and with the decisions whose record is still on its way."""
+"""Keeps each datacenter in step with the records. A decision's reservation stands while its record is on its way."""
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-
-from pydantic import ValidationError
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.record import Record
@@ -13,7 +10,7 @@ from capmox_py.clock import Clock
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.datacenter import Datacenter
-from capmox_py.placement.requests import member_of, own_record, placed_machine
+from capmox_py.placement.requests import host_from, member_of, own_record, placed_machine
 
 
 @dataclass
@@ -58,19 +55,25 @@ class Fleet:
             return list(self._datacenters.values())
 
     def track(self, key: Key) -> None:
-        """Call it whenever a ProxmoxMachine or its Machine changes."""
+        """Charges the machine as its record says. Call it whenever a ProxmoxMachine or its Machine changes."""
         with self._lock:
             obj = self._machines.get(key)
             if key in self._bookings and self._bookings[key].version == dig(obj, "metadata", "resourceVersion"):
                 return
             self._bookings.pop(key, None)
             if obj and (record := own_record(obj)):
-                tenant = placed_machine(member_of(obj, self._machine_of(obj)), record, self._owns_row.get(key))
-                self._move(key, self.datacenter(record.datacenter)).enter(key, tenant, record.vmid)
+                is_news = key not in self._homes
+                machine = placed_machine(member_of(obj, self._machine_of(obj)), record, self._owns_row.get(key))
+                home = self._move(key, self.datacenter(record.datacenter))
+                home.enter(key, machine, record.vmid)
+                if is_news and record.uuid is None and (source := record.placement.source):
+                    # Another process wrote it, and may have sent its clone. The machine's reconcile finds out.
+                    home.slots.presume(key, [(source.storage, None), (source.storage, source.host)])
+                    self._wake(key, False)
             else:
                 self._owns_row.pop(key, None)
-                if home := self._homes.pop(key, None):
-                    home.enter(key, None, None)
+                if former := self._homes.pop(key, None):
+                    former.enter(key, None, None)
 
     def booking(self, obj: Object, datacenter: Datacenter) -> Booking:
         """Keeps `track` off a machine while it is being placed. A booking that is complete is handed out again."""
@@ -83,13 +86,13 @@ class Fleet:
             return self._bookings[key]
 
     def cancel(self, key: Key) -> None:
-        """For a booking whose record is certain not to be written."""
+        """Ends a booking whose record is certain not to be written."""
         with self._lock:
             self._bookings.pop(key, None)
             self.track(key)
 
     def note_row(self, key: Key, is_ours: bool | None) -> None:
-        """What we have learnt of the guest with a machine's VMID. None leaves that to the record again."""
+        """Notes whether the guest with a machine's VMID is that machine. None leaves that to the record again."""
         with self._lock:
             if self._owns_row.get(key) != is_ours:
                 self._owns_row.pop(key, None)
@@ -98,7 +101,7 @@ class Fleet:
                 self.track(key)
 
     def set_hosts(self, objects: list[Object]) -> None:
-        hosts = tuple(map(_host, objects))
+        hosts = tuple(map(host_from, objects))
         with self._lock:
             self.host_objects = hosts
         for datacenter in self.datacenters():
@@ -109,11 +112,3 @@ class Fleet:
             old.enter(key, None, None)
         self._homes[key] = datacenter
         return datacenter
-
-
-def _host(obj: Object) -> ProxmoxHost:
-    """A ProxmoxHost that cannot be read closes its host: ignoring it would drop its taints and limits."""
-    with suppress(ValidationError):
-        return ProxmoxHost.model_validate(obj | {"status": None})
-    which = {field: dig(obj, "spec", field) for field in ("node", "datacenter")}
-    return ProxmoxHost.model_validate({"metadata": obj["metadata"], "spec": which | {"unschedulable": True}})

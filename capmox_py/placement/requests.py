@@ -1,11 +1,21 @@
-"""A ProxmoxMachine as the scheduler sees it."""
+"""Turns Kubernetes objects into what the scheduler takes. Every request for a real or planned machine is built here."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from capmox_py.api import names
+from capmox_py.api.cluster import ProxmoxClusterSpec
+from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import Record, UnreadableRecord, read_record
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of
-from capmox_py.scheduler.ledger import PlacedMachine
-from capmox_py.scheduler.request import Member
+from capmox_py.proxmox.credentials import Credentials
+from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.request import Member, Request
+
+NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])  # for a machine that is planned without one
 
 
 def own_record(proxmox_machine: Object) -> Record | None:
@@ -15,6 +25,30 @@ def own_record(proxmox_machine: Object) -> Record | None:
     except UnreadableRecord:
         return None
     return record if record and record.is_for(*key_of(proxmox_machine)) else None
+
+
+def request_for(
+    proxmox_machine: Object,
+    machine: Object | None,
+    spec: ProxmoxMachineSpec,
+    cluster: ProxmoxClusterSpec,
+    login: Credentials,
+) -> Request:
+    """Returns the question to put to the scheduler. The caller parses the specs, to report errors its own way."""
+    return Request(member_of(proxmox_machine, machine), spec, cluster, failure_domain_of(machine), login.is_root)
+
+
+def failure_domain_of(machine: Object | None) -> str | None:
+    return dig(machine, "spec", "failureDomain") or None
+
+
+def template_reference(group: Object) -> Object | None:
+    """Returns a control plane's, MachineDeployment's or MachineSet's reference to its machine template."""
+    machine = dig(group, "spec", "template") or dig(group, "spec", "machineTemplate")
+    # Cluster API's v1beta2 has it in the first place, and older versions and Talos in the others.
+    places = (dig(machine, "spec"), machine, dig(group, "spec"))
+    found = (dig(place, field) for place in places for field in ("infrastructureRef", "infrastructureTemplate"))
+    return next(filter(None, found), None)
 
 
 def member_of(proxmox_machine: Object, machine: Object | None) -> Member:
@@ -37,3 +71,11 @@ def placed_machine(member: Member, record: Record, owns_row: bool | None = None)
     """`owns_row` overrules the record on whether the guest with its VMID is this machine."""
     known = record.uuid is not None if owns_row is None else owns_row
     return PlacedMachine(member, record.placement, record.vmid if known else None, arrived=known and record.provisioned)
+
+
+def host_from(obj: Object) -> ProxmoxHost:
+    """Reads a ProxmoxHost. One that is invalid closes its host: ignoring it would drop its taints and limits."""
+    with suppress(ValidationError):
+        return ProxmoxHost.model_validate(obj | {"status": None})
+    which = {field: dig(obj, "spec", field) for field in ("node", "datacenter")}
+    return ProxmoxHost.model_validate({"metadata": obj["metadata"], "spec": which | {"unschedulable": True}})

@@ -2,9 +2,11 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 
 from capmox_py.kube.objects import Key
+
+_NO_TURN = object()  # in place of the cluster, for a clone that took its slot out of turn
 
 
 class CloneSlots:
@@ -15,12 +17,15 @@ class CloneSlots:
         # By storage, and then by cluster. The first cluster has the next turn.
         self._waiting: defaultdict[Hashable, dict[Hashable, list[Key]]] = defaultdict(dict)
         self._entries: dict[Key, tuple[Hashable, Hashable]] = {}  # each machine's storage and cluster
+        self._presumed: dict[Key, Collection[Hashable]] = {}
         self._lock = threading.RLock()
 
     def take(self, key: Key, storage: Hashable, cluster: Hashable) -> bool:
         """Returns whether the machine may clone. If not, it is woken when its turn comes."""
         with self._lock:
-            if not self._has_entered(key, storage):
+            for other in [other for other, storages in self._presumed.items() if storage in storages]:
+                self.occupy(other, storage)
+            if self._entries.get(key) != (storage, cluster):  # one that only occupies a slot must wait its turn
                 self.leave(key)
                 self._entries[key] = storage, cluster
                 if len(self._running[storage]) < self._per_storage:
@@ -34,12 +39,18 @@ class CloneSlots:
         with self._lock:
             if key not in self._running[storage]:
                 self.leave(key)
-                self._entries[key] = storage, None
+                self._entries[key] = storage, _NO_TURN
                 self._running[storage].add(key)
+
+    def presume(self, key: Key, storages: Collection[Hashable]) -> None:
+        """Like `occupy`, while no listing has told yet under which of these names the storage is counted."""
+        with self._lock:
+            self._presumed[key] = storages
 
     def leave(self, key: Key) -> None:
         """Gives up the machine's slot, or its place in line."""
         with self._lock:
+            self._presumed.pop(key, None)
             if key not in self._entries:
                 return
             storage, cluster = self._entries.pop(key)
@@ -58,6 +69,3 @@ class CloneSlots:
                     waiting[cluster] = rest
                 running.add(successor)
                 self._wake(successor)
-
-    def _has_entered(self, key: Key, storage: Hashable) -> bool:
-        return key in self._entries and self._entries[key][0] == storage

@@ -1,6 +1,7 @@
 """The machines that manifests ask for, as Cluster API would make them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.api.validation import check_machine
 from capmox_py.api.zones import zone_problem
 from capmox_py.kube.objects import Key, annotations_of, dig, is_deleting, labels_of, owners_of
+from capmox_py.placement.requests import NO_CLUSTER, failure_domain_of, member_of, template_reference
 from capmox_py.planning.manifests import core
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import cluster_name, proxmox_cluster
@@ -23,7 +25,6 @@ from capmox_py.scheduler.request import Member
 _TEMPLATE = "ProxmoxMachineTemplate"
 _MIN_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
 _OWNER_LABELS = {"MachineDeployment": names.DEPLOYMENT_NAME_LABEL, "MachineSet": names.SET_NAME_LABEL}
-NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])
 _NO_TOPOLOGY = (
     "plan cannot expand a ClusterClass topology, since only Cluster API can apply its patches; plan the control plane "
     "and MachineDeployments that it makes (`kubectl get kcp,md -o yaml`, with --kubeconfig), or write them out"
@@ -58,8 +59,19 @@ class Group:
         return other.labels.get(_OWNER_LABELS[self.origin.kind]) == self.origin.key.name
 
 
+def waiting_control_planes(catalog: Catalog, placed: Container[Key]) -> Iterator[Group]:
+    """Yields the live control-plane machines that have no host yet. One that is invalid would never ask for room."""
+    machines = machines_by_infrastructure(catalog)
+    for manifest in catalog.in_cluster("ProxmoxMachine"):
+        machine = machines.get(manifest.key)
+        member = member_of(manifest.obj, machine.obj if machine else None)
+        if member.is_control_plane and not member.deleting and manifest.key not in placed:
+            with suppress(InputError):
+                yield _single(manifest, machine, catalog)
+
+
 def expand(catalog: Catalog) -> list[Group]:
-    """Control planes first, then in file order."""
+    """Returns the files' machines: control planes first, then in file order."""
     machines = machines_by_infrastructure(catalog)
     referred_to = {key for manifest in catalog.files for key in _templates_named(manifest.obj.get("spec"), manifest)}
     groups = []
@@ -80,14 +92,15 @@ def expand(catalog: Catalog) -> list[Group]:
 def _single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> Group:
     labels = labels_of(manifest.obj) | (labels_of(machine.obj) if machine else {})
     cluster = (machine and cluster_name(machine, catalog)) or cluster_name(manifest, catalog)
-    domain = dig(machine and machine.obj, "spec", "failureDomain")
+    domain = failure_domain_of(machine.obj if machine else None)
     return _group(manifest, manifest, manifest.read(ProxmoxMachine).spec, labels, cluster, catalog, domain)
 
 
 def _replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
     """None if its machines are another provider's, or are counted with its MachineDeployment."""
     spec, name = manifest.read(core.Replicated).spec, manifest.key.name
-    reference, is_control_plane = spec.infrastructure, core.is_control_plane(manifest.obj)
+    found, is_control_plane = template_reference(manifest.obj), core.is_control_plane(manifest.obj)
+    reference = core.Reference.model_validate(found) if found else None  # a hosted control plane has none
     if reference is None and not is_control_plane:
         raise manifest.error("spec.template.spec.infrastructureRef: is required")
     if reference is None or any(owner["kind"] == "MachineDeployment" for owner in owners_of(manifest.obj)):

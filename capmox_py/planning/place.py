@@ -1,113 +1,162 @@
-"""Runs the controller's scheduler for one machine after another, charging each as the controller would."""
+"""Places the manifests' machines one after another, each on a fork that has those before it."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from capmox_py.api import names
 from capmox_py.datacenter.config import Changes
-from capmox_py.kube.objects import annotations_of
-from capmox_py.planning.expand import Group
-from capmox_py.planning.messages import counted
-from capmox_py.planning.snags import Snags
+from capmox_py.kube.objects import Object, annotations_of
+from capmox_py.placement.requests import failure_domain_of, request_for
+from capmox_py.placement.vmids import NO_FREE_VMID, span_of
+from capmox_py.planning.expand import Group, waiting_control_planes
+from capmox_py.planning.messages import InputError, counted
 from capmox_py.planning.state import DatacenterState, ExistingMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
-from capmox_py.scheduler.domains import control_plane_domains
-from capmox_py.scheduler.ledger import PlacedMachine
+from capmox_py.scheduler.domains import failure_domains, next_domains
 from capmox_py.scheduler.needs import needs, template_needs, template_size
 from capmox_py.scheduler.options import vm_options
 from capmox_py.scheduler.request import Member, Request
-from capmox_py.scheduler.schedule import schedule
 
 
 @dataclass(frozen=True)
 class PlannedMachine:
+    group: Group
     member: Member
     failure_domain: str | None
     decision: Decision
     config: Changes  # what would be written to Proxmox; only the size for a machine that would wait
 
+    @property
+    def input_error(self) -> InputError | None:
+        """A template that cannot be found is a mistake in the files, and no lack of room."""
+        is_unknown = self.decision.reason in (TEMPLATE_NOT_FOUND, TEMPLATE_AMBIGUOUS)
+        return self.group.source.error(self.decision.message) if is_unknown else None
+
 
 def place(groups: list[Group], state: DatacenterState) -> list[PlannedMachine]:
+    _line_up_control_planes(groups, state)
     singles = [group for group in groups if group.replicas is None]
-    outcomes: list[PlannedMachine] = []
-    snags = Snags()
+    planned: list[PlannedMachine] = []
     for group in groups:
-        domains = _control_plane_domains(group, state)
-        problems: set[str] = set()
-        for member in _members(group, singles, state):
-            # Cluster API gives a new control-plane machine the domain that has the fewest.
-            domain = group.failure_domain or min(domains, key=lambda name: (domains[name], name), default=None)
-            if domain in domains:
-                domains[domain] += 1
-            outcomes.append(_decide(group, member, len(outcomes), domain, state))
-            if placement := outcomes[-1].decision.placement:
-                problems.update(snags.of(group, placement, state.ledger.inventory))
-        for problem in sorted(problems):
-            state.notify("warning", f"{group.source}: {problem}")
+        first, (offered, taken) = len(planned), _control_plane_domains(group, state)
+        objects = list(_objects(group, singles, state))
+        for index, obj in enumerate(objects):
+            domains = [group.failure_domain] if group.failure_domain else next_domains(offered, taken)
+            if len(objects) - index >= len(domains):
+                del domains[1:]  # each of them will get a machine, so the order does not matter
+            request, decision = _decide(
+                [_request(group, obj, domain, len(planned), state) for domain in domains], state
+            )
+            taken.append(request.failure_domain)
+            planned.append(_commit(group, request, decision, state))
+        for problem in sorted({problem for each in planned[first:] for problem in _problems(each)}):
+            state.catalog.notify("warning", f"{group.source}: {problem}")
     if placed := sum(_has_host(group, state) for group in singles):
-        state.notify("note", f"left out for having a host already: {counted(placed, 'ProxmoxMachine')} of the files")
-    return outcomes
+        note = f"left out for having a host already: {counted(placed, 'ProxmoxMachine')} of the files"
+        state.catalog.notify("note", note)
+    return planned
 
 
-def _decide(group: Group, member: Member, number: int, domain: str | None, state: DatacenterState) -> PlannedMachine:
-    # The ledger goes by names, and a real machine or another kind's replica may have this one.
-    unique = replace(member, name=f"{member.name} {number}")
-    request = Request(unique, group.spec, group.cluster, domain, state.client.credentials.is_root)
-    state.gather(lambda ledger: needs(request, ledger))
-    decision = schedule(request, state.ledger)
-    if decision.reason in (TEMPLATE_NOT_FOUND, TEMPLATE_AMBIGUOUS):
-        raise group.source.error(decision.message)
+def _line_up_control_planes(groups: list[Group], state: DatacenterState) -> None:
+    """Lets the live control-plane machines that wait go before the files' workers, unless the files plan them."""
+    for live in waiting_control_planes(state.catalog, state.existing):
+        is_planned = (
+            each.origin.key == live.origin.key if each.replicas is None else each.owns(live.member) for each in groups
+        )
+        if not any(is_planned):
+            request = _request(live, _single_object(live), live.failure_domain, None, state)
+            state.placer.line.join(*_decide([request], state))
+
+
+def _request(group: Group, obj: Object, domain: str | None, number: int | None, state: DatacenterState) -> Request:
+    request = request_for(obj, {"spec": {"failureDomain": domain}}, group.spec, group.cluster, state.client.credentials)
+    return replace(request, member=replace(request.member, supposed=number))
+
+
+def _decide(alternatives: list[Request], state: DatacenterState) -> tuple[Request, Decision]:
+    """Returns the first alternative that would wait, since Cluster API may choose any of them. Else the first."""
+    decided = []
+    for request in alternatives:
+        state.gather(partial(needs, request))
+        decided.append((request, state.placer.decide(request)))
+    return min(decided, key=lambda each: each[1].placement is not None)
+
+
+def _commit(group: Group, request: Request, decision: Decision, state: DatacenterState) -> PlannedMachine:
+    member, inventory, limits = request.member, state.placer.snapshot.inventory, group.spec.vm_id_range
     if (placement := decision.placement) is None:
-        return PlannedMachine(member, domain, decision, _size(group, state))
+        return PlannedMachine(group, member, request.failure_domain, decision, _size(group, state))
+    vmid = state.placer.vmids.unused(member.id, span_of(limits), inventory.listing) if limits else None
+    state.add(PlacedMachine(member, placement), vmid)
     assert placement.source
-    state.ledger.assume(PlacedMachine(unique, placement))
-    inherited = state.ledger.inventory.source_config(placement.source.vmid, group.spec.snap_name)
+    inherited = inventory.source_config(placement.source.vmid, group.spec.snap_name)
     assert inherited
-    config = vm_options(placement, group.spec, inherited)
-    return PlannedMachine(member, placement.failure_domain, decision, config)
+    return PlannedMachine(
+        group, member, placement.failure_domain, decision, vm_options(placement, group.spec, inherited)
+    )
+
+
+def _problems(planned: PlannedMachine) -> Iterator[str]:
+    """Yields what is wrong with a machine although a host has room for it."""
+    decision, limits = planned.decision, planned.group.spec.vm_id_range
+    yield from decision.remarks
+    if limits and decision.reason == NO_FREE_VMID:
+        yield f"vmIDRange {limits.start} to {limits.end} has too few free VMIDs"
+    elif decision.rejected:
+        yield decision.message
 
 
 def _size(group: Group, state: DatacenterState) -> Changes:
-    state.gather(lambda ledger: template_needs(group.spec, ledger))
+    snapshot = state.gather(partial(template_needs, group.spec))
     spec, unbounded = group.spec, group.cluster.model_copy(update={"limit_range": None})
-    if size := template_size(spec, group.cluster, state.ledger) or template_size(spec, unbounded, state.ledger):
+    if size := template_size(spec, group.cluster, snapshot) or template_size(spec, unbounded, snapshot):
         return {"memory": size.memory_mib, "sockets": size.sockets, "cores": size.cores}
     return {"memory": spec.memory_mib or None, "sockets": spec.num_sockets, "cores": spec.num_cores}
 
 
-def _members(group: Group, singles: list[Group], state: DatacenterState) -> Iterator[Member]:
-    """Those that have no host yet. A replica that the files list by itself is left to its own turn."""
+def _objects(group: Group, singles: list[Group], state: DatacenterState) -> Iterator[Object]:
+    """Yields the ProxmoxMachines that have no host yet. A replica that the files list by itself has its own turn."""
     if group.replicas is None:
         if not _has_host(group, state):
-            yield group.member
+            yield _single_object(group)
         return
     existing = [each for each in state.existing.values() if group.owns(each.member)]
     listed = sum(group.owns(each.member) and not _has_host(each, state) for each in singles)
     current = [each for each in existing if _template_of(each) in (None, group.source.key.name)]
     if existing:
         note = f"{group.origin}: has {counted(len(existing), 'machine')} already; only further ones are planned"
-        state.notify("note", note + ", and not the rollout to its new template" * (current != existing))
+        state.catalog.notify("note", note + ", and not the rollout to its new template" * (current != existing))
     revision = next((each.member.revision for each in current), group.source.key.name)
     labels = {**({} if group.is_control_plane else {names.SET_NAME_LABEL: revision}), **group.labels}
     for index in range(len(existing) + listed, group.replicas):
-        yield replace(group.member, name=f"{group.member.name}-{index}", labels=labels, revision=revision)
+        name, origin = f"{group.member.name}-{index}", {names.CLONED_FROM_ANNOTATION: revision}
+        yield {"metadata": {"namespace": group.member.namespace, "name": name, "labels": labels, "annotations": origin}}
+
+
+def _single_object(single: Group) -> Object:
+    return {"metadata": single.origin.obj["metadata"] | {"labels": single.labels}}
 
 
 def _has_host(single: Group, state: DatacenterState) -> bool:
     return single.origin.kind == "ProxmoxMachine" and single.origin.key in state.existing
 
 
-def _template_of(resident: ExistingMachine) -> str | None:
-    return annotations_of(resident.obj).get(names.CLONED_FROM_ANNOTATION)
+def _template_of(machine: ExistingMachine) -> str | None:
+    return annotations_of(machine.obj).get(names.CLONED_FROM_ANNOTATION)
 
 
-def _control_plane_domains(group: Group, state: DatacenterState) -> dict[str, int]:
-    """How many of a control plane's machines each failure domain has. Empty for any other group."""
-    key = group.cluster.failure_domain_key
+def _control_plane_domains(group: Group, state: DatacenterState) -> tuple[list[str], list[str | None]]:
+    """Returns the domains that a control plane is offered, and that of each machine it has. Others get none."""
+    key, snapshot = group.cluster.failure_domain_key, state.placer.snapshot
     if not (key and group.is_control_plane and group.replicas):
-        return {}
-    labels = {host.name: host.labels for host in state.ledger.hosts()}
-    hosts = (each.host for each in state.existing.values() if group.owns(each.member))
-    counts = Counter(labels[host].get(key) for host in hosts if host in labels)
-    return {domain: counts[domain] for domain in control_plane_domains(group.cluster, group.spec, state.ledger)}
+        return [], []
+
+    def domain_of(each: ExistingMachine) -> str | None:
+        """Cluster API goes by the Machine. Only where that is unknown does the host's label stand in."""
+        host = snapshot.host(each.host)
+        return failure_domain_of(each.machine) if each.machine or not host else host.labels.get(key)
+
+    offered = [name for name, admits in failure_domains(group.cluster, group.spec, snapshot).items() if admits]
+    return offered, [domain_of(each) for each in state.existing.values() if group.owns(each.member)]

@@ -8,9 +8,9 @@ from capmox_py.api.hints import ClusterSchedulerHints
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.scheduler.amounts import Amount
+from capmox_py.scheduler.charges import Charge
 from capmox_py.scheduler.hosts import Budget, HostView
-from capmox_py.scheduler.ledger import Ledger
-from capmox_py.scheduler.rules.state import trouble
+from capmox_py.scheduler.snapshot import Snapshot
 
 _LARGEST_GUESTS = 3
 
@@ -28,27 +28,26 @@ def hints_in(catalog: Catalog) -> ClusterSchedulerHints:
     return hints[0] if hints else ClusterSchedulerHints()
 
 
-def needs(ledger: Ledger) -> Needs:
-    hosts, book = [host for host in ledger.hosts() if host.row.is_up], ledger.book
-    vmids = (book.foreign_vms[host.name] if len(host.topology) > 1 else book.unsized_vms[host.name] for host in hosts)
-    return Needs(frozenset().union(*vmids), frozenset(host.name for host in hosts if not host.declares_topology))
+def needs(snapshot: Snapshot) -> Needs:
+    hosts = [host for host in snapshot.hosts() if host.row.is_up]
+    vmids = snapshot.foreign_vms(host for host in hosts if len(host.topology) > 1)
+    vmids |= snapshot.foreign_vms(hosts, only_unsized=True)
+    return Needs(vmids, frozenset(host.name for host in hosts if not host.declares_topology))
 
 
-def measure(host: HostView, hints: ClusterSchedulerHints) -> Row:
-    adjustments, count_stopped = (
-        (hints.memory_adjustment, hints.cpu_adjustment),
-        hints.count_stopped_guests is not False,
-    )
-    budget = host.budget(*adjustments)
-    guests = (
-        charge
-        for charge in host.largest_guests(len(host.tally.charges))
-        if charge.amount.memory_mib and (count_stopped or not charge.is_stopped)
-    )
+def measure(snapshot: Snapshot, hints: ClusterSchedulerHints) -> list[Row]:
+    charges = snapshot.charges()
+    return [_row(host, charges[host.name], hints) for host in snapshot.hosts()]
+
+
+def _row(host: HostView, charges: list[Charge], hints: ClusterSchedulerHints) -> Row:
+    adjustments = hints.memory_adjustment, hints.cpu_adjustment
+    budget, count_stopped = host.budget(*adjustments), hints.count_stopped_guests is not False
+    guests = (each for each in charges if each.amount.memory_mib and (count_stopped or not each.is_stopped))
     return {
         "name": host.name,
         "state": host.state,
-        "trouble": trouble(host),
+        "trouble": host.trouble,
         "taints": [taint.dump() for taint in host.taints],
         "machines": host.machines,
         "memoryAdjustment": budget.memory_adjustment,

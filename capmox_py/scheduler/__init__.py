@@ -1,5 +1,5 @@
-"""Chooses a machine's host: (request, ledger) -> decision. Pure: no I/O, no clock, no threads.
+"""Chooses a machine's host: (request, snapshot) -> decision. Pure: no I/O, no clock, no threads.
 
-A caller shows the `Ledger` an inventory, reads what `needs` asks for, calls `schedule`, and assumes the placement
-into the ledger before the next decision.
+A caller shows a `Snapshot` an inventory, reads what `needs` asks for, calls `schedule`, and makes the next decision
+on a fork that has the machine.
 """

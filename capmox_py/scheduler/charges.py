@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter import properties
@@ -12,9 +11,7 @@ from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
 from capmox_py.scheduler.guest_numa import numa_entries
-from capmox_py.scheduler.request import Key
-
-Payer = int | Key  # a guest's VMID, or the key of one of our machines
+from capmox_py.scheduler.request import Member
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +26,43 @@ class Charge:
     pending_disk_bytes: tuple[tuple[str, int], ...] = ()  # by storage, which does not show them as used yet
 
 
-def machine_charge(name: str, vmid: int | None, placement: Placement, arrived: bool, excess: Amount) -> Charge:
-    amount = Amount(placement.size.memory_request_mib, placement.size.cpu_request_milli) + excess
-    nodes = placement.numa.nodes if placement.numa else []
-    return Charge(
-        name,
-        vmid,
-        amount,
-        is_machine=True,
-        bound=tuple(zip(nodes, amount.split(len(nodes)), strict=True)) if nodes else (),
-        pci_mappings=tuple(placement.pci_mappings),
-        pending_disk_bytes=() if arrived else tuple(placement.disk_bytes.items()),
-    )
+@dataclass(frozen=True)
+class PlacedMachine:
+    """One of our machines, from the moment that it is placed."""
+
+    member: Member
+    placement: Placement
+    vmid: int | None = None  # the listing's row that is known to be this machine, and so is not charged as well
+    arrived: bool = False  # it is wherever that row is, and its storage shows its disks
+
+    def host(self, guests: Mapping[int, Guest]) -> str:
+        row = guests.get(self.vmid or 0) if self.arrived else None
+        return row.host if row else self.placement.host
+
+    def charge(self, guests: Mapping[int, Guest]) -> Charge:
+        placement = self.placement
+        amount = Amount(placement.size.memory_request_mib, placement.size.cpu_request_milli) + self._excess(guests)
+        nodes = placement.numa.nodes if placement.numa else []
+        return Charge(
+            self.member.name,
+            self.vmid,
+            amount,
+            is_machine=True,
+            bound=tuple(zip(nodes, amount.split(len(nodes)), strict=True)) if nodes else (),
+            pci_mappings=tuple(placement.pci_mappings),
+            pending_disk_bytes=() if self.arrived else tuple(placement.disk_bytes.items()),
+        )
+
+    def _excess(self, guests: Mapping[int, Guest]) -> Amount:
+        """Returns by how much its VM is larger than its placement says, as after an admin's resize."""
+        row, size, source = guests.get(self.vmid or 0), self.placement.size, self.placement.source
+        if row is None:
+            return NOTHING
+        if row.status != "running":  # the row may still date from before the clone was configured
+            template = guests.get(source.vmid) if source else None
+            if not self.arrived or (template and (template.memory_mib, template.vcpus) == (row.memory_mib, row.vcpus)):
+                return NOTHING
+        return Amount(max((row.memory_mib or 0) - size.memory_mib, 0), max((row.vcpus or 0) - size.vcpus, 0) * MILLI)
 
 
 def guest_charge(guest: Guest, config: VmConfig | None) -> Charge | None:
@@ -75,53 +97,46 @@ def _bound(amount: Amount, config: VmConfig) -> tuple[tuple[int, Amount], ...]:
     )
 
 
-@dataclass
-class _Sum:
-    total: Amount = NOTHING
-    bound: dict[int, Amount] = field(default_factory=dict)
+class _Sum(NamedTuple):
+    total: Amount
+    bound: Mapping[int, Amount]
 
-
-@dataclass
-class Tally:
-    """One host's charges. The sums are kept as charges come and go, so reading them costs the same for any number."""
-
-    charges: dict[Payer, Charge] = field(default_factory=dict)
-    machines: int = 0
-    pci_mappings: Counter[str] = field(default_factory=Counter)
-    pending_disk_bytes: Counter[str] = field(default_factory=Counter)
-    _active: _Sum = field(default_factory=_Sum)
-    _stopped: _Sum = field(default_factory=_Sum)
-
-    def total(self, count_stopped: bool) -> Amount:
-        return self._active.total + self._stopped.total if count_stopped else self._active.total
-
-    def bound(self, count_stopped: bool) -> Mapping[int, Amount]:
-        active, stopped = self._active.bound, self._stopped.bound
-        if not (count_stopped and stopped):
-            return active
-        return {node: active.get(node, NOTHING) + stopped.get(node, NOTHING) for node in active | stopped}
-
-    def add(self, payer: Payer, charge: Charge) -> None:
-        self.charges[payer] = charge
-        self._count(charge, 1)
-
-    def discard(self, payer: Payer) -> None:
-        if charge := self.charges.pop(payer, None):
-            self._count(charge, -1)
-
-    def without(self, payer: Payer) -> Self:
-        copy = deepcopy(self, {id(self.charges): dict(self.charges)})  # the charges themselves are immutable
-        copy.discard(payer)
-        return copy
-
-    def _count(self, charge: Charge, sign: int) -> None:
+    def plus(self, charge: Charge, sign: int) -> "_Sum":
         combine = Amount.__add__ if sign > 0 else Amount.__sub__
-        sums = self._stopped if charge.is_stopped else self._active
-        sums.total = combine(sums.total, charge.amount)
+        bound = dict(self.bound)
         for node, part in charge.bound:
-            sums.bound[node] = combine(sums.bound.get(node, NOTHING), part)
-        for mapping in charge.pci_mappings:
-            self.pci_mappings[mapping] += sign
-        for storage, size_bytes in charge.pending_disk_bytes:
-            self.pending_disk_bytes[storage] += sign * size_bytes
-        self.machines += sign * charge.is_machine
+            bound[node] = combine(bound.get(node, NOTHING), part)
+        return _Sum(combine(self.total, charge.amount), bound)
+
+
+class Tally(NamedTuple):
+    """The sums of one host's charges, so that reading them costs the same for any number of guests."""
+
+    everything: _Sum
+    active: _Sum  # without other people's stopped guests
+    machines: int
+    pci_mappings: Counter[str]
+    pending_disk_bytes: Counter[str]
+
+    def sums(self, count_stopped: bool) -> _Sum:
+        return self.everything if count_stopped else self.active
+
+    def plus(self, charge: Charge, sign: int) -> "Tally":
+        """Returns the sums with one charge added, or taken off if `sign` is -1."""
+        return Tally(
+            self.everything.plus(charge, sign),
+            self.active if charge.is_stopped else self.active.plus(charge, sign),
+            self.machines + sign * charge.is_machine,
+            _plus(self.pci_mappings, [(mapping, sign) for mapping in charge.pci_mappings]),
+            _plus(self.pending_disk_bytes, [(storage, sign * size) for storage, size in charge.pending_disk_bytes]),
+        )
+
+
+NO_CHARGES = Tally(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, Counter(), Counter())
+
+
+def _plus(counts: Counter[str], changes: list[tuple[str, int]]) -> Counter[str]:
+    counts = counts.copy() if changes else counts
+    for name, change in changes:
+        counts[name] += change
+    return counts

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Flag, auto
 
 from capmox_py.api.placement import Placement
 
@@ -13,14 +14,27 @@ BOOT_VOLUME_TOO_SMALL = "BootVolumeTooSmall"
 INVALID_CONFIGURATION = "InvalidConfiguration"
 
 
+class Cure(Flag):
+    """What may make a rule accept a host that it refused.
+
+    Every waiting machine also tries again when a host changes, a guest changes, or a machine's charge is taken off.
+    """
+
+    NOTHING_ELSE = 0
+    MACHINE_CHANGED = auto()  # one of ours was placed, has arrived, has other labels, or is being deleted
+    STORAGE_CHANGED = auto()
+    HOST_ANSWERS = auto()
+    CONFIG_EDITED = auto()  # no listing shows that, so the machine tries again on a timer
+
+
 class Unplaceable(Exception):
     """A request that no host can cure. `schedule` turns it into a decision."""
 
-    def __init__(self, reason: str, message: str, rule: str = "template") -> None:
+    def __init__(self, reason: str, message: str, label: str | None = None) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
-        self.rule = rule
+        self.label = label  # what the refusal is filed under, if not the rule that raised it
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,9 @@ class Decision:
     reason: str = ""  # for the machine's condition; empty when it is placed
     message: str = ""
     warnings: tuple[Warning, ...] = ()
+    remarks: tuple[str, ...] = ()  # on what looks like a mistake in the request, though it refuses nothing by itself
+    cures: Cure = Cure.NOTHING_ELSE  # of the rules that refused some host
+    rejected: Placement | None = None  # what it would have got, had a check after the rules not failed
 
     @property
     def rules(self) -> frozenset[str]:

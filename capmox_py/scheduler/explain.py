@@ -7,10 +7,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from capmox_py.api.placement import Placement
-from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Verdict
-from capmox_py.scheduler.rules import RULES
-from capmox_py.scheduler.rules.allowed import unknown_hosts
 
 _NEAREST_MISSES = 5
 
@@ -21,9 +18,9 @@ def placed(placement: Placement, feasible: int, hosts: int) -> str:
     return f"{feasible}/{hosts} hosts fit; chose {placement.host}{binding}"
 
 
-def waiting(verdicts: Collection[Verdict], cycle: CycleState) -> str:
-    """A miss is the nearer the more rules the host passed, and then the less it lacked."""
-    progress = {rule.name: index for index, rule in enumerate(RULES)}
+def waiting(verdicts: Collection[Verdict], rule_names: list[str], remarks: Collection[str]) -> str:
+    """Counts the refusals, and names the nearest misses: the hosts that passed most rules, and then lacked least."""
+    progress = {name: index for index, name in enumerate(rule_names)}
     refusals = {verdict.host: verdict.refusal for verdict in verdicts if verdict.refusal}
     counts = Counter(refusal.rule for refusal in refusals.values())
     rules = sorted(counts, key=lambda rule: (-counts[rule], -progress[rule]))
@@ -36,6 +33,4 @@ def waiting(verdicts: Collection[Verdict], cycle: CycleState) -> str:
         f"0/{len(verdicts)} hosts fit: {', '.join(f'{counts[rule]} {rule}' for rule in rules) or 'Proxmox lists none'}",
         *(f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()),
     ]
-    if problem := unknown_hosts(cycle.request.allowed_nodes, cycle.inventory.listing):
-        sentences.append(problem)
-    return ". ".join(sentences)
+    return ". ".join([*sentences, *remarks])

@@ -1,18 +1,26 @@
-"""A host as the rules see it: Proxmox's row, the admin's ProxmoxHost and the ledger's charges in one."""
+"""A host as the rules see it: Proxmox's row, the admin's ProxmoxHost and the snapshot's charges in one."""
 
-import heapq
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from capmox_py.api import names
 from capmox_py.api.host import ProxmoxHost, ProxmoxHostSpec, Taint
-from capmox_py.datacenter.inventory import Host, HostState, Storage
+from capmox_py.datacenter.inventory import Host, HostState, Inventory, Listing, Storage
 from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
-from capmox_py.scheduler.charges import Charge, Tally
+from capmox_py.scheduler.charges import NO_CHARGES, Tally
 
 DEFAULT_MEMORY_ADJUSTMENT = 100
 DEFAULT_CPU_ADJUSTMENT = 0
+FULL_PERCENT = 95  # of a storage
+
+_STATES = {
+    "offline": "is offline",
+    "maintenance": "is in HA maintenance",
+    "unknown": "is in an unknown state; check pvestatd there",
+    "unresponsive": "does not answer",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +48,7 @@ class NumaNodeView:
 
 @dataclass(frozen=True)
 class HostView:
-    """Its charges are live: they follow the ledger's `assume` and `forget`.
-
-    Where a method takes adjustments they are the cluster's, with None for unset. The host's own replace them.
-    """
+    """Where a method takes adjustments they are the cluster's, with None for unset. The host's own replace them."""
 
     row: Host
     proxmox_host: ProxmoxHost | None
@@ -64,6 +69,17 @@ class HostView:
         return self.proxmox_host.spec if self.proxmox_host else ProxmoxHostSpec()
 
     @cached_property
+    def trouble(self) -> str | None:
+        """Says why the host takes no machines at all, if so."""
+        if self.state != "online":
+            return _STATES[self.state]
+        if self.settings.unschedulable:
+            return "is marked unschedulable"
+        if not (self.row.memory_mib and self.row.threads):
+            return f"has a size that is hidden from our login; grant Sys.Audit on /nodes/{self.name}"
+        return None
+
+    @cached_property
     def labels(self) -> Mapping[str, str]:
         return (self.proxmox_host.metadata.labels if self.proxmox_host else {}) | {names.HOSTNAME_LABEL: self.name}
 
@@ -81,12 +97,7 @@ class HostView:
         return self.tally.machines
 
     def charged(self, count_stopped: bool = True) -> Amount:
-        return self.tally.total(count_stopped)
-
-    def largest_guests(self, count: int) -> list[Charge]:
-        """By the memory that they are charged, our own machines included."""
-        charges = self.tally.charges.values()
-        return heapq.nsmallest(count, charges, key=lambda charge: (-charge.amount.memory_mib, charge.name))
+        return self.tally.sums(count_stopped).total
 
     def budget(self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None) -> Budget:
         return self._budget(self.capacity, self.settings.reserved_memory_mib or 0, memory_adjustment, cpu_adjustment)
@@ -107,7 +118,7 @@ class HostView:
         self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None, count_stopped: bool = True
     ) -> list[NumaNodeView]:
         """What is not bound, or is bound to a node that this host lacks, is shared out by node size."""
-        topology, bound = self.topology, self.tally.bound(count_stopped)
+        topology, bound = self.topology, self.tally.sums(count_stopped).bound
         whole = sum(topology.values(), NOTHING)
         unbound = self.charged(count_stopped) - sum((bound[node] for node in topology if node in bound), NOTHING)
         reserved_mib = (self.settings.reserved_memory_mib or 0) // (len(topology) or 1)
@@ -130,6 +141,32 @@ class HostView:
             memory,
             cpu,
         )
+
+
+def host_views(
+    inventory: Inventory, host_objects: Sequence[ProxmoxHost], datacenter: str | None, tallies: Mapping[str, Tally]
+) -> list[HostView]:
+    """Returns a view of each host. Of several objects for one, one that names the datacenter wins, then the first."""
+    ours = [each for each in host_objects if each.spec.datacenter in (None, datacenter)]
+    ours.sort(key=lambda each: (each.spec.datacenter is None, each.metadata.name), reverse=True)
+    objects = {each.host_name: each for each in ours}
+    storages: defaultdict[str, dict[str, Storage]] = defaultdict(dict)
+    for (host, name), storage in inventory.listing.storages.items():
+        storages[host][name] = storage
+    return [
+        HostView(row, objects.get(name), inventory.sockets.get(name), storages[name], tallies.get(name, NO_CHARGES))
+        for name, row in sorted(inventory.listing.hosts.items())
+    ]
+
+
+def unknown_hosts(allowed_nodes: Iterable[str] | None, listing: Listing) -> str | None:
+    """Names the allowed hosts that do not exist. A misspelt name quietly takes a host out of use."""
+    unknown = sorted(set(allowed_nodes or ()) - listing.hosts.keys())
+    return f"allowedNodes has {', '.join(unknown)}, which Proxmox does not list" if unknown else None
+
+
+def is_full(storage: Storage) -> bool:
+    return storage.used_bytes * 100 > storage.total_bytes * FULL_PERCENT
 
 
 def _first_set(hosts: int | None, clusters: int | None, default: int) -> int:

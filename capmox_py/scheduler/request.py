@@ -1,6 +1,6 @@
 """The question put to the scheduler: which machine, and under whose hints."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +15,9 @@ from capmox_py.api.hints import (
 )
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
+from capmox_py.api.network import NetworkSpec
 
-Key = tuple[str, str]  # a machine's namespace and name
+PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
 
 
 @dataclass(frozen=True)
@@ -31,10 +32,20 @@ class Member:
     revision: str = ""  # the MachineSet's name, or the template that a control-plane machine was cloned from
     outdated: bool = False  # Cluster API says UpToDate=False
     deleting: bool = False
+    supposed: Hashable = None  # tells a machine that does not exist yet from every other, whatever their names
 
     @property
-    def key(self) -> Key:
-        return self.namespace, self.name
+    def id(self) -> Hashable:
+        return (self.namespace, self.name) if self.supposed is None else (self.namespace, self.name, self.supposed)
+
+    @property
+    def group(self) -> Hashable:
+        """Is equal for the machines of one control plane, one MachineDeployment, or a cluster's other workers."""
+        if self.is_control_plane:
+            return "control plane", self.namespace, self.cluster
+        if self.deployment:
+            return "deployment", self.namespace, self.cluster, self.deployment
+        return "workers", self.namespace, self.cluster
 
     @property
     def is_control_plane(self) -> bool:

@@ -48,7 +48,7 @@ def oldest_outdated(member: Member, siblings: list[Cohort]) -> dict[str, str]:
             continue
         for host, members in cohort.members.items():
             for other in members.values():
-                if other.key != member.key and (flagged or _is_older(other, member)):
+                if flagged or _is_older(other, member):
                     oldest[host] = min(other.created, oldest.get(host, other.created))
     return oldest
 

@@ -31,32 +31,29 @@ class Routes:
     def __init__(self, request: Request, templates: Sequence[Guest], inventory: Inventory) -> None:
         self._inventory = inventory
         self._local: dict[str, Delivery] = {}  # by host
-        self._remote: list[Delivery] = []
-        self._obstacles: dict[str, str] = {}  # why a copy serves no other host, by the copy's host
+        self.remote: list[Delivery] = []  # the ways to hosts other than a copy's own
+        self.obstacles: dict[str, str] = {}  # why a copy serves no other host, by the copy's host
         unfit: list[Unplaceable] = []
         for template in templates:
             try:
                 self._add(request, template)
             except Unplaceable as error:
                 unfit.append(error)
-                self._obstacles[template.host] = error.message
+                self.obstacles[template.host] = error.message
         if unfit and not self._local:
             raise unfit[0]
-        self._remote.sort(key=lambda delivery: delivery.route == "migrate")
-
-    def to(self, host: HostView) -> Delivery | None:
-        return next(self.all_to(host), None)
+        self.remote.sort(key=lambda delivery: delivery.route == "migrate")
 
     def all_to(self, host: HostView) -> Iterator[Delivery]:
-        """The cheapest first. Copies may be on different storages, so those whose storages the host lacks go last."""
+        """Yields the ways to this host, the cheapest first. Those whose storages the host lacks go last."""
         if local := self._local.get(host.name):
             yield local
-        others = [each for each in self._remote if each.vm.template.host != host.name]
+        others = [each for each in self.remote if each.vm.template.host != host.name]
         yield from sorted(others, key=lambda each: not each.vm.cloned_bytes.keys() <= host.storages.keys())
 
     def obstacle(self, host: HostView) -> str:
-        """Why there is no route to this host."""
-        return self._obstacles.get(host.name) or next(iter(self._obstacles.values()))
+        """Says why there is no route to this host."""
+        return self.obstacles.get(host.name) or next(iter(self.obstacles.values()))
 
     def _add(self, request: Request, template: Guest) -> None:
         listing = self._inventory.listing
@@ -64,20 +61,20 @@ class Routes:
         config = self._inventory.source_config(template.vmid, request.machine.snap_name)
         where = f"template {template.vmid} on {template.host}"
         if not (holder and holder.is_up):
-            self._obstacles[template.host] = (
+            self.obstacles[template.host] = (
                 f"{where} is out of reach: that host is {holder.state if holder else 'gone'}"
             )
         elif config is None:
-            self._obstacles[template.host] = f"the config of {where} could not be read"
+            self.obstacles[template.host] = f"the config of {where} could not be read"
         else:
             vm = plan_vm(request, template, config, listing)
             self._local[template.host] = Delivery(vm, "local")
             if self._is_all_shared(vm):
-                self._remote.append(Delivery(vm, "shared"))
+                self.remote.append(Delivery(vm, "shared"))
             elif reason := self._bar_to_migration(vm):
-                self._obstacles[template.host] = f"{where} cannot be brought here: {reason}"
+                self.obstacles[template.host] = f"{where} cannot be brought here: {reason}"
             else:
-                self._remote.append(Delivery(vm, "migrate"))
+                self.remote.append(Delivery(vm, "migrate"))
 
     def _is_all_shared(self, vm: VmPlan) -> bool:
         """Proxmox clones to another host only if every volume is shared, mounted ISOs too, and the target as well."""

@@ -6,7 +6,7 @@ from typing import ClassVar
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import Refusal, Verdict, Warning
+from capmox_py.scheduler.decision import Cure, Refusal, Verdict, Warning
 from capmox_py.scheduler.hosts import HostView
 
 MAX_SCORE = 100
@@ -17,13 +17,15 @@ class Rule:
 
     name: ClassVar[str]
     weight: ClassVar[int] = 0  # of its score; 0 for a rule that has none
+    needs_vm: ClassVar[bool] = True  # False if its filter looks at the host and the hints alone
+    cured_by: ClassVar[Cure] = ~Cure.NOTHING_ELSE  # a rule that declares less saves its waiting machines some tries
 
     def __init__(self, cycle: CycleState) -> None:
         self.cycle = cycle
         self.request = cycle.request
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        """What must be read from Proxmox first, given the allowed hosts that are up."""
+        """Returns what must be read from Proxmox first, given the hosts that admit the machine."""
         return Needs()
 
     def check(self) -> None:
@@ -34,11 +36,11 @@ class Rule:
         return None
 
     def score(self, hosts: list[HostView]) -> list[int]:
-        """0 to 100 for each feasible host."""
+        """Returns 0 to 100 for each feasible host."""
         raise NotImplementedError
 
     def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
-        """The feasible hosts among which the highest total is to win; at least one."""
+        """Returns the feasible hosts among which the highest total is to win; at least one."""
         return hosts
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
@@ -47,6 +49,10 @@ class Rule:
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
         yield from ()
+
+    def remark(self) -> str | None:
+        """Points out what looks like a mistake in the request."""
+        return None
 
     def refuse(self, message: str, shortfall: int = 0) -> Refusal:
         return Refusal(self.name, message, shortfall)

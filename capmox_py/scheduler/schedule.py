@@ -1,38 +1,50 @@
 """One decision: filter every host, score those that are left, and take the best."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 from capmox_py.api.placement import Placement
 from capmox_py.scheduler import explain
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import WAITING_FOR_HOST, Decision, Refusal, Unplaceable, Verdict
+from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision, Refusal, Unplaceable, Verdict
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.ledger import Ledger
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.rules import RULES
+from capmox_py.scheduler.snapshot import Snapshot
 
 
-def schedule(request: Request, ledger: Ledger) -> Decision:
-    """Leaves the ledger as it is. If the machine is in it already, it is decided as though it were not."""
-    try:
-        return _decide(CycleState(request, ledger))
-    except Unplaceable as error:
-        refusal = Refusal(error.rule, error.message)
-        return Decision(
-            None, tuple(Verdict(host.name, refusal) for host in ledger.hosts()), error.reason, error.message
-        )
-
-
-def _decide(cycle: CycleState) -> Decision:
+def schedule(request: Request, snapshot: Snapshot) -> Decision:
+    """Decides where the machine goes. If it is in the snapshot already, it is decided as though it were not."""
+    cycle = CycleState(request, snapshot)
     rules = [rule(cycle) for rule in RULES]
     for rule in rules:
-        rule.check()
-    refusals = {host.name: _first_refusal(rules, host) for host in cycle.hosts}
-    verdicts = {name: Verdict(name, refusal) for name, refusal in refusals.items()}
-    feasible = [host for host in cycle.hosts if refusals[host.name] is None]
+        try:
+            rule.check()
+        except Unplaceable as error:
+            refusal = Refusal(error.label or rule.name, error.message)
+            refused = tuple(Verdict(host.name, refusal) for host in cycle.hosts)
+            return Decision(None, refused, error.reason, error.message, cures=rule.cured_by)
+    return _decide(cycle, rules)
+
+
+def admitting_hosts(cycle: CycleState) -> list[HostView]:
+    """Returns the hosts that would take the machine if it were small enough, and its template could get there."""
+    rules = [rule(cycle) for rule in RULES if not rule.needs_vm]
+    return [host for host in cycle.hosts if _first_refusal(rules, host) is None]
+
+
+def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
+    verdicts = {host.name: Verdict(host.name, _first_refusal(rules, host)) for host in cycle.hosts}
+    feasible = [host for host in cycle.hosts if verdicts[host.name].refusal is None]
+    remarks = tuple(filter(None, (rule.remark() for rule in rules)))
     if not feasible:
-        return Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, explain.waiting(verdicts.values(), cycle))
+        message = explain.waiting(verdicts.values(), [rule.name for rule in rules], remarks)
+        decision = Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, message)
+        refusing = decision.rules
+        return replace(decision, cures=reduce(or_, (rule.cured_by for rule in rules if rule.name in refusing), Cure(0)))
 
     verdicts |= _score(rules, feasible)
     shortlist = feasible
@@ -45,7 +57,7 @@ def _decide(cycle: CycleState) -> Decision:
         placement = rule.complete(placement, winner)
     warnings = tuple(warning for rule in rules for warning in rule.warn(placement, winner))
     message = explain.placed(placement, len(feasible), len(verdicts))
-    return Decision(placement, tuple(verdicts.values()), message=message, warnings=warnings)
+    return Decision(placement, tuple(verdicts.values()), message=message, warnings=warnings, remarks=remarks)
 
 
 def _first_refusal(rules: Sequence[Rule], host: HostView) -> Refusal | None:

@@ -5,64 +5,61 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from capmox_py.api.meta import LabelSelector
-from capmox_py.scheduler.request import Key, Member
+from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.shared_map import SharedMap, replaced
+
+_NONE: SharedMap[Hashable, Hashable] = SharedMap()
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class Cohort:
     """Machines that differ only in name and age, such as those of one MachineSet."""
 
     sample: Member
-    members: dict[str, dict[Key, Member]] = field(default_factory=dict)  # by host
+    members: dict[str, dict[Hashable, Member]]  # by host, then by ID
 
 
+@dataclass(frozen=True)
 class SiblingIndex:
     """Machines that are being deleted are left out: they still cost memory, but are no company to spread away from."""
 
-    def __init__(self) -> None:
-        self._cohorts: dict[Hashable, Cohort] = {}
-        self._index: dict[Hashable, set[Cohort]] = {}
+    _cohorts: SharedMap[Hashable, Cohort] = field(default_factory=SharedMap)  # by identity
+    _identities: SharedMap[Hashable, SharedMap[Hashable, Hashable]] = field(default_factory=SharedMap)  # by term
 
-    def add(self, member: Member, host: str) -> None:
+    def put(self, member: Member, host: str, *, present: bool) -> "SiblingIndex":
+        """Returns a copy in which the machine is on the host, or no longer is."""
         if member.deleting:
-            return
-        identity = _identity(member)
-        if identity not in self._cohorts:
-            self._cohorts[identity] = Cohort(member)
+            return self
+        identity, identities = _identity(member), self._identities
+        old = self._cohorts.get(identity) or Cohort(member, {})
+        on_host = replaced(old.members.get(host, {}), member.id, member if present else None)
+        members = replaced(old.members, host, on_host or None)
+        if not (old.members and members):
             for term in _terms(member):
-                self._index.setdefault(term, set()).add(self._cohorts[identity])
-        self._cohorts[identity].members.setdefault(host, {})[member.key] = member
+                found = (identities.get(term) or _NONE).put(identity, identity if members else None)
+                identities = identities.put(term, found if found.shards else None)
+        return SiblingIndex(self._cohorts.put(identity, Cohort(old.sample, members) if members else None), identities)
 
-    def remove(self, member: Member, host: str) -> None:
-        if member.deleting:
-            return
-        identity = _identity(member)
-        cohort = self._cohorts[identity]
-        del cohort.members[host][member.key]
-        if not cohort.members[host]:
-            del cohort.members[host]
-        if not cohort.members:
-            del self._cohorts[identity]
-            for term in _terms(member):
-                self._index[term].remove(cohort)
-                if not self._index[term]:
-                    del self._index[term]
-
-    def siblings(self, member: Member) -> list[Cohort]:
-        """The same cluster's control plane, or the same MachineDeployment, else all of the cluster's workers."""
-        return list(self._index.get(_family(member), ()))
+    def of(self, member: Member) -> list[Cohort]:
+        """Returns the same cluster's control plane, or the same MachineDeployment, else all the cluster's workers."""
+        return self._find(member.group)
 
     def selected(self, namespace: str, selector: LabelSelector) -> list[Cohort]:
         terms = [("label", namespace, *label) for label in (selector.match_labels or {}).items()]
-        shortest = min((self._index.get(term, set()) for term in [("namespace", namespace), *terms]), key=len)
-        return [cohort for cohort in shortest if selector.matches(cohort.sample.labels)]
+        rarest = min(
+            [*terms, ("namespace", namespace)], key=lambda term: len((self._identities.get(term) or _NONE).shards)
+        )
+        return [cohort for cohort in self._find(rarest) if selector.matches(cohort.sample.labels)]
+
+    def _find(self, term: Hashable) -> list[Cohort]:
+        return list(filter(None, map(self._cohorts.get, (self._identities.get(term) or _NONE).values())))
 
 
-def count_by_host(cohorts: list[Cohort], but: Key) -> Mapping[str, int]:
+def count_by_host(cohorts: list[Cohort]) -> Mapping[str, int]:
     counts: Counter[str] = Counter()
     for cohort in cohorts:
         for host, members in cohort.members.items():
-            counts[host] += len(members) - (but in members)
+            counts[host] += len(members)
     return counts
 
 
@@ -70,17 +67,9 @@ def _identity(member: Member) -> Hashable:
     return member.namespace, member.cluster, frozenset(member.labels.items()), member.revision, member.outdated
 
 
-def _family(member: Member) -> Hashable:
-    if member.is_control_plane:
-        return "control plane", member.namespace, member.cluster
-    if member.deployment:
-        return "deployment", member.namespace, member.cluster, member.deployment
-    return "workers", member.namespace, member.cluster
-
-
 def _terms(member: Member) -> Iterator[Hashable]:
     yield "namespace", member.namespace
-    yield _family(member)
+    yield member.group
     if member.deployment and not member.is_control_plane:
         yield "workers", member.namespace, member.cluster
     for label in member.labels.items():

@@ -38,7 +38,7 @@ class _Bounds:
             f"the machine's {limit}{self.unit} is {side} limitRange.{bound}.{self.field}, {value}{self.unit}; "
             "change its size or the ProxmoxCluster's limitRange"
         )
-        return Unplaceable(OUTSIDE_LIMIT_RANGE, message, rule="size")
+        return Unplaceable(OUTSIDE_LIMIT_RANGE, message, label="size")
 
 
 def stated_size(machine: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec) -> Size | None:

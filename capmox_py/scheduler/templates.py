@@ -5,22 +5,22 @@ from itertools import groupby
 from capmox_py.api.machine import ProxmoxMachineSpec, TemplateSelector
 from capmox_py.datacenter.inventory import Guest, Inventory, Needs
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable
-from capmox_py.scheduler.ledger import Ledger
+from capmox_py.scheduler.snapshot import Snapshot
 
 
-def find_templates(machine: ProxmoxMachineSpec, ledger: Ledger) -> list[Guest]:
+def find_templates(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> list[Guest]:
     """At least one, and at most one on each host, sorted by host. Raises Unplaceable otherwise."""
     if machine.template_selector:
-        return _by_tags(machine.template_selector, ledger)
+        return _by_tags(machine.template_selector, snapshot)
     if machine.template_id is None:
         message = "the machine names no template; set templateSelector, or sourceNode and templateID"
         raise Unplaceable(INVALID_CONFIGURATION, message)
-    return [_by_vmid(machine.template_id, machine.source_node, ledger)]
+    return [_by_vmid(machine.template_id, machine.source_node, snapshot)]
 
 
-def source_needs(machine: ProxmoxMachineSpec, templates: list[Guest], ledger: Ledger) -> Needs:
+def source_needs(machine: ProxmoxMachineSpec, templates: list[Guest], snapshot: Snapshot) -> Needs:
     """The configs that a clone would inherit, of those templates whose host answers."""
-    hosts = ledger.inventory.listing.hosts
+    hosts = snapshot.inventory.listing.hosts
     vmids = frozenset(each.vmid for each in templates if each.host in hosts and hosts[each.host].is_up)
     if machine.snap_name:
         return Needs(snapshots=frozenset((vmid, machine.snap_name) for vmid in vmids))
@@ -39,9 +39,9 @@ def agent_problem(machine: ProxmoxMachineSpec, template: int, inventory: Invento
     return None
 
 
-def _by_vmid(vmid: int, source_node: str | None, ledger: Ledger) -> Guest:
+def _by_vmid(vmid: int, source_node: str | None, snapshot: Snapshot) -> Guest:
     """A template is followed if it has moved. An ordinary VM can be cloned too, but only from where the spec says."""
-    guest = ledger.inventory.listing.guests.get(vmid)
+    guest = snapshot.inventory.listing.guests.get(vmid)
     if guest is None:
         problem = f"there is no VM {vmid}; correct templateID, or grant VM.Audit on /vms/{vmid}"
     elif guest.is_container:
@@ -55,16 +55,16 @@ def _by_vmid(vmid: int, source_node: str | None, ledger: Ledger) -> Guest:
     raise Unplaceable(TEMPLATE_NOT_FOUND, problem)
 
 
-def _by_tags(selector: TemplateSelector, ledger: Ledger) -> list[Guest]:
+def _by_tags(selector: TemplateSelector, snapshot: Snapshot) -> list[Guest]:
     tags = frozenset(tag.lower() for tag in selector.match_tags)
-    matches = supersets = [template for template in ledger.book.templates if tags <= template.tags]
+    matches = supersets = [template for template in snapshot.templates if tags <= template.tags]
     if selector.match_policy == "exact":
         matches = [template for template in supersets if template.tags == tags]
     elif selector.match_policy == "bestSubset" and supersets:
         fewest = min(len(template.tags) for template in supersets)
         matches = [template for template in supersets if len(template.tags) == fewest]
     if not matches:
-        raise Unplaceable(TEMPLATE_NOT_FOUND, _no_match(tags, supersets, ledger))
+        raise Unplaceable(TEMPLATE_NOT_FOUND, _no_match(tags, supersets, snapshot))
     matches = sorted(matches, key=lambda template: (template.host, template.vmid))
     for host, group in groupby(matches, lambda template: template.host):
         if len(vmids := [str(template.vmid) for template in group]) > 1:
@@ -76,7 +76,7 @@ def _by_tags(selector: TemplateSelector, ledger: Ledger) -> list[Guest]:
     return matches
 
 
-def _no_match(tags: frozenset[str], supersets: list[Guest], ledger: Ledger) -> str:
+def _no_match(tags: frozenset[str], supersets: list[Guest], snapshot: Snapshot) -> str:
     if supersets:
         nearest = min(supersets, key=lambda template: (len(template.tags), template.vmid))
         return (
@@ -85,7 +85,7 @@ def _no_match(tags: frozenset[str], supersets: list[Guest], ledger: Ledger) -> s
         )
     message = f"no template has the tags {_listed(tags)}; correct matchTags, tag a template, or grant VM.Audit on it"
     # After five minutes, the rows of a host that is down no longer say which guests are templates.
-    down = frozenset(name for name, host in ledger.inventory.listing.hosts.items() if not host.is_up)
+    down = frozenset(name for name, host in snapshot.inventory.listing.hosts.items() if not host.is_up)
     return f"{message} (it could be on a host that is down: {_listed(down)})" if down else message
 
 

@@ -29,6 +29,13 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinehealthchecks]
     verbs: [list]
+  # To see which template a group's next machine would be made from. Each control-plane provider has a kind of its own.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments, machinesets]
+    verbs: [get]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get]
 
   # After a restore, claims and pools get their owners back. That takes patch and delete, as for Secrets below.
   - apiGroups: [ipam.cluster.x-k8s.io]

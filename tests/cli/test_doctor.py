@@ -2,9 +2,10 @@ import json
 import shlex
 
 import pytest
+import yaml
 
 from capmox_py.lab.pve import PRIVILEGES
-from tests.cli.builders import a_simulator, error_of, run
+from tests.cli.builders import SAMPLES, a_simulator, error_of, run
 
 
 def doctor(env, *statuses):
@@ -103,3 +104,18 @@ def test_a_template_without_agent_and_a_full_storage(pve):
     _, (_, template, storage) = doctor(pve.env(), "warn")
     assert template["commands"] == ["qm set 800 --agent 1"]
     assert storage["message"] == "local is over 95% full on ash"
+
+
+@pytest.mark.parametrize(
+    ("drive", "status", "saying"),
+    [
+        ({"scsi1": "fast:base-800-disk-1,size=1G"}, "ok", "other hosts get it by migration"),
+        ({"ide2": "local:iso/x.iso,media=cdrom"}, "warn", "a VM with local:iso/x.iso in ide2 cannot migrate"),
+    ],
+)
+def test_it_says_of_a_templates_way_to_other_hosts_what_the_scheduler_says(drive, status, saying):
+    storages = yaml.safe_load((SAMPLES / "lab.yaml").read_text())["storages"]
+    with a_simulator(storages=[*storages, {"name": "fast", "type": "lvmthin", "content": ["images"]}]) as pve:
+        pve.edit_guest(800, **drive)
+        _, findings = doctor(pve.env(), status)
+    assert [saying in each["message"] for each in findings if each["check"] == "templates"] == [True]

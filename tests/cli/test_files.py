@@ -88,7 +88,6 @@ MISTAKES = [
     ("replicas: 3\n  template", "replicas: 10001\n  template", "must be less than or equal to 10000, not 10001"),
     ("replicas: 3", "replicas: 6000", "ask for 12000 machines, and the limit is 10000"),
     ("name: batch}", "name: bath}", "there is no ProxmoxMachineTemplate bath in the files (did you mean batch?)"),
-    ("templateID: 800", "templateID: 801", f"{BATCH}there is no VM 801"),
     ("      templateID: 800\n", "", f"{BATCH}spec.template.spec: needs either templateSelector"),
     ("198.51.100.5,", "198.51.100.55,", f"{CLUSTER}.controlPlaneEndpoint.host: 198.51.100.55 lies in"),
     ("kind: ProxmoxCluster\n", "kind: ProxmoxClutser\n", "kind: unknown kind (did you mean ProxmoxCluster?)"),
@@ -105,6 +104,14 @@ MISTAKES = [
 @pytest.mark.parametrize(("right", "wrong", "message"), MISTAKES, ids=[case[1].strip()[:24] for case in MISTAKES])
 def test_a_mistake_is_named(env, right, wrong, message):
     assert message in error_of(plan_text(env, SAMPLE.replace(right, wrong)))
+
+
+def test_a_missing_template_is_named_after_the_plan_of_the_other_machines(env):
+    result = plan_text(env, SAMPLE.replace("templateID: 800", "templateID: 801"))
+
+    (line,) = result.stderr.splitlines()
+    assert (result.exit_code, f"{BATCH}there is no VM 801" in line) == (2, True)
+    assert [bool(host) for host in placed(result).values()] == [True] * 3 + [False] * 3
 
 
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 9}]\n" for n in range(1, 12))

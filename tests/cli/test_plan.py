@@ -148,21 +148,56 @@ def test_the_manuals_examples(env, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cluster", "machine", "warning"),
+    ("cluster", "machine", "warning", "count"),
     [
-        ({"allowedNodes": ["oak", "eml"]}, {}, "allowedNodes has eml, which Proxmox does not list"),
-        ({"ipv4Config": None}, {}, "no NIC would get an address"),
-        ({}, {"vmIDRange": {"start": 800, "end": 801}}, "vmIDRange 800 to 801 has too few free VMIDs"),
-        ({}, {"templateID": 801}, "template 801 has the QEMU guest agent turned off"),
+        ({"allowedNodes": ["oak", "eml"]}, {}, "allowedNodes has eml, which Proxmox does not list", 3),
+        ({"ipv4Config": None}, {}, "no NIC would get an address", 0),
+        ({}, {"vmIDRange": {"start": 800, "end": 802}}, "vmIDRange 800 to 802 has too few free VMIDs", 1),
+        ({}, {"templateID": 801}, "template 801 has the QEMU guest agent turned off", 0),
     ],
 )
-def test_it_warns_once_of_what_is_wrong_with_machines_that_get_a_host(pve, cluster, machine, warning):
+def test_it_warns_once_of_what_is_wrong_with_machines_that_a_host_has_room_for(pve, cluster, machine, warning, count):
     pve.add_guest(801, "oak", {"template": 1, "agent": 0})
 
     result = plan(pve.env(), [a_cluster(**cluster), a_template(**machine), a_deployment(replicas=3)])
 
-    assert all(placed(result).values())
+    assert [bool(host) for host in placed(result).values()] == [number < count for number in range(3)]
+    assert result.exit_code == (count < 3)
     assert result.stderr.count(warning) == result.stderr.count("warning:") == 1
+
+
+def test_a_missing_template_is_bad_input_and_the_other_machines_are_still_shown(env):
+    lost = a_template("lost", templateID=801)
+
+    result = plan(env, [a_cluster(allowedNodes=["ash"]), lost, a_template()])
+
+    assert (result.exit_code, placed(result)) == (2, {"lost": None, "nodes": "ash"})
+    assert "error: stdin: ProxmoxMachineTemplate lost: there is no VM 801" in result.stderr
+    assert "there is no VM 801" in error_of(plan(env, [a_cluster(), lost]))
+
+
+def a_control_plane(replicas):
+    spec = {"replicas": replicas, "machineTemplate": {"spec": {"infrastructureRef": a_reference()}}}
+    return an_object("KubeadmControlPlane", "cp", spec, "controlplane.cluster.x-k8s.io/v1beta2")
+
+
+def test_a_control_plane_needs_room_in_every_domain_that_it_might_choose(env):
+    """Domain b is ash alone, which has 32 GiB left."""
+    result = plan(env, [a_cluster(failureDomainKey="zone"), *ZONES, a_template(memory_gib=40), a_control_plane(1)])
+
+    (machine,) = json.loads(result.stdout)["machines"]
+    assert (machine["host"], machine["failureDomain"]) == (None, "b")
+
+
+def test_a_control_plane_machine_counts_for_its_machines_domain_wherever_its_vm_is_now(env):
+    labels = {"cluster.x-k8s.io/cluster-name": "shop", "cluster.x-k8s.io/control-plane": ""}
+    on_elm = an_object("ProxmoxMachine", "search", a_spec(virtualMachineID=202), labels=labels)
+    spec = {"failureDomain": "b", "infrastructureRef": {"kind": "ProxmoxMachine", "name": "search"}}
+    objects = [a_cluster(failureDomainKey="zone"), *ZONES, a_template(), a_control_plane(2), on_elm]
+
+    result = plan(env, [*objects, an_object("Machine", "search", spec, CORE)])
+
+    assert [each["failureDomain"] for each in json.loads(result.stdout)["machines"]] == ["a"]
 
 
 def test_a_zone_that_the_cluster_lacks_is_an_error(env):

@@ -85,26 +85,31 @@ def test_a_toleration_delays_the_request_and_removing_the_taint_withdraws_it(rig
     assert rig.vm(name).status == "running"
 
 
-def test_two_clusters_do_not_count_on_the_same_room(rig):
+def test_the_replacement_is_judged_by_its_groups_template_and_its_room_is_kept(rig):
     rig.start(a_lab(hosts=2))
-    rig.host("pve2", unschedulable=True)
-    for cluster in "cd":
-        rig.cluster(cluster)
-        check_health(rig, cluster)
-        rig.deployment(f"of-{cluster}", 1, cluster, memoryMiB=24576)
-    machines = on_pve1(rig.all_provisioned(2))
-    hold(rig, "of-c")
-    hold(rig, "of-d")
-    rig.patch("pve2", {"spec": {"unschedulable": False, "reservedMemoryMiB": 32768}}, PROXMOX_HOST)
+    rig.cluster()
+    check_health(rig)
+    rig.deployment("workers", 1)
+    [name] = on_pve1(rig.all_provisioned(1))
+    hold(rig, "workers")
+    rig.patch("workers", {"metadata": {"annotations": {names.PAUSED_ANNOTATION: ""}}}, capi.MACHINE_DEPLOYMENT)
+    [machine_set] = rig.list(capi.MACHINE_SET)
 
+    def use_template(name, memory_mib):
+        spec = {"infrastructureRef": rig.template(name, memoryMiB=memory_mib)}
+        rig.patch(key_of(machine_set).name, {"spec": {"template": {"spec": spec}}}, capi.MACHINE_SET)
+
+    use_template("huge", 131072)
     rig.host("pve1", taints=DRAIN)
+    rig.reaches("NoRoomForReplacement", name, type="Evicting", saying="needs 131072 MiB")
 
-    def reasons():
-        return {rig.condition(name, "Evicting").get("reason") for name in machines}
+    use_template("large", 40960)
+    rig.reaches("ReplacementRequested", name, type="Evicting")
+    rig.reaches("WaitingForHost", rig.machine(memoryMiB=40960), saying="24576 MiB of 65536 left")
+    assert requests(rig) == [name]
 
-    eventually(lambda: reasons() == {"ReplacementRequested", "NoRoomForReplacement"})
-    rig.polls()
-    assert len(requests(rig)) == 1
+    rig.patch("pve1", {"spec": {"taints": None, "unschedulable": True}}, PROXMOX_HOST)
+    assert rig.provisioned()["status"]["proxmoxNode"] == "pve2"
 
 
 def test_a_control_plane_stays_while_the_domain_that_would_get_its_replacement_is_full(rig):
@@ -120,16 +125,3 @@ def test_a_control_plane_stays_while_the_domain_that_would_get_its_replacement_i
 
     rig.reaches("NoRoomForReplacement", name, type="Evicting", saying="pve4: needs")
     assert requests(rig) == []
-
-
-def test_a_machine_that_waits_for_room_does_not_hold_up_another_group(rig):
-    rig.start(a_lab(hosts=2))
-    rig.cluster()
-    check_health(rig)
-    rig.deployment("workers", 1)
-    [name] = on_pve1(rig.all_provisioned(1))
-    rig.reaches("WaitingForHost", rig.machine("huge", memoryMiB=2**20))
-
-    rig.host("pve1", taints=DRAIN)
-
-    rig.gone(name)

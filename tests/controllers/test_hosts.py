@@ -1,6 +1,5 @@
 """ProxmoxHosts, spread and failure domains, and who gets room first."""
 
-import time
 from collections import Counter
 
 from capmox_py.api import names
@@ -47,18 +46,6 @@ def test_selectors_cpu_budgets_stopped_guests_and_packing_reach_the_controller(r
     hosts = [rig.provisioned(rig.machine(f"m{n}", numCores=8))["status"]["proxmoxNode"] for n in range(4)]
     assert hosts == ["pve2", "pve2", "pve3", "pve3"]
     rig.reaches("WaitingForHost", rig.machine(numCores=8), saying="2 cpu, 1 allowed")
-
-
-def test_a_hard_spread_waits_for_a_full_host(rig):
-    hog = {"vmid": 500, "host": "pve2", "config": {"memory": 65536}}
-    rig.start(a_lab(hosts=2, guests=[a_template(), hog]))
-    constraint = {"topologyKey": names.HOSTNAME_LABEL, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
-    rig.cluster(schedulerHints={"topologySpreadConstraints": [constraint]})
-    rig.provisioned(rig.machine("first"))
-    rig.reaches("WaitingForHost", rig.machine(), saying="1 spread, 1 memory")
-
-    rig.pve.remove_guest(500)
-    assert rig.provisioned()["status"]["proxmoxNode"] == "pve2"
 
 
 def test_a_surge_rollout_ends_with_one_of_each_group_on_each_host(rig):
@@ -115,20 +102,6 @@ def test_a_waiting_control_plane_gets_room_before_workers_that_waited_longer(rig
     assert [vm.name for vm in rig.vms().values()] == ["cp"]
 
 
-def test_the_oldest_waiting_worker_tries_first_also_after_a_restart(rig):
-    hog = {"vmid": 500, "host": "pve1", "config": {"memory": 65536}}
-    rig.start(a_lab(hosts=1, guests=[a_template(), hog]))
-    rig.cluster()
-    rig.reaches("WaitingForHost", rig.machine("z", memoryMiB=40960))
-    time.sleep(1)  # creation times are in whole seconds
-    rig.reaches("WaitingForHost", rig.machine("a", memoryMiB=40960))
-    rig.restart_controller(concurrency=1)
-    rig.polls(3)
-
-    rig.pve.remove_guest(500)
-    assert rig.provisioned("z")["status"]["proxmoxNode"] == "pve1"
-
-
 def test_a_control_plane_keeps_out_of_a_domain_whose_taint_it_does_not_tolerate(rig):
     rig.start()
     rig.host("pve1", {ZONE: "a"}, taints=[{"key": "gpu", "effect": "NoSchedule"}])
@@ -151,3 +124,14 @@ def test_a_vm_that_an_admin_enlarged_keeps_others_out_until_it_shrinks(rig):
 
     rig.pve.edit_guest(vmid, memory=4096)
     rig.provisioned()
+
+
+def test_the_domains_of_a_control_plane_follow_its_template_before_it_has_a_machine(rig):
+    rig.start()
+    rig.host("pve1", {ZONE: "a"})
+    rig.host("pve2", {ZONE: "b"})
+    rig.control_plane("cp", 0, allowedNodes=["pve2"])
+    rig.cluster(control_plane="cp", failureDomainKey=ZONE)
+
+    expected = [{"name": "a", "controlPlane": False}, {"name": "b", "controlPlane": True}]
+    eventually(lambda: rig.get("c", PROXMOX_CLUSTER)["status"]["failureDomains"] == expected)

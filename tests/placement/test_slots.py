@@ -40,3 +40,14 @@ def test_a_clone_that_may_be_running_holds_a_slot_even_beyond_the_limit():
 
     slots.leave("restarted")
     assert (woken, slots.take("c", "ceph", "c")) == (["c"], True)
+
+
+def test_clones_that_another_process_may_have_sent_go_first_and_then_wait_their_turn_like_any_other():
+    slots = CloneSlots(1, (woken := []).append)
+    for key in "ab":
+        slots.presume(key, [("ceph", None), ("ceph", "pve1")])
+
+    assert [slots.take(key, ("ceph", None), "c") for key in ("new", "a")] == [False, False]
+    assert slots.take("other", ("nfs", None), "c")
+    slots.leave("b")
+    assert woken == ["new"]

@@ -4,6 +4,7 @@ import pytest
 
 from capmox_py.api.machine import VmIdRange
 from capmox_py.datacenter.inventory import Guest, Listing
+from capmox_py.kube.objects import Key
 from capmox_py.placement.vmids import Vmids
 from tests.clock import ManualClock
 
@@ -32,8 +33,10 @@ def between(start, end):
 def test_listed_and_reserved_vmids_are_skipped_without_a_call():
     vmids, proxmox, listing = Vmids(ManualClock()), Proxmox(), Listing({}, {200: Guest(200, "pve1")}, {})
 
-    assert [vmids.reserve(key, between(200, 202), listing, proxmox) for key in "abca"] == [201, 202, None, 201]
-    assert (proxmox.calls, vmids.holders(202)) == (3, {"b"})
+    assert [
+        vmids.reserve(key, between(200, 202), listing, proxmox) for key in (Key("ns", name) for name in "abca")
+    ] == [201, 202, None, 201]
+    assert (proxmox.calls, vmids.holders(202)) == (3, {Key("ns", "b")})
 
 
 def test_only_the_first_machine_pays_for_hidden_vmids():

@@ -10,10 +10,11 @@ from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Host, Inventory, Listing, Needs, Storage
 from capmox_py.datacenter.properties import GIB
-from capmox_py.scheduler.ledger import Ledger, PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.schedule import schedule
+from capmox_py.scheduler.snapshot import Snapshot
 
 _serial = itertools.count()
 
@@ -26,7 +27,7 @@ class Datacenter:
 
     def __init__(self, name="lab"):
         self.name = name
-        self.ledger = Ledger()
+        self.snapshot = Snapshot()
         self.hosts, self.guests, self.storages, self.configs, self.sockets = {}, {}, {}, {}, {}
         self.host_objects = []
         self.pci_devices = {}
@@ -82,8 +83,14 @@ class Datacenter:
         )
 
     def observed(self):
-        self.ledger.observe(self.inventory(), self.host_objects)
-        return self.ledger
+        self.snapshot = self.snapshot.observe(self.inventory(), self.host_objects)
+        return self.snapshot
+
+    def assume(self, machine):
+        self.snapshot = self.snapshot.with_machine(machine)
+
+    def forget(self, member):
+        self.snapshot = self.snapshot.forget(member.id)
 
     def view(self, name):
         return next(host for host in self.observed().hosts() if host.name == name)
@@ -91,20 +98,20 @@ class Datacenter:
     def needs(self, request):
         listing, wanted = self.listing(), Needs()
         while True:
-            self.ledger.observe(self.inventory(listing, wanted), self.host_objects)
-            wanted, before = needs(request, self.ledger), wanted
+            self.snapshot = self.snapshot.observe(self.inventory(listing, wanted), self.host_objects)
+            wanted, before = needs(request, self.snapshot), wanted
             if wanted == before:
                 return wanted
 
     def decide(self, request):
         self.needs(request)
-        return schedule(request, self.ledger)
+        return schedule(request, self.snapshot)
 
     def place(self, request):
         """Decides, and charges the machine if it fits."""
         decision = self.decide(request)
         if decision.placement:
-            self.ledger.assume(PlacedMachine(request.member, decision.placement))
+            self.assume(PlacedMachine(request.member, decision.placement))
         return decision
 
     def put(self, host, member=None, **request):

@@ -15,10 +15,10 @@ def test_a_mixed_fleet_is_loaded_evenly():
 def test_a_decision_does_no_more_work_for_ten_times_the_guests():
     calls = []
     for guests in (500, 5000):
-        scene = decisions.Scene(decisions.Fleet(hosts=32, numa_nodes=2, guests=guests))
-        scene.decide()
+        scenario = decisions.Scenario(decisions.Fleet(hosts=32, numa_nodes=2, guests=guests))
+        scenario.decide()
         with cProfile.Profile() as profile:
-            scene.decide()
+            scenario.decide()
         calls.append(sum(entry.callcount for entry in profile.getstats()))
 
     assert calls[1] <= calls[0] * 1.05

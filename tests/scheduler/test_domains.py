@@ -1,6 +1,6 @@
 import pytest
 
-from capmox_py.scheduler.domains import control_plane_domains, failure_domains
+from capmox_py.scheduler.domains import failure_domains, next_domains
 from tests.scheduler.builders import a_cluster, a_datacenter, a_machine, a_taint
 
 DRAINING = {"taints": [a_taint("drain:NoExecute")]}
@@ -23,7 +23,7 @@ DRAINING = {"taints": [a_taint("drain:NoExecute")]}
 def test_failure_domains(host, cluster, expected):
     lab = a_datacenter(2, labels={"zone": "b"}).host("pve3", labels={"zone": "a"}, **host).host("pve4")
 
-    assert failure_domains(a_cluster(**{"failureDomainKey": "zone"} | cluster), lab.observed()) == expected
+    assert list(failure_domains(a_cluster(**{"failureDomainKey": "zone"} | cluster), None, lab.observed())) == expected
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,14 @@ def test_a_control_plane_is_offered_only_domains_that_admit_it(machine, expected
     lab = a_datacenter(2, labels={"zone": "b"}).host("pve3", labels={"zone": "a"}, taints=[a_taint("gpu:NoSchedule")])
     spec = None if machine is None else a_machine(**machine)
 
-    assert control_plane_domains(a_cluster(failureDomainKey="zone"), spec, lab.observed()) == expected
+    domains = failure_domains(a_cluster(failureDomainKey="zone"), spec, lab.observed())
+
+    assert [name for name, admits in domains.items() if admits] == expected
+
+
+@pytest.mark.parametrize(
+    ("offered", "taken", "expected"),
+    [("abc", "a", ["b", "c"]), ("ab", ["a", "b", "b", None, "gone"], ["a"]), ("", "a", [None])],
+)
+def test_a_control_planes_next_machine_may_get_any_of_the_emptiest_domains(offered, taken, expected):
+    assert next_domains(offered, taken) == expected

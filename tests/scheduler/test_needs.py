@@ -3,7 +3,7 @@
 import pytest
 
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.ledger import PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from tests.scheduler.builders import a_datacenter, a_member, a_request, numa_nodes
 
 
@@ -14,7 +14,7 @@ def lab():
     for number in range(1, 5):
         lab.guest(f"pve{number}", vmid=100 + number)
     lab.guest("pve1", vmid=200, container=True).guest("pve1", vmid=201)
-    lab.ledger.assume(PlacedMachine(member := a_member(), lab.put("pve1", member), vmid=201, arrived=True))
+    lab.assume(PlacedMachine(member := a_member(), lab.put("pve1", member), vmid=201, arrived=True))
     return lab
 
 

@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from capmox_py.datacenter import properties
-from capmox_py.scheduler.ledger import Ledger
 from capmox_py.scheduler.options import vm_options
 from capmox_py.scheduler.schedule import schedule
+from capmox_py.scheduler.snapshot import Snapshot
 from tests.scheduler.builders import Datacenter, a_datacenter, a_member, a_request, feasible
 
 seeded = settings(
@@ -124,29 +124,29 @@ def test_a_bindings_memory_and_vcpus_add_up_exactly(nodes, eighths, sockets, cor
 @given(
     hosts, guests, st.lists(st.tuples(st.sampled_from(["place", "claim", "forget", "move", "drop"]), st.integers(0, 4)))
 )
-def test_a_ledger_that_kept_up_equals_one_made_afresh(hosts, guests, steps):
+def test_a_snapshot_that_kept_up_equals_one_made_afresh(hosts, guests, steps):
     lab, hints = build(hosts, guests), {"numa": {}, "memoryAdjustment": 0}
     for step, number in steps:
         member, vmid = a_member(f"machine-{number}"), 101 + number
         if step == "place":
             lab.place(a_request(member, hints))
-        elif step == "claim" and (tenant := lab.ledger.tenant(member.key)):
-            lab.ledger.assume(replace(tenant, vmid=101 + number % 3, arrived=True))
+        elif step == "claim" and (placed := lab.snapshot.machine(member.id)):
+            lab.assume(replace(placed, vmid=101 + number % 3, arrived=True))
         elif step == "forget":
-            lab.ledger.forget(member.key)
+            lab.forget(member)
         elif step == "move":
             lab.bound_guest(list(lab.hosts)[-1], 1, 3, vmid=vmid)
         elif step == "drop":
             lab.guests.pop(vmid, None)
         lab.observed()
 
-    fresh = Ledger()
-    for tenant in lab.ledger.tenants():
-        fresh.assume(tenant)
-    fresh.observe(lab.inventory(), lab.host_objects)
+    fresh = Snapshot()
+    for placed in lab.snapshot.machines():
+        fresh = fresh.with_machine(placed)
+    fresh = fresh.observe(lab.inventory(), lab.host_objects)
     request = a_request(hints=hints)
 
     assert [(host.charged(), host.numa_nodes(), host.machines) for host in lab.observed().hosts()] == [
         (host.charged(), host.numa_nodes(), host.machines) for host in fresh.hosts()
     ]
-    assert schedule(request, lab.ledger) == schedule(request, fresh)
+    assert schedule(request, lab.snapshot) == schedule(request, fresh)

@@ -37,8 +37,8 @@ def roll(lab, hosts, old, new, hints=None):
         lab.put(host, member)
     for minute, member in enumerate(members, 30):
         lab.place(a_request(a_member(created=at(minute), **new), hints))
-        lab.ledger.forget(member.key)
-    return Counter(tenant.placement.host for tenant in lab.ledger.tenants())
+        lab.forget(member)
+    return Counter(placed.placement.host for placed in lab.snapshot.machines())
 
 
 @pytest.mark.parametrize("host", HOSTS)

@@ -97,7 +97,7 @@ def test_deciding_charges_nothing():
     lab = a_datacenter(gib=4)
 
     assert [host_of(lab.decide(a_request(gib=4))) for _ in range(2)] == ["pve1", "pve1"]
-    assert lab.ledger.tenants() == []
+    assert lab.snapshot.machines() == []
 
 
 def test_a_machine_is_not_in_its_own_way():

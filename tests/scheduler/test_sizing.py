@@ -35,7 +35,7 @@ def test_where_a_size_comes_from(lab, machine, cluster, expected):
     size = lab.decide(a_request(cluster=cluster, **machine)).placement.size
 
     assert (size.memory_mib, size.sockets, size.cores) == expected
-    assert template_size(a_machine(**machine), a_cluster(**cluster), lab.ledger) == size
+    assert template_size(a_machine(**machine), a_cluster(**cluster), lab.snapshot) == size
 
 
 BOUNDS = {"min": {"memoryMiB": 2048, "cpu": "500m"}, "max": {"cpu": 4}}
@@ -86,7 +86,7 @@ def test_a_machine_outside_the_range_gets_no_vm(lab, machine, cluster, words):
 
     assert (decision.placement, decision.reason) == (None, "OutsideLimitRange")
     assert words in decision.message
-    assert template_size(request.machine, request.cluster, lab.ledger) is None
+    assert template_size(request.machine, request.cluster, lab.snapshot) is None
 
 
 def test_a_stated_size_needs_no_datacenter():
@@ -101,4 +101,4 @@ def test_of_differing_copies_the_smallest_is_promised():
     machine = a_machine(templateSelector={"matchTags": ["k8s"]}, **UNSIZED)
 
     assert template_needs(machine, lab.observed()).configs == {9001, 9002}
-    assert template_size(machine, a_cluster(), lab.ledger).memory_mib == 4096
+    assert template_size(machine, a_cluster(), lab.snapshot).memory_mib == 4096

@@ -15,6 +15,7 @@ from capmox_py.controllers.cluster.pools import ensure_pool, own_pools, pool_sta
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.groups import next_spec
 from capmox_py.controllers.owners import own
 from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
 from capmox_py.controllers.wait import Trouble, Wait
@@ -22,10 +23,20 @@ from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.errors import Forbidden
-from capmox_py.kube.objects import Key, Object, annotations_of, finalizers_of, is_deleting, key_of, owner_of, owners_of
+from capmox_py.kube.objects import (
+    Key,
+    Object,
+    annotations_of,
+    dig,
+    finalizers_of,
+    is_deleting,
+    key_of,
+    owner_of,
+    owners_of,
+)
 from capmox_py.kube.patches import merge_patch
 from capmox_py.proxmox.errors import BadCredentials, ProxmoxError
-from capmox_py.scheduler.domains import control_plane_domains, failure_domains
+from capmox_py.scheduler.domains import failure_domains
 
 
 class ClusterReconciler:
@@ -98,15 +109,17 @@ class ClusterReconciler:
         status["initialization"] = {"provisioned": True}
 
     def _failure_domains(self, cluster: ProxmoxCluster, owner: Key, session: Session) -> list[Object]:
-        """The control plane's template is its provider's business, so its newest machine stands for the next."""
-        machines = self._context.cache.proxmox_machines.by_index("control plane", owner)
-        spec = None
+        """Lists the domains. If the control plane's template cannot be read, its newest machine stands for it."""
+        if not cluster.spec.failure_domain_key:
+            return []
+        cache = self._context.cache
+        spec = next_spec(self._context, owner.namespace, dig(cache.clusters.get(owner), "spec", "controlPlaneRef"))
+        machines = [] if spec else cache.proxmox_machines.by_index("control plane", owner)
         if newest := max(machines, key=lambda obj: obj["metadata"]["creationTimestamp"], default=None):
             with suppress(ValidationError):  # the machine's own condition tells of it
                 spec = ProxmoxMachineSpec.model_validate(newest["spec"])
-        with session.datacenter.ledger(session.inventory) as ledger:
-            admitting = control_plane_domains(cluster.spec, spec, ledger)
-            return [{"name": name, "controlPlane": name in admitting} for name in failure_domains(cluster.spec, ledger)]
+        domains = failure_domains(cluster.spec, spec, session.datacenter.snapshot(session.inventory_cache))
+        return [{"name": name, "controlPlane": admits} for name, admits in domains.items()]
 
     def _visibility(self, session: Session) -> Condition:
         login = session.client.credentials.login

@@ -10,25 +10,18 @@ from capmox_py.controllers.machine.leases import with_leases
 from capmox_py.controllers.machine.proof import prove
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
-from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.controllers.wait import Wait
 from capmox_py.kube.controller import Again
 from capmox_py.kube.objects import dig
 from capmox_py.proxmox.errors import AgentRefused, AgentSilent, Busy, ProxmoxError, Unreachable
 from capmox_py.proxmox.poller import guest_pace
-from capmox_py.scheduler.templates import agent_problem, skips_agent
+from capmox_py.scheduler.templates import skips_agent
 
 WAITING_FOR_AGENT, WAITING_FOR_CLOUD_INIT = "WaitingForGuestAgent", "WaitingForCloudInit"
 
 _SKIP_AGENT = "set checks.skipQemuGuestAgent"
 _SKIP_CLOUD_INIT = "if the image has no cloud-init, as with Talos, set checks.skipCloudInitStatus"
 _MAX_QUOTE = 600  # characters of a guest's error; a failed command may bring all its output
-
-
-def check_agent_is_enabled(scope: MachineScope, template: int) -> None:
-    inventory_cache = scope.session.inventory_cache
-    if problem := agent_problem(scope.spec, template, inventory_cache.inventory):
-        inventory_cache.forget(template)
-        raise Trouble("InvalidConfiguration", problem)
 
 
 def check_guest(scope: MachineScope) -> dict[str, list[str]]:

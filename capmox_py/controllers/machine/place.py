@@ -1,23 +1,24 @@
 """Chooses a host and a VMID, and records them before anything is sent."""
 
 import secrets
+from functools import partial
 
 from capmox_py.api.placement import Placement
 from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.api.validation import check_limits, check_machine
-from capmox_py.api.zones import address_problem, zone_problem
+from capmox_py.api.zones import zone_problem
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
-from capmox_py.controllers.machine.guest import check_agent_is_enabled
 from capmox_py.controllers.machine.restore import check_has_no_vm
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again, Backoff
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
-from capmox_py.placement.vmids import MAX_VMID
+from capmox_py.placement.vmids import NO_FREE_VMID, all_taken, span_of
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, TEMPLATE_SECONDS
-from capmox_py.scheduler.decision import WAITING_FOR_HOST, Decision
+from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
+from capmox_py.scheduler.needs import needs
 
 FRESH_SECONDS = 1  # a burst of machines shares one listing, and a host that has just died gets none of them
 
@@ -45,6 +46,8 @@ def place(scope: MachineScope) -> None:
     try:
         if booking.record is None:
             decision = _book(scope)
+            if scope.recorded is None and (decision.placement or decision.reason == NO_FREE_VMID):
+                check_has_no_vm(scope)  # it may be its own VM that fills its range
             booking.record = _new_record(scope, decision.placement) if decision.placement else None
         changed = booking.record != scope.recorded
         scope.progress.start_afresh()
@@ -66,7 +69,7 @@ def _book(scope: MachineScope) -> Decision:
     request, inventory_cache, datacenter = scope.request, scope.session.inventory_cache, scope.session.datacenter
     # Hundreds may be waiting. Those that still do not fit find that out without a call.
     if datacenter.is_waiting(scope.key):
-        datacenter.gather(request, inventory_cache)
+        datacenter.gather(inventory_cache, partial(needs, request))
         if not (decision := datacenter.book(request, inventory_cache)).placement:
             return decision
     try:
@@ -74,18 +77,13 @@ def _book(scope: MachineScope) -> Decision:
     except BootstrapError as error:
         raise Trouble("InvalidBootstrapData", str(error)) from error
     inventory_cache.refresh(FRESH_SECONDS)
-    datacenter.gather(request, inventory_cache)
+    datacenter.gather(inventory_cache, partial(needs, request))
     return datacenter.book(request, inventory_cache)
 
 
 def _new_record(scope: MachineScope, placement: Placement) -> Record:
     assert placement.source
     assert placement.iso_storage
-    if problem := address_problem(scope.spec.network, scope.proxmox_cluster.spec, placement.failure_domain):
-        raise Trouble("InvalidConfiguration", problem, then=None)
-    check_agent_is_enabled(scope, placement.source.vmid)
-    if scope.recorded is None:
-        check_has_no_vm(scope)
     vmid = _reserve_vmid(scope)
     token = scope.recorded.token if scope.recorded and scope.recorded.seal else secrets.token_hex(12)
     return Record(
@@ -104,18 +102,21 @@ def _reserve_vmid(scope: MachineScope) -> int:
     vmids = session.datacenter.vmids
     if vmid := vmids.reserve(scope.key, limits, session.listing, session.client):
         return vmid
-    first, last = (limits.start, limits.end) if limits else (100, MAX_VMID)
     # Each retry asks about only a few of the hidden VMIDs, so a back-off would take hours to go round them.
-    then = Again(scope.context.settings.poll_seconds) if vmids.hidden_in(range(first, last + 1)) else Backoff()
-    raise Trouble("NoFreeVMID", f"every VMID from {first} to {last} is taken; widen vmIDRange, or remove a guest", then)
+    then = Again(scope.context.settings.poll_seconds) if vmids.hidden_in(span_of(limits)) else Backoff()
+    raise Trouble(NO_FREE_VMID, all_taken(limits), then)
 
 
 def _refusal(scope: MachineScope, decision: Decision) -> Wait:
-    """Most of what could help shows in the listing, which wakes the machine. An edited config does not."""
+    """Says why the machine waits, and when it tries again if nothing wakes it."""
+    rests_on_configs = Cure.CONFIG_EDITED in decision.cures
+    if decision.rejected:
+        if rests_on_configs and decision.rejected.source:
+            scope.session.inventory_cache.forget(decision.rejected.source.vmid)
+        return Trouble(decision.reason, decision.message, Backoff() if decision.cures else None)
     scope.waits_for_room = True
     if decision.reason != WAITING_FOR_HOST:
         return Trouble(decision.reason, decision.message, Again(TEMPLATE_SECONDS))
-    rests_on_configs = bool(decision.rules & {"template", "pci", "numa", "state"})
     return Trouble(decision.reason, decision.message, Again(DETAIL_SECONDS) if rests_on_configs else None)
 
 

@@ -24,7 +24,7 @@ from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.kube.objects import Key, Object, dig, finalizers_of, is_deleting, key_of
 from capmox_py.kube.resources import SECRET
-from capmox_py.placement.requests import member_of
+from capmox_py.placement.requests import request_for
 from capmox_py.proxmox.tasks import Task
 from capmox_py.scheduler.request import Request
 
@@ -97,12 +97,8 @@ class MachineScope:
 
     @property
     def request(self) -> Request:
-        return Request(
-            member_of(self.obj, self.machine),
-            self.spec,
-            self.proxmox_cluster.spec,
-            failure_domain=dig(self.machine, "spec", "failureDomain") or None,
-            root_login=self.session.client.credentials.is_root,
+        return request_for(
+            self.obj, self.machine, self.spec, self.proxmox_cluster.spec, self.session.client.credentials
         )
 
     @property

@@ -68,13 +68,6 @@ class ReplicatedSpec(_NamesInfrastructure):
     def machine(self) -> MachineTemplate:
         return self.template or self.machine_template or MachineTemplate()
 
-    @property
-    def infrastructure(self) -> Reference | None:
-        """None for a hosted control plane, which has no machines."""
-        machine = self.machine
-        own = machine.spec.infrastructure_ref or machine.infrastructure_ref or machine.infrastructure_template
-        return own or self.infrastructure_ref or self.infrastructure_template
-
 
 class ClusterSpec(_Part):
     infrastructure_ref: Reference | None = None

@@ -3,7 +3,7 @@
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.rules import allowed, cpu, fit, memory, numa, pci, spread, state, storage, taints, template
 
-# A host is refused by the first rule that objects. Those after Template may ask the cycle for the host's VM.
+# A host is refused by the first rule that objects. Those after Template may ask the cycle's state for the host's VM.
 RULES: tuple[type[Rule], ...] = (
     allowed.Allowed,
     state.State,

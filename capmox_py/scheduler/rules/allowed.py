@@ -1,17 +1,18 @@
 """The hosts that the user lets a machine have: by list, by selector and by failure domain."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from functools import cached_property
 
 from capmox_py.api.placement import Placement
-from capmox_py.datacenter.inventory import Listing
-from capmox_py.scheduler.decision import Refusal
-from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.decision import Cure, Refusal
+from capmox_py.scheduler.hosts import HostView, unknown_hosts
 from capmox_py.scheduler.rule import Rule
 
 
 class Allowed(Rule):
     name = "allowed"
+    cured_by = Cure.NOTHING_ELSE
+    needs_vm = False
 
     def filter(self, host: HostView) -> Refusal | None:
         candidates, otherwise = self._candidates
@@ -30,9 +31,12 @@ class Allowed(Rule):
         key = self.request.cluster.failure_domain_key
         return placement.model_copy(update={"failure_domain": host.labels.get(key) or None}) if key else placement
 
+    def remark(self) -> str | None:
+        return unknown_hosts(self.request.allowed_nodes, self.cycle.inventory.listing)
+
     @cached_property
     def _candidates(self) -> tuple[Set[str], str]:
-        """Their names, and what to say of any other host."""
+        """Returns their names, and what to say of any other host."""
         machine, cluster = self.request.machine, self.request.cluster
         if machine.allowed_nodes:
             return set(machine.allowed_nodes), "is not in the machine's allowedNodes"
@@ -42,9 +46,3 @@ class Allowed(Rule):
             return self.cycle.inventory.listing.hosts.keys(), ""
         holders = {template.host for template in self.cycle.templates}
         return holders, "does not hold the template; set allowedNodes or hostSelector to use other hosts"
-
-
-def unknown_hosts(allowed_nodes: Iterable[str] | None, listing: Listing) -> str | None:
-    """A misspelt name refuses nothing by itself, and quietly takes a host out of use."""
-    names = sorted(set(allowed_nodes or ()) - listing.hosts.keys())
-    return f"allowedNodes has {', '.join(names)}, which Proxmox does not list" if names else None

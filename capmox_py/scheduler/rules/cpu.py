@@ -1,13 +1,14 @@
 """`cpuAdjustment`, and Proxmox's own rule that no VM starts with more vCPUs than its host has threads."""
 
 from capmox_py.scheduler.amounts import MILLI, cores
-from capmox_py.scheduler.decision import Refusal
+from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
 
 class Cpu(Rule):
     name = "cpu"
+    cured_by = Cure.NOTHING_ELSE
 
     def filter(self, host: HostView) -> Refusal | None:
         vm = self.cycle.vm(host)

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.decision import Refusal, Warning
+from capmox_py.scheduler.decision import Cure, Refusal, Warning
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
 
 class Memory(Rule):
     name = "memory"
+    cured_by = Cure.NOTHING_ELSE
 
     def needs(self, hosts: list[HostView]) -> Needs:
         """The configs of VMs that are too new for the listing to show their size. Usually there are none."""
-        unsized = self.cycle.ledger.book.unsized_vms
-        return Needs(configs=frozenset().union(*(unsized[host.name] for host in hosts)))
+        return Needs(configs=self.cycle.snapshot.foreign_vms(hosts, only_unsized=True))
 
     def filter(self, host: HostView) -> Refusal | None:
         budget = host.budget(memory_adjustment=self.request.memory_adjustment)

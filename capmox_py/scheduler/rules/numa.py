@@ -8,7 +8,7 @@ from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler import masks
 from capmox_py.scheduler.amounts import cores
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Refusal, Unplaceable, Warning
+from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Cure, Refusal, Unplaceable, Warning
 from capmox_py.scheduler.guest_numa import MAX_ENTRIES
 from capmox_py.scheduler.hosts import HostView, NumaNodeView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
@@ -17,6 +17,7 @@ from capmox_py.scheduler.vm_plan import VmPlan
 
 class Numa(Rule):
     name = "numa"
+    cured_by = Cure.CONFIG_EDITED
     weight = 1
 
     def __init__(self, cycle: CycleState) -> None:
@@ -31,7 +32,7 @@ class Numa(Rule):
         if self._policy == "none":
             return Needs()
         return Needs(
-            configs=self.cycle.foreign_vms([host for host in hosts if 1 < len(host.topology) <= MAX_ENTRIES]),
+            configs=self.cycle.snapshot.foreign_vms([host for host in hosts if 1 < len(host.topology) <= MAX_ENTRIES]),
             sockets=frozenset(host.name for host in hosts if not host.declares_topology),
         )
 
@@ -41,7 +42,6 @@ class Numa(Rule):
                 INVALID_CONFIGURATION,
                 "numa.pinCPUs sets affinity, which Proxmox allows only to root@pam logged in by password, never to a "
                 "token; use that login, or drop pinCPUs to bind memory alone",
-                rule=self.name,
             )
 
     def filter(self, host: HostView) -> Refusal | None:

@@ -7,20 +7,21 @@ from collections import Counter
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.decision import Refusal
+from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
 
 class Pci(Rule):
     name = "pci"
+    cured_by = Cure.CONFIG_EDITED
 
     def needs(self, hosts: list[HostView]) -> Needs:
         inventory, snapshot = self.cycle.inventory, self.request.machine.snap_name
         configs = (inventory.source_config(template.vmid, snapshot) for template in self.cycle.templates)
         if not (self.request.machine.pci_devices or any(config and config.pci_mappings for config in configs)):
             return Needs()
-        return Needs(configs=self.cycle.foreign_vms(hosts), pci_devices=True)
+        return Needs(configs=self.cycle.snapshot.foreign_vms(hosts), pci_devices=True)
 
     def filter(self, host: HostView) -> Refusal | None:
         for mapping, wanted in Counter(self.cycle.vm(host).pci_mappings).items():

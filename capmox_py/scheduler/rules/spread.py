@@ -7,12 +7,11 @@ from functools import cached_property
 
 from capmox_py.api import names
 from capmox_py.api.hints import TopologySpreadConstraint
-from capmox_py.scheduler.decision import Refusal, Verdict
+from capmox_py.scheduler.decision import Cure, Refusal, Verdict
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rollout import Rollout, oldest_outdated
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 from capmox_py.scheduler.rules.allowed import Allowed
-from capmox_py.scheduler.rules.state import trouble
 from capmox_py.scheduler.rules.taints import Taints
 from capmox_py.scheduler.siblings import Cohort, count_by_host
 
@@ -45,6 +44,7 @@ class _Counted:
 
 class Spread(Rule):
     name = "spread"
+    cured_by = Cure.MACHINE_CHANGED
     weight = 2
 
     def filter(self, host: HostView) -> Refusal | None:
@@ -76,14 +76,15 @@ class Spread(Rule):
         return [scores.get(host.name, 0) for host in hosts]
 
     def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
-        """In a rolling update: of the least tainted hosts with the fewest siblings, that of the oldest outdated one.
+        """In a rolling update, keeps only the host of the old machine that will be removed next.
 
+        Hosts with worse taints, or with more siblings, are still avoided first.
         With hosts to spare, the same goes for the wider domains that the siblings are spread over.
         """
         oldest = oldest_outdated(self.request.member, self._siblings)
         if not oldest:
             return hosts
-        rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings, but=self.request.member.key), oldest)
+        rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings), oldest)
         best = max(verdicts[host.name].scores[Taints.name] for host in hosts)
         cleanest = [host for host in hosts if verdicts[host.name].scores[Taints.name] == best]
         emptiest = rollout.next_in_line(cleanest, names.HOSTNAME_LABEL)
@@ -108,22 +109,20 @@ class Spread(Rule):
 
     @cached_property
     def _siblings(self) -> list[Cohort]:
-        return self.cycle.ledger.book.census.siblings(self.request.member)
+        return self.cycle.snapshot.siblings.of(self.request.member)
 
     def _count(self, when_unsatisfiable: str) -> list[_Counted]:
         """Hard and soft constraints are separate groups. A host counts only if it has every key of the group."""
         group = [each for each in self._constraints if each.when_unsatisfiable == when_unsatisfiable]
         keys = {each.topology_key for each in group}
-        hosts = [host for host in self.cycle.hosts if group and keys <= host.labels.keys() and not trouble(host)]
+        hosts = [host for host in self.cycle.hosts if group and keys <= host.labels.keys() and not host.trouble]
         return [self._count_one(constraint, hosts) for constraint in group]
 
     def _count_one(self, constraint: TopologySpreadConstraint, hosts: list[HostView]) -> _Counted:
         member, selector = self.request.member, constraint.label_selector
-        cohorts = self.cycle.ledger.book.census.selected(member.namespace, selector) if selector else self._siblings
+        cohorts = self.cycle.snapshot.siblings.selected(member.namespace, selector) if selector else self._siblings
         same = {key: member.labels[key] for key in constraint.match_label_keys or () if key in member.labels}
-        by_host = count_by_host(
-            [each for each in cohorts if same.items() <= each.sample.labels.items()], but=member.key
-        )
+        by_host = count_by_host([each for each in cohorts if same.items() <= each.sample.labels.items()])
 
         gates: list[Rule] = []
         if constraint.node_affinity_policy != "Ignore":

@@ -11,27 +11,27 @@ from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
 from capmox_py.scheduler.amounts import divide_up
-from capmox_py.scheduler.decision import Refusal
-from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.decision import Cure, Refusal
+from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
 from capmox_py.scheduler.routes import Delivery
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.vm_plan import VmPlan
 
-FULL_PERCENT = 95
 _STOCK_ISO_STORAGE = "local"  # every Proxmox installation starts with it
 
 
 class Storage(Rule):
     name = "storage"
+    cured_by = Cure.STORAGE_CHANGED | Cure.MACHINE_CHANGED
 
     def filter(self, host: HostView) -> Refusal | None:
         """If the cheapest copy of the template cannot be cloned for this host, another may."""
-        problem = self._problem(host, self.cycle.delivery(host))
+        problem = self._problem(host, self.cycle.deliveries[host.name])
         if not problem:
             return None
         for delivery in self.cycle.routes.all_to(host):
             if not self._problem(host, delivery):
-                self.cycle.choose(host, delivery)
+                self.cycle.deliveries[host.name] = delivery
                 return None
         return self.refuse(problem)
 
@@ -110,7 +110,3 @@ class Storage(Rule):
     @cached_property
     def _pending_anywhere(self) -> Counter[str]:
         return sum((host.tally.pending_disk_bytes for host in self.cycle.hosts), Counter())
-
-
-def is_full(storage: Row) -> bool:
-    return storage.used_bytes * 100 > storage.total_bytes * FULL_PERCENT

@@ -4,37 +4,25 @@ from collections.abc import Sequence
 
 from capmox_py.api.hints import Toleration
 from capmox_py.api.host import Taint
-from capmox_py.scheduler.decision import Refusal
+from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
-
-
-def first_match(taint: Taint, tolerations: Sequence[Toleration]) -> Toleration | None:
-    return next((toleration for toleration in tolerations if _tolerates(toleration, taint)), None)
-
-
-def barring(host: HostView, tolerations: Sequence[Toleration]) -> list[Taint]:
-    return [taint for taint in _untolerated(host, tolerations) if taint.effect != "PreferNoSchedule"]
+from capmox_py.scheduler.tolerations import first_match
 
 
 def _untolerated(host: HostView, tolerations: Sequence[Toleration]) -> list[Taint]:
     return [taint for taint in host.taints if not first_match(taint, tolerations)]
 
 
-def _tolerates(toleration: Toleration, taint: Taint) -> bool:
-    return (
-        toleration.effect in (None, "", taint.effect)
-        and toleration.key in (None, "", taint.key)
-        and (toleration.operator == "Exists" or (toleration.value or "") == (taint.value or ""))
-    )
-
-
 class Taints(Rule):
     name = "taints"
+    cured_by = Cure.NOTHING_ELSE
+    needs_vm = False
     weight = 3
 
     def filter(self, host: HostView) -> Refusal | None:
-        taints = [_text(taint) for taint in barring(host, self.request.tolerations)]
+        untolerated = _untolerated(host, self.request.tolerations)
+        taints = [_text(taint) for taint in untolerated if taint.effect != "PreferNoSchedule"]
         return self.refuse(f"needs a toleration for {', '.join(taints)}", len(taints)) if taints else None
 
     def score(self, hosts: list[HostView]) -> list[int]:

@@ -2,7 +2,7 @@
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.decision import Refusal
+from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.templates import source_needs
@@ -10,16 +10,20 @@ from capmox_py.scheduler.templates import source_needs
 
 class Template(Rule):
     name = "template"
+    cured_by = Cure.STORAGE_CHANGED | Cure.HOST_ANSWERS | Cure.CONFIG_EDITED
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        return source_needs(self.request.machine, self.cycle.templates, self.cycle.ledger)
+        return source_needs(self.request.machine, self.cycle.templates, self.cycle.snapshot)
 
     def check(self) -> None:
         # A spec that does not go with its template is reported even if no host gets as far as this rule.
         self._routes = self.cycle.routes
 
     def filter(self, host: HostView) -> Refusal | None:
-        return None if self._routes.to(host) else self.refuse(self._routes.obstacle(host))
+        if (delivery := next(self._routes.all_to(host), None)) is None:
+            return self.refuse(self._routes.obstacle(host))
+        self.cycle.deliveries[host.name] = delivery
+        return None
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
-        return placement.model_copy(update={"source": self.cycle.delivery(host).source})
+        return placement.model_copy(update={"source": self.cycle.deliveries[host.name].source})

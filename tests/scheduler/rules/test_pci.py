@@ -20,7 +20,7 @@ def test_one_gpu_serves_one_machine_and_the_next_waits_for_it(lab):
         "pve1": "pci: has no device of the mapping gpu",
         "pve2": "pci: needs 1 of the mapping gpu; 0 of 1 free",
     }
-    lab.ledger.forget(first.member.key)
+    lab.forget(first.member)
     assert host_of(lab.decide(second)) == "pve2"
 
 

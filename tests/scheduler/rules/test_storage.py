@@ -1,7 +1,7 @@
 import pytest
 
 from capmox_py.datacenter.properties import GIB
-from capmox_py.scheduler.ledger import PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from tests.scheduler.builders import a_datacenter, a_request, host_of, refusals
 
 DATA = {"disk": "scsi1", "sizeGb": 50}
@@ -75,7 +75,7 @@ def test_disks_that_have_arrived_are_not_counted_twice():
     lab.storage("san", type="lvm", gib=40, used=20)
 
     assert host_of(lab.decide(a_request(storage="san"))) is None
-    lab.ledger.assume(PlacedMachine(request.member, placement, vmid=200, arrived=True))
+    lab.assume(PlacedMachine(request.member, placement, vmid=200, arrived=True))
     assert host_of(lab.decide(a_request(storage="san"))) == "pve1"
 
 

@@ -1,23 +1,27 @@
+import tracemalloc
 from dataclasses import replace
 
 import pytest
 
+from benchmarks.decisions import Fleet, Scenario
+from capmox_py.api.names import HOSTNAME_LABEL
 from capmox_py.api.placement import Binding, Placement, Size, Source
 from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.scheduler.amounts import Amount
-from capmox_py.scheduler.ledger import PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.schedule import schedule
 from tests.scheduler.builders import a_config, a_datacenter, a_host_object, a_member, a_request, host_of, numa_nodes
 
 SIZE = Size(memory_mib=8192, sockets=1, cores=4, memory_request_mib=4096, cpu_request_milli=1000)
 MEMBER = a_member("ours")
 
 
-def a_tenant(host="pve1", nodes=(), **fields):
+def a_placed(host="pve1", nodes=(), **fields):
     return PlacedMachine(MEMBER, Placement(host=host, size=SIZE, numa=Binding(nodes=list(nodes))), **fields)
 
 
-def charged_gib(ledger, **options):
-    return [host.charged(**options).memory_mib / 1024 for host in ledger.hosts()]
+def charged_gib(snapshot, **options):
+    return [host.charged(**options).memory_mib / 1024 for host in snapshot.hosts()]
 
 
 def node_gib(view, **options):
@@ -46,33 +50,33 @@ def test_guests_and_containers_are_charged_and_templates_are_free():
     ],
 )
 def test_a_machine_is_charged_its_request_once(fields, expected):
-    ledger = a_datacenter(2).guest("pve2", 8, vmid=100).observed()
+    snapshot = a_datacenter(2).guest("pve2", 8, vmid=100).observed()
 
-    ledger.assume(a_tenant())
-    ledger.assume(a_tenant(**fields))
+    snapshot = snapshot.with_machine(a_placed()).with_machine(a_placed(**fields))
 
-    assert charged_gib(ledger) == expected
-    assert ledger.tenants() == [ledger.tenant(MEMBER.key)] == [a_tenant(**fields)]
-    assert (ledger.forget(MEMBER.key), ledger.forget(MEMBER.key)) == (a_tenant(**fields), None)
-    assert charged_gib(ledger) == [0, 8]
+    assert charged_gib(snapshot) == expected
+    assert snapshot.machines() == [snapshot.machine(MEMBER.id)] == [a_placed(**fields)]
+    forgotten = snapshot.forget(MEMBER.id)
+    assert (forgotten.machine(MEMBER.id), forgotten.forget(MEMBER.id)) == (None, forgotten)
+    assert charged_gib(forgotten) == [0, 8]
 
 
 def test_our_own_stopped_machine_always_counts():
-    ledger = a_datacenter().guest("pve1", 8, status="stopped", vmid=100).observed()
-    ledger.assume(a_tenant(vmid=100, arrived=True))
+    snapshot = a_datacenter().guest("pve1", 8, status="stopped", vmid=100).observed()
+    snapshot = snapshot.with_machine(a_placed(vmid=100, arrived=True))
 
-    assert charged_gib(ledger, count_stopped=False) == [4]
+    assert charged_gib(snapshot, count_stopped=False) == [4]
 
 
 def test_a_migration_takes_the_binding_along_as_far_as_it_can():
     lab = a_datacenter(sockets=4).host("pve2", sockets=2).guest("pve1", 8, vmid=100)
-    lab.ledger.assume(a_tenant(nodes=[1, 3], vmid=100, arrived=True))
+    lab.assume(a_placed(nodes=[1, 3], vmid=100, arrived=True))
     assert node_gib(lab.view("pve1")) == [0, 2, 0, 2]
 
     lab.guest("pve2", 8, vmid=100)
 
     assert (node_gib(lab.view("pve1")), node_gib(lab.view("pve2"))) == ([0, 0, 0, 0], [1, 3])
-    assert [host.machines for host in lab.ledger.hosts()] == [0, 1]
+    assert [host.machines for host in lab.snapshot.hosts()] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -126,11 +130,11 @@ def test_logins_that_see_different_guests_can_take_turns():
     blind = lab.inventory()
     seeing = lab.guest("pve1", 16).inventory()
     found = []
-    for step in (lambda: None, lambda: lab.ledger.assume(a_tenant()), lambda: lab.ledger.forget(MEMBER.key)):
+    for step in (lambda: None, lambda: lab.assume(a_placed()), lambda: lab.forget(MEMBER)):
         step()
         for inventory in (blind, seeing):
-            lab.ledger.observe(inventory, [])
-            found += charged_gib(lab.ledger)
+            lab.snapshot = lab.snapshot.observe(inventory, [])
+            found += charged_gib(lab.snapshot)
 
     assert found == [0, 16, 4, 20, 0, 16]
 
@@ -139,10 +143,10 @@ def test_a_config_that_is_read_later_moves_the_charge():
     lab = a_datacenter(sockets=2).bound_guest("pve1", 1, 8)
     listing = lab.listing()
 
-    lab.ledger.observe(lab.inventory(listing, Needs(sockets=frozenset({"pve1"}))), [])
-    assert node_gib(lab.ledger.hosts()[0]) == [4, 4]
-    lab.ledger.observe(lab.inventory(listing), [])
-    assert node_gib(lab.ledger.hosts()[0]) == [0, 8]
+    lab.snapshot = lab.snapshot.observe(lab.inventory(listing, Needs(sockets=frozenset({"pve1"}))), [])
+    assert node_gib(lab.snapshot.hosts()[0]) == [4, 4]
+    lab.snapshot = lab.snapshot.observe(lab.inventory(listing), [])
+    assert node_gib(lab.snapshot.hosts()[0]) == [0, 8]
 
 
 @pytest.mark.parametrize(
@@ -166,16 +170,16 @@ def test_which_proxmox_host_applies(datacenters, chosen):
 def test_the_datacenters_name_is_kept_for_logins_that_cannot_see_it():
     lab = a_datacenter(datacenter="lab", unschedulable=True)
 
-    lab.observed().observe(replace(lab.inventory(), datacenter=None), lab.host_objects)
+    lab.snapshot = lab.observed().observe(replace(lab.inventory(), datacenter=None), lab.host_objects)
 
-    assert lab.ledger.hosts()[0].settings.unschedulable
+    assert lab.snapshot.hosts()[0].settings.unschedulable
 
 
 def test_the_largest_guests_include_our_machines():
     lab = a_datacenter().guest("pve1", 2, name="dns").guest("pve1", 16, name="database")
-    lab.ledger.assume(a_tenant())
+    lab.assume(a_placed())
 
-    assert [(each.name, each.is_machine) for each in lab.view("pve1").largest_guests(2)] == [
+    assert [(each.name, each.is_machine) for each in lab.observed().charges()["pve1"][:2]] == [
         ("database", False),
         ("ours", True),
     ]
@@ -195,7 +199,51 @@ def test_the_largest_guests_include_our_machines():
 def test_a_vm_that_is_larger_than_its_record_says(row, arrived, expected):
     lab = a_datacenter().template(memory=32768, cores=16).guest("pve1", 8, 4, vmid=100)
     placement = Placement(host="pve1", size=SIZE, source=Source(vmid=9000, host="pve1", route="local"))
-    lab.observed().assume(PlacedMachine(MEMBER, placement, vmid=100, arrived=arrived))
+    lab.observed()
+    lab.assume(PlacedMachine(MEMBER, placement, vmid=100, arrived=arrived))
 
     assert lab.guest("pve1", *row, vmid=100).view("pve1").charged() == expected
     assert lab.guest("pve1", 8, 4, vmid=100).view("pve1").charged() == Amount(4096, 1000)
+
+
+def test_a_fork_leaves_the_original_and_its_views_as_they_were():
+    lab = a_datacenter(2).guest("pve1", 8, vmid=100).guest("pve1", 2)
+    original = lab.observed().with_machine(a_placed(vmid=100, arrived=True))
+    view, request = original.hosts()[0], a_request()
+    before = schedule(request, original)
+
+    forks = [
+        original.with_machine(replace(a_placed("pve2"), member=replace(MEMBER, supposed=1))),
+        original.without_machine(MEMBER.id),
+        original.forget(MEMBER.id),
+        original.without_host("pve2"),
+        original.with_host("pve3", like=view),
+        original.observe(lab.guest("pve2", 16).inventory()),
+    ]
+
+    assert list(map(charged_gib, forks)) == [[6, 4], [2, 0], [10, 0], [6], [6, 0, 0], [6, 16]]
+    assert (charged_gib(original), view.charged().memory_mib, schedule(request, original)) == ([6, 0], 6144, before)
+
+
+def test_an_added_host_is_like_its_model_and_a_lost_host_takes_its_template_along():
+    lab = a_datacenter(gib=8, labels={"tier": "fast"}, reservedMemoryMiB=1024).guest("pve1", 8)
+    lab.pci_devices = {"gpu": {"pve1": 1}}
+    request = a_request(hints={"hostSelector": {"matchLabels": {"tier": "fast"}}}, pciDevices=[{"mapping": "gpu"}])
+
+    grown = lab.observed().with_host("new", like=lab.view("pve1"))
+
+    assert host_of(schedule(request, grown)) == "new"
+    assert (grown.host("new").budget().memory_mib, grown.host("new").labels[HOSTNAME_LABEL]) == (7168, "new")
+    assert "that host is gone" in schedule(request, grown.without_host("pve1")).message
+
+
+def test_a_fork_allocates_little_however_large_the_fleet_is():
+    snapshot = Scenario(Fleet(hosts=32, numa_nodes=2, guests=10_000)).snapshot
+    old = snapshot.machines()[0]
+
+    tracemalloc.start()
+    snapshot.without_machine(old.member.id).with_machine(a_placed()).hosts()
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert peak_bytes < 100_000  # one copy of the 4,000 machines' index alone takes 150 kB

@@ -2,7 +2,7 @@ import pytest
 
 from capmox_py.api.hints import Toleration
 from capmox_py.api.host import Taint
-from capmox_py.scheduler.eviction import toleration_seconds
+from capmox_py.scheduler.tolerations import toleration_seconds
 from tests.scheduler.builders import a_taint
 
 

@@ -1,0 +1,29 @@
+"""What Cluster API would make a group's next machine from."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from capmox_py.api.machine import ProxmoxMachineSpec
+from capmox_py.controllers.context import Context
+from capmox_py.kube.errors import Forbidden, NotFound
+from capmox_py.kube.objects import Key, Object, dig, group_of
+from capmox_py.kube.resources import Resource
+from capmox_py.placement.requests import template_reference
+
+
+def next_spec(context: Context, namespace: str, group: Object | None) -> ProxmoxMachineSpec | None:
+    """Returns the spec in the machine template of the MachineSet or control plane that a reference names.
+
+    None means that the group or its template cannot be read. The caller then goes by one of the group's machines.
+    """
+    if not group:
+        return None
+    stated = group.get("apiVersion", "").partition("/")[2]
+    for version in [stated] if stated else ["v1beta2", "v1beta1"]:
+        resource = Resource(group_of(group), version, group["kind"], f"{group['kind'].lower()}s")
+        with suppress(Forbidden, NotFound, ValidationError):
+            reference = template_reference(context.kube.get(resource, Key(namespace, group["name"])))
+            template = context.cache.templates.get(Key(namespace, dig(reference, "name", default="")))
+            return ProxmoxMachineSpec.model_validate(dig(template, "spec", "template", "spec"))
+    return None
