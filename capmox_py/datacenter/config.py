@@ -55,6 +55,10 @@ class VmConfig:
         return self.options.get("lock")
 
     @property
+    def is_hibernated(self) -> bool:
+        return self.lock == "suspended"
+
+    @property
     def digest(self) -> str:
         return self.options["digest"]
 

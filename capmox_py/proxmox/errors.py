@@ -153,6 +153,11 @@ def leftover_disks(log: Iterable[str]) -> list[str]:
     return [match[1] for line in log if (match := re.search(r"Could not remove disk '(.*?)'", line))]
 
 
+def ha_resource_in_error(log: Iterable[str]) -> str | None:
+    """Returns the HA resource whose state failed a task. The exit status has only an exit code."""
+    return next((match[1] for line in log if (match := re.search(r"service '(.*?)' in error state", line))), None)
+
+
 def failed_at_pool(exit_status: str) -> bool:
     """A clone joins its pool last, when its config is on the target host, where the clean-up does not look."""
     return re.search(r"can't add VM \d+ to pool|user_cfg", exit_status) is not None

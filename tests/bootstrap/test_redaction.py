@@ -2,7 +2,6 @@ import base64
 
 import pytest
 
-from capmox_py.bootstrap.cloud_init_status import Status, parse_status
 from capmox_py.bootstrap.redaction import redact
 
 PAYLOAD = b"""#cloud-config
@@ -26,16 +25,3 @@ def test_what_says_where_the_fault_lies_stays():
 
 def test_a_secret_that_the_payload_holds_in_base64_is_known_by_its_looks():
     assert redact("bad token k3x9q0w2e7r4t6y1", base64.b64encode(b"k3x9q0w2e7r4t6y1")) == "bad token [redacted]"
-
-
-@pytest.mark.parametrize(
-    ("stdout", "stderr", "status"),
-    [
-        ('...\n{"status": "done", "errors": [], "detail": "NoCloud"}', "", Status("done", "NoCloud")),
-        ('{"status": "error", "errors": ["a", "b"]}', "", Status("error", "a; b")),
-        ("", "unrecognized arguments: --format\n", Status(None, "unrecognized arguments: --format")),
-        ("[]", "", Status(None, "[]")),
-    ],
-)
-def test_what_cloud_init_prints_is_read(stdout, stderr, status):
-    assert parse_status(stdout, stderr) == status

@@ -2,6 +2,8 @@
 
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from capmox_py.kube import capi
+from tests.controllers.rig import a_lab, a_template
+from tests.waiting import eventually
 
 IPV6 = {"addresses": ["2001:db8::10-2001:db8::20"], "prefix": 64, "gateway": "2001:db8::1"}
 
@@ -84,6 +86,30 @@ def test_dhcp_needs_no_pool_and_its_addresses_come_from_the_agent_without_the_vi
     assert addresses(machine) == reported[1:]
     assert rig.list(capi.IP_ADDRESS_CLAIM) == rig.list(capi.IN_CLUSTER_IP_POOL) == []
     rig.reaches("InvalidConfiguration", rig.machine("static"), saying="no NIC would get an address")
+
+
+def test_a_new_lease_reaches_the_status_and_only_machines_with_dhcp_are_asked(rig):
+    rig.start(poll_seconds=0.03)
+    rig.cluster()
+    [first] = addresses(rig.joined(rig.machine(network=nics({"dhcp4": True}))))
+    rig.joined(rig.machine("static"))
+    rig.pve.calls.clear()
+
+    rig.pve.renew_leases(100)
+    [[second]] = rig.vm().boot.addresses.values()
+    eventually(lambda: addresses(rig.get()) == [second.partition("/")[0]] != [first])
+    asked = {call.path for call in rig.pve.calls.matching("*", "*/qemu/*")}
+    assert asked == {f"/nodes/{rig.vm().host}/qemu/100/agent/network-get-interfaces"}
+
+
+def test_what_a_guest_cannot_tell_or_do_about_its_network_is_a_warning(rig):
+    rig.start(a_lab(guests=[a_template() | {"behaviour": {"agent": "noInterfaces", "lacksNetplan": True}}]))
+    rig.cluster()
+    nic = {"dhcp4": True, "routingPolicy": [{"from": "198.18.0.0/24", "table": 7}]}
+
+    assert addresses(rig.provisioned(rig.machine(network=nics(nic)))) == []
+    assert "has been disabled" in eventually(lambda: dict(rig.events("m"))["AddressesUnknown"])
+    assert "without netplan does not carry out routingPolicy" in dict(rig.events("m"))["NetworkFieldsIgnored"]
 
 
 def test_an_exhausted_pool_is_named_and_widening_it_heals(rig):

@@ -103,13 +103,21 @@ def test_a_templates_own_binding_goes_on_a_host_that_lacks_its_node(rig):
     assert numa_entries(rig.vm()) == {}
 
 
+def test_hugepages_for_more_sockets_than_the_host_has_nodes_come_from_those_that_it_has(rig):
+    rig.start(a_lab([{"name": "pve1", "memoryGiB": 64, "cpus": 32}], guests=[a_template(numa=1, hugepages="2")]))
+    rig.cluster()
+
+    assert rig.provisioned(rig.machine(numSockets=2))["status"]["numaNodes"] == [0]
+    assert "takes its hugepages from" in eventually(lambda: dict(rig.events("m"))["NumaNodeMissing"])
+
+
 def test_an_override_and_a_limit_range_size_the_vm_and_show_in_its_status(rig):
     rig.start()
     percentages = {"memoryRequestToLimitPercent": 50, "limitCPUToMemoryPercent": 50, "cpuRequestToLimitPercent": 20}
     rig.cluster(resourceOverride=percentages, limitRange={"max": {"memoryMiB": 8192}, "default": {"memoryMiB": 5120}})
     rig.reaches("OutsideLimitRange", rig.machine("huge", memoryMiB=16384), saying="8192")
 
-    size = rig.provisioned(rig.machine(memoryMiB=None))["status"]["size"]
+    size = rig.joined(rig.machine(memoryMiB=None))["status"]["size"]
     assert size == {
         "memoryMiB": 5120,
         "memoryRequestMiB": 2560,
@@ -120,7 +128,7 @@ def test_an_override_and_a_limit_range_size_the_vm_and_show_in_its_status(rig):
     }
     wanted = {"memory": "5120", "balloon": "2560", "cores": "3", "cpulimit": "2.5", "cpuunits": "50"}
     assert {key: str(rig.vm().config[key]) for key in wanted} == wanted
-    assert len(rig.vms()) == 1
+    assert (len(rig.vms()), rig.vm().boot.memory_mib) == (1, 5120)
 
 
 @pytest.mark.parametrize(("balloon", "warned"), [(0, True), (None, False)])

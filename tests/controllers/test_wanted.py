@@ -82,6 +82,8 @@ def test_arm_loses_its_ide_drives_even_one_that_holds_the_iso():
 
 def test_the_balloons_floor_is_set_only_after_the_join():
     record = a_record(balloonMiB=1024)
+    changes = written(record=record, balloon=0, shares=0)
+    assert (changes["balloon"], changes["shares"]) == (4096, None)
     assert changes_after_join(record, a_config(balloon=4096)) == {"balloon": 1024}
     assert changes_after_join(record, a_config(balloon=3000)) == {}
     assert changes_after_join(a_record(), a_config(balloon=4096)) == {}

@@ -88,7 +88,8 @@ def _report_leftovers(scope: MachineScope) -> None:
 
 def _power_off(scope: MachineScope, seen: Seen) -> None:
     """Returns if the VM is off."""
-    check_unlocked(seen)
+    if not seen.config.is_hibernated:  # Proxmox destroys such a VM despite its lock
+        check_unlocked(seen)
     if is_protected_by_admin(scope, seen):
         message = f"VM {seen.vm.vmid} is protected; turn Protection off in its options, and the deletion goes on"
         raise Trouble("VMProtected", message)

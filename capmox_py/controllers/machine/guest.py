@@ -1,27 +1,24 @@
-"""Asks a started guest whether it came up: its agent, cloud-init, and the addresses that it got by DHCP."""
+"""Asks a started guest whether it came up: its agent, its bootstrap, and the addresses that it got by DHCP."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from capmox_py.bootstrap import cloud_init_status
-from capmox_py.bootstrap.redaction import redact
+from capmox_py.bootstrap import support, verdict
+from capmox_py.controllers.machine import dhcp
 from capmox_py.controllers.machine.leases import with_leases
 from capmox_py.controllers.machine.proof import prove
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Wait
 from capmox_py.kube.controller import Again
-from capmox_py.kube.objects import dig
-from capmox_py.proxmox.errors import AgentRefused, AgentSilent, Busy, ProxmoxError, Unreachable
+from capmox_py.proxmox.errors import AgentSilent, AgentUnable, Busy, ProxmoxError, Unreachable
 from capmox_py.proxmox.poller import guest_pace
 from capmox_py.scheduler.templates import skips_agent
 
 WAITING_FOR_AGENT, WAITING_FOR_CLOUD_INIT = "WaitingForGuestAgent", "WaitingForCloudInit"
 
 _SKIP_AGENT = "set checks.skipQemuGuestAgent"
-_SKIP_CLOUD_INIT = "if the image has no cloud-init, as with Talos, set checks.skipCloudInitStatus"
-_MAX_QUOTE = 600  # characters of a guest's error; a failed command may bring all its output
 
 
 def check_guest(scope: MachineScope) -> dict[str, list[str]]:
@@ -31,7 +28,7 @@ def check_guest(scope: MachineScope) -> dict[str, list[str]]:
         return addresses
     _await_agent(scope)
     if not (scope.spec.checks and scope.spec.checks.skip_cloud_init_status):
-        _await_cloud_init(scope)
+        _await_bootstrap(scope)
     return addresses | _leased_addresses(scope)
 
 
@@ -47,58 +44,67 @@ def _await_agent(scope: MachineScope) -> None:
     progress.agent_answers = True
 
 
-def _await_cloud_init(scope: MachineScope) -> None:
-    progress = scope.progress
-    if progress.cloud_init_is_done:
+def _await_bootstrap(scope: MachineScope) -> None:
+    """Returns once the guest has bootstrapped, or has shown that it cannot tell.
+
+    Waiting for the Node instead would never end, since Cluster API looks for it only after provisioning.
+    """
+    if scope.progress.is_past_bootstrap:
         return
-    if progress.probe is None:
-        vm = prove(scope).vm  # a command in someone else's guest would be a write to it
+    try:
+        found = _verdict(scope)
+    except AgentUnable as error:
+        found = verdict.unknown(str(error))
+    if found.state == "running":
+        message = "waiting for the guest to bootstrap"
+        raise Wait(WAITING_FOR_CLOUD_INIT, message, Again(scope.context.settings.poll_seconds))
+    if found.lacks_netplan:
+        warn_of_ignored_fields(scope, "cloud-init without netplan", support.ignored_without_netplan(scope.spec.network))
+    if found.state == "failed":
+        raise scope.set_back(WAITING_FOR_CLOUD_INIT, found.reason, found.message)
+    if found.state == "unknown":
+        scope.context.events.warning(scope.obj, found.reason, found.message)
+    scope.progress.is_past_bootstrap = True
+
+
+def _verdict(scope: MachineScope) -> verdict.Verdict:
+    if scope.progress.probe is None:
+        if (command := verdict.command(scope.payload)) is None:
+            return verdict.Verdict("bootstrapped")
         scope.take_charge()
+        vm = prove(scope).vm  # a command in someone else's guest would be a write to it
         try:
-            with progress.writes.sending():
-                pid = vm.agent_run(cloud_init_status.COMMAND)
-        except AgentRefused as error:
-            if scope.payload.format == "ignition":  # such a guest has no cloud-init to wait for
-                progress.cloud_init_is_done = True
-                return
-            message = f"the guest agent cannot run cloud-init ({error}); {_SKIP_CLOUD_INIT}"
-            raise scope.set_back(WAITING_FOR_CLOUD_INIT, "CloudInitUnavailable", message) from error
+            with scope.progress.writes.sending():
+                pid = vm.agent_run(command)
+        except AgentUnable:
+            raise
         except ProxmoxError as error:
             raise _start_over(scope, error) from error
         _ask(scope, vm.host, partial(vm.agent_exit, pid))
     ending = _answer(scope, WAITING_FOR_CLOUD_INIT, "waiting for cloud-init to finish")
-    status = cloud_init_status.parse_status(ending.stdout, ending.stderr)
-    if status.state != "done":
-        raise scope.set_back(WAITING_FOR_CLOUD_INIT, *_complaint(status, scope.payload.data))
-    progress.cloud_init_is_done = True
+    return verdict.judge(scope.payload, ending.stdout, ending.stderr)
 
 
-def _complaint(status: cloud_init_status.Status, payload: bytes) -> tuple[str, str]:
-    """A reason and a message."""
-    said = redact(status.detail[:_MAX_QUOTE], payload)
-    if status.state == "error":
-        return "CloudInitFailed", f"cloud-init failed: {said}; see /var/log/cloud-init-output.log in the guest"
-    what = f"cloud-init is {status.state}" if status.state else f"`cloud-init status` gave no status, but said {said}"
-    return "CloudInitUnavailable", f"{what}; {_SKIP_CLOUD_INIT}"
+def warn_of_ignored_fields(scope: MachineScope, guest: str, fields: list[str]) -> None:
+    if fields:
+        message = f"{guest} does not carry out {' and '.join(fields)}; see docs/machines.md"
+        scope.context.events.warning(scope.obj, "NetworkFieldsIgnored", message)
 
 
 def _leased_addresses(scope: MachineScope) -> dict[str, list[str]]:
-    nics = [nic for nic in scope.spec.network.network_devices if nic.dhcp4 or nic.dhcp6]
+    nics = dhcp.nics_of(scope)
     if not nics:
         return {}
     if scope.progress.probe is None:
-        seen, static = prove(scope), scope.record.addresses or {}
-        specs = scope.proxmox_cluster.spec.dump(), dig(scope.cluster, "spec")
-        endpoints = [dig(spec, "controlPlaneEndpoint", "host", default="") for spec in specs]
-
-        def read_leases() -> object:
-            by_mac = seen.vm.agent_addresses()
-            reported = {nic: by_mac.get(mac, []) for nic, mac in seen.config.macs.items()}
-            return with_leases(nics, reported, static, endpoints)
-
-        _ask(scope, seen.vm.host, read_leases)
-    message = f"waiting for {', '.join(nic.name for nic in nics)} to get an address by DHCP"
-    return dict(_answer(scope, "WaitingForDHCP", message))
+        seen, static, endpoints = prove(scope), scope.record.addresses or {}, dhcp.endpoints_of(scope)
+        macs = scope.progress.macs = seen.config.macs
+        _ask(scope, seen.vm.host, lambda: with_leases(nics, dhcp.addresses_by_nic(seen.vm, macs), static, endpoints))
+    names = ", ".join(nic.name for nic in nics)
+    try:
+        return dict(_answer(scope, "WaitingForDHCP", f"waiting for {names} to get an address by DHCP"))
+    except AgentUnable as error:
+        scope.context.events.warning(scope.obj, "AddressesUnknown", f"cannot read the leases of {names}: {error}")
+        return {}
 
 
 def _ask(scope: MachineScope, lane: object, question: Callable[[], object]) -> None:
@@ -111,6 +117,8 @@ def _answer(scope: MachineScope, reason: str, message: str) -> Any:
     if not probe.done and not probe.error:
         raise Wait(reason, message)
     scope.progress.drop_probe()
+    if isinstance(probe.error, AgentUnable):
+        raise probe.error
     if probe.error:
         raise _start_over(scope, probe.error)
     return probe.result

@@ -9,16 +9,15 @@ from capmox_py.controllers.machine import iso, tasks
 from capmox_py.controllers.machine.prepare import write_config
 from capmox_py.controllers.machine.proof import Holder, look, prove
 from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.machine.wanted import drive_holding
+from capmox_py.controllers.machine.wanted import changes_after_join, drive_holding
+from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
-from capmox_py.datacenter.config import Changes
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import dig
 from capmox_py.proxmox.errors import Busy, ProxmoxError
 
 LAG_SECONDS = 30  # how long the listing may contradict what we have seen for ourselves
-_CAPMOX_ISO_TAG = "go-proxmox+cloud-init"
 
 
 def check_health(scope: MachineScope) -> Outcome:
@@ -42,7 +41,10 @@ def is_on_offline_host(scope: MachineScope) -> bool:
 
 
 def remove_iso(scope: MachineScope) -> Outcome:
-    """Once the node has joined. Trouble with that is worth an Event, but says nothing about the node's health."""
+    """Removes the ISO once the node has joined. The write that ejects it also lowers the balloon's floor.
+
+    Trouble with that is worth an Event, but says nothing about the node's health.
+    """
     if scope.record.iso is None or not dig(scope.machine, "status", "nodeRef"):
         return None
     try:
@@ -97,10 +99,10 @@ def _eject_and_delete(scope: MachineScope) -> None:
     holder, seen = look(scope)
     if holder is not Holder.US or seen is None:
         return  # its health tells of that, and its deletion takes the ISO along
-    if drive := drive_holding(scope.record.iso.volume, seen.config):
-        changes: Changes = {drive: "none,media=cdrom"}
-        if _CAPMOX_ISO_TAG in seen.config.tags:
-            changes["tags"] = ";".join(tag for tag in seen.config.tags if tag != _CAPMOX_ISO_TAG) or None
+    config = seen.config
+    if not drive_holding(scope.record.iso.volume, config) and Act.DELETE_ISO not in scope.progress.done:
+        config = seen.vm.config(active=True)  # an eject that failed stays pending, and so looks done
+    if changes := changes_after_join(scope.record, config):
         write_config(scope, seen, changes)
     iso.delete(scope)
     scope.amend(iso=None)

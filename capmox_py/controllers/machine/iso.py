@@ -9,8 +9,10 @@ from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.identity import Identity
 from capmox_py.bootstrap.network import plan_network
 from capmox_py.bootstrap.seed import build_seed
+from capmox_py.bootstrap.support import ignored_by_talos
 from capmox_py.controllers.machine import addresses, tasks
 from capmox_py.controllers.machine.claims import Claim
+from capmox_py.controllers.machine.guest import warn_of_ignored_fields
 from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import Seen
 from capmox_py.controllers.machine.scope import MachineScope
@@ -81,6 +83,8 @@ def _build(scope: MachineScope, seen: Seen, claims: Sequence[Claim]) -> bytes:
     )
     macs = {nic.name: mac_of(nic.name, record, seen.config) for nic in spec.network.network_devices}
     dns_servers = next((z.dns_servers for z in cluster.zone_config or [] if z.zone == scope.zone), cluster.dns_servers)
+    if scope.payload.is_talos:
+        warn_of_ignored_fields(scope, "Talos", ignored_by_talos(spec.network))
     try:
         network = plan_network(spec.network, macs, addresses.for_guest(scope, claims), dns_servers)
         return build_seed(scope.payload, identity, network)

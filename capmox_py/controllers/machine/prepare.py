@@ -8,7 +8,7 @@ from capmox_py.api.placement import Binding
 from capmox_py.controllers.machine import iso, restore, tasks
 from capmox_py.controllers.machine.claims import Claim
 from capmox_py.controllers.machine.progress import Clone
-from capmox_py.controllers.machine.proof import Seen
+from capmox_py.controllers.machine.proof import Seen, prove
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.wanted import allocates_disks, changes_for, drive_holding
 from capmox_py.controllers.machine.writes import Act
@@ -40,7 +40,7 @@ def recover_from_start(scope: MachineScope) -> None:
     """Deals with the failed starts that need no admin."""
     progress = scope.progress
     for failure in [failure for failure in progress.failures if failure[0] is Act.START]:
-        if is_already_running(failure[2].exit_status) or _unbind(scope, missing_numa_node(failure[2].exit_status)):
+        if is_already_running(failure[2].exit_status) or _rebind(scope, missing_numa_node(failure[2].exit_status)):
             progress.failures.remove(failure)
 
 
@@ -48,6 +48,7 @@ def check_unlocked(seen: Seen) -> None:
     if lock := seen.config.lock:
         vmid, host = seen.vm.vmid, seen.vm.host
         advice = f"if no task is at work on it, run `qm unlock {vmid}` as root on {host}"
+        advice = "it is hibernated, so resume it" if seen.config.is_hibernated else advice
         raise Trouble("VMLocked", f"VM {vmid} is locked ({lock}); {advice}")
 
 
@@ -130,22 +131,28 @@ def _configure(scope: MachineScope, seen: Seen) -> None:
         write_config(scope, seen, changes)
 
 
-def _unbind(scope: MachineScope, missing_node: int | None) -> bool:
-    """Without a binding of ours, the missing node is in one that came from the template."""
+def _rebind(scope: MachineScope, missing_node: int | None) -> bool:
+    """Returns whether the VM got a binding that does without the NUMA node that its host lacks."""
     placement, hints = scope.record.placement, scope.request.numa
-    if missing_node is None or (placement.numa and not placement.numa.nodes):
+    if missing_node is None:
         return False
-    if placement.numa:
+    # With hugepages and no binding, Proxmox puts each socket on the host's node of the same number.
+    needs_binding = placement.size.sockets > missing_node > 0 and "hugepages" in prove(scope).config.options
+    binding = Binding(nodes=list(range(missing_node)) if needs_binding else [])
+    if placement.numa and placement.numa.nodes == binding.nodes:
+        return False
+    is_ours = bool(placement.numa and placement.numa.nodes)  # or the template named the missing node
+    if is_ours:
         scope.session.inventory_cache.correct_numa_nodes(placement.host, max(missing_node, 1))
     # On a host with one NUMA node, an unbound VM is as aligned as any policy can ask.
-    may_unbind = not placement.numa or hints.policy in ("none", "best-effort") or missing_node <= 1
+    may_rebind = not is_ours or hints.policy in ("none", "best-effort") or missing_node <= 1
     outcome = f"and policy {hints.policy} lets no VM start unbound: delete the Machine"
-    if may_unbind:
-        scope.amend(placement=placement.model_copy(update={"numa": Binding(nodes=[])}))
-        outcome = "so the VM starts unbound"
+    if may_rebind:
+        scope.amend(placement=placement.model_copy(update={"numa": binding}))
+        outcome = "so the VM takes its hugepages from the nodes below" if needs_binding else "so the VM starts unbound"
     message = (
         f"{placement.host} has no NUMA node {missing_node}, {outcome}; "
         "`capmox-py discover` prints the hosts' real topology"
     )
     scope.context.events.warning(scope.obj, "NumaNodeMissing", message)
-    return may_unbind
+    return may_rebind

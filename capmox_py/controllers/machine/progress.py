@@ -51,7 +51,7 @@ class Progress:
     setback: Setback | None = None
     probe: Pending[Any] | None = None  # a question to the guest
     agent_answers: bool = False
-    cloud_init_is_done: bool = False
+    is_past_bootstrap: bool = False
     step: tuple[str, float] = ("", 0)  # the reason that it waits for, and since when
     off_at: float | None = None  # when the VM was known to be off, unless we have started it since
     shutdown_at: float | None = None
@@ -60,6 +60,8 @@ class Progress:
     uptime_seconds: int = 0  # as last listed
     vm_name: str | None = None  # as last read, since an admin may rename a VM
     is_unwell: bool = False
+    macs: dict[str, str] = field(default_factory=dict)  # by NIC, as last read for the sake of DHCP
+    leases_due_at: float | None = None
 
     def take_in_tasks(self) -> None:
         for act, task, end in self.writes.collect():
@@ -87,7 +89,7 @@ class Progress:
 
     def start_afresh(self) -> None:
         """For a new placement: nothing that was done for an earlier one counts."""
-        self.clone, self.host, self.agent_answers, self.cloud_init_is_done = Clone.NONE, None, False, False
+        self.clone, self.host, self.agent_answers, self.is_past_bootstrap = Clone.NONE, None, False, False
         self.done.clear()
 
     def drop_probe(self) -> None:

@@ -9,7 +9,7 @@ from capmox_py.api import names
 from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
 from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.machine import clone, health, proof, tasks
+from capmox_py.controllers.machine import clone, dhcp, health, proof, tasks
 from capmox_py.controllers.machine.adopt import NothingOfOurs, take_over
 from capmox_py.controllers.machine.authors import STAMP_ANNOTATION, Author
 from capmox_py.controllers.machine.claims import owned_claims
@@ -185,12 +185,13 @@ def _run(scope: MachineScope) -> Wait:
         if not scope.record.seal and not health.is_on_offline_host(scope):
             proof.seal(scope)
         outcomes = [health.check_health(scope), health.remove_iso(scope)]
+        next_lease = dhcp.follow_leases(scope)
     except ProxmoxError as error:
         # That we cannot ask says nothing of the VM, and must not set a MachineHealthCheck on a whole cluster.
         log.debug("cannot check the VM", cause=str(error))
         return Wait(then=Backoff())
     timers = [outcome for outcome in outcomes if isinstance(outcome, Again)]
-    return Wait(PROVISIONED, then=min(timers, key=lambda timer: timer.seconds) if timers else outcomes[1])
+    return Wait(PROVISIONED, then=min(timers, key=lambda timer: timer.seconds) if timers else outcomes[1] or next_lease)
 
 
 def _delete(scope: MachineScope) -> Outcome:

@@ -6,6 +6,7 @@ import structlog
 
 from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
+from capmox_py.bootstrap.identity import hostname_of
 from capmox_py.controllers.machine import addresses, guest, tasks
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
@@ -14,6 +15,7 @@ from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Object, dig, is_deleting
+from capmox_py.proxmox.errors import ProxmoxError
 
 PROVISIONED = "Provisioned"
 
@@ -84,9 +86,10 @@ def _fields(scope: MachineScope, record: Record | None) -> Object:
         return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
     placement, running = record.placement, scope.progress.writes.running
     last_known = scope.progress.host or dig(scope.obj, "status", "proxmoxNode")
+    host = (last_known if record.provisioned else None) or placement.host
     fields = {
-        "proxmoxNode": (last_known if record.provisioned else None) or placement.host,
-        "failureDomain": placement.failure_domain,
+        "proxmoxNode": host,
+        "failureDomain": placement.failure_domain if host == placement.host else _domain_of(scope, host),
         "numaNodes": (placement.numa.nodes if placement.numa else None) or None,
         "size": _size(placement.size),
         "vmStatus": "ready" if record.provisioned else "pending",
@@ -96,6 +99,16 @@ def _fields(scope: MachineScope, record: Record | None) -> Object:
         **_addresses(record),
     }
     return fields | ({"initialization": {"provisioned": True}} if record.provisioned else {})
+
+
+def _domain_of(scope: MachineScope, host: str) -> str | None:
+    """Returns the failure domain of a host that the VM has moved to. The record keeps the one that chose its pools."""
+    try:
+        key = scope.proxmox_cluster.spec.failure_domain_key
+        view = scope.session.datacenter.snapshot(scope.session.inventory_cache).host(host) if key else None
+    except (Wait, ProxmoxError):
+        return str(dig(scope.obj, "status", "failureDomain", default="")) or None
+    return (view.labels.get(key) or None) if view and key else None
 
 
 def _size(size: Size) -> Object:
@@ -115,7 +128,7 @@ def _addresses(record: Record) -> Object:
     ips = dict.fromkeys(ip for nic, ips in record.addresses.items() if nic != DEFAULT_POOLS for ip in ips)
     return {
         "addresses": [
-            {"type": "Hostname", "address": record.name},
+            {"type": "Hostname", "address": hostname_of(record.name)},
             *({"type": "InternalIP", "address": a} for a in ips),
         ],
         "ipAddresses": [_by_family(nic, ips) for nic, ips in record.addresses.items() if ips] or None,

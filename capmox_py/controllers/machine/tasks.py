@@ -8,7 +8,7 @@ from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.machine.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again, Outcome
-from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.proxmox.errors import ProxmoxError, ha_resource_in_error
 from capmox_py.proxmox.tasks import Task, TaskEnd
 
 CLONING, CONFIGURING, STARTING, DELETING, SETTLING = "Cloning", "Configuring", "Starting", "Deleting", "Settling"
@@ -28,7 +28,7 @@ _STEPS = {
 }
 _VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy")
 _HA_TASKS = ("hastart", "hastop", "hamigrate")
-_VAGUE_EXITS = ("migration aborted", "migration problems", "QEMU exited with code")
+_VAGUE_EXITS = ("migration aborted", "migration problems", "QEMU exited with code", "command 'ha-manager")
 _ERROR_LINE = re.compile(r"(?:ERROR: |(?=can't migrate))(.+)")  # what bars a migration is in an unmarked line
 _LOG_LINES = 4
 
@@ -113,6 +113,8 @@ def _cause(scope: MachineScope, task: Task, end: TaskEnd) -> str:
     if any(vague in end.exit_status for vague in _VAGUE_EXITS):
         with suppress(ProxmoxError):
             lines = [line for line in scope.session.client.task_log(task) if not line.startswith("TASK ")]
+            if resource := ha_resource_in_error(lines):
+                return f"HA has {resource} in its error state; run `ha-manager set {resource} --state disabled` as root"
             errors = [found[1] for line in lines if "duration" not in line and (found := _ERROR_LINE.search(line))]
             return "; ".join([end.exit_status, *(errors or lines)[-_LOG_LINES:]])
     return end.exit_status

@@ -22,8 +22,11 @@ _TOO_SMALL_TO_BOOT_BYTES, _TOO_LARGE_FOR_A_SEED_BYTES = 1 << 20, 32 << 20
 
 def changes_for(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
     """Empty once the VM is as it should be. Raises ValueError for a spec that cannot be written."""
+    size = record.placement.size
     wanted: Changes = {
         **vm_options(record.placement, spec, config),
+        # A VM starts at its floor, and the kubelet registers what it finds. So the floor comes after the join.
+        **({"balloon": size.memory_mib} if size.balloon_mib else {}),
         **{nic.name: _nic(nic, mac_of(nic.name, record, config), config) for nic in spec.network.network_devices},
         **_seed_drives(record, spec, config),
         **_new_disks(record, spec, config),
