@@ -26,7 +26,7 @@ def reconcile_host(context: Context, key: Key) -> None:
 
 
 def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | None:
-    """None while there is nothing to go by, as just after a start."""
+    """Returns the host's condition and figures, or None until a connection is up, as just after a start."""
     sessions, rival = context.connections.sessions(), None
     for session in sessions:
         snapshot = session.datacenter.snapshot(session.inventory_cache)

@@ -11,7 +11,7 @@ from capmox_py.proxmox.errors import ProxmoxError, Unauthorized, Untrusted
 
 
 def check(credentials: Credentials) -> tuple[list[Finding], Credentials | None]:
-    """Also the credentials with only a URL that works, if one does."""
+    """Returns the findings, and the credentials narrowed to the first URL that works, if one does."""
     findings: list[Finding] = []
     first: tuple[Credentials, str] | None = None
     for urls in _as_written(credentials.urls):

@@ -139,7 +139,7 @@ def _cluster_of(manifest: Manifest, catalog: Catalog) -> ProxmoxClusterSpec | No
 
 
 def _secret(live: Live, key: Key) -> dict[str, bytes]:
-    """Empty if it is missing or we may not read it. The differences that depend on it are then taken to apply."""
+    """Returns a Secret's data. If it cannot be read, that is empty, and the differences that depend on it apply."""
     with suppress(Forbidden):
         return live.secret(key) or {}
     return {}

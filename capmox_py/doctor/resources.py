@@ -78,7 +78,7 @@ def _template(template: Guest, snapshot: Snapshot, request: Request) -> Finding:
 
 
 def _sources(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
-    """Only a warning, since a machine template may be unused, or be meant for another datacenter."""
+    """Warns of machine templates whose template VM is missing. They may be unused, or meant for another datacenter."""
     for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
         spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
         try:

@@ -168,12 +168,12 @@ class Datacenter:
 
 
 def _is_only_locked_or_unlocked(before: Guest, after: Guest) -> bool:
-    """A nightly backup does that to every guest in turn. Only the end of a clone brings a new size with it."""
+    """Tells a change that frees no room, as a nightly backup makes. Only a clone's end brings a new size along."""
     return before.lock not in (after.lock, "clone") and replace(before, lock=after.lock) == after
 
 
 def _storage_levels(listing: Listing) -> dict[tuple[str, str], object]:
-    """In whole GiB: a storage in use is never the same twice to the byte."""
+    """Returns each storage's state, in whole GiB, since one in use is never the same twice to the byte."""
     return {
         key: (storage.active, storage.content, storage.total_bytes >> 30, storage.used_bytes >> 30)
         for key, storage in listing.storages.items()

@@ -97,7 +97,7 @@ def _single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> G
 
 
 def _replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
-    """None if its machines are another provider's, or are counted with its MachineDeployment."""
+    """Returns the group's machines, unless they are another provider's or are counted with its MachineDeployment."""
     spec, name = manifest.read(core.Replicated).spec, manifest.key.name
     found, is_control_plane = template_reference(manifest.obj), core.is_control_plane(manifest.obj)
     reference = core.Reference.model_validate(found) if found else None  # a hosted control plane has none
@@ -158,7 +158,7 @@ def _group(
 
 
 def _templates_named(value: Any, manifest: Manifest) -> Iterator[Key]:
-    """Wherever a kind keeps its references; a ClusterClass has them at several depths."""
+    """Yields the machine templates that are referred to, at any depth, as a ClusterClass needs."""
     if isinstance(value, dict) and value.get("kind") == _TEMPLATE and "name" in value:
         yield Key(str(value.get("namespace") or manifest.key.namespace), str(value["name"]))
     elif isinstance(value, dict | list):

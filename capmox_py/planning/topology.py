@@ -28,7 +28,7 @@ _MEASURED = "# All from numactl; nothing is estimated.\n"
 
 
 def from_reports(client: Client, wanted: list[str]) -> tuple[list[str], list[str]]:
-    """The manifests, and why some hosts have none. One host at a time: a report keeps a worker of Proxmox busy."""
+    """Returns the manifests, and why some hosts have none. Hosts are asked in turn, since a report is costly."""
     hosts = client.listing().hosts
     if unknown := [name for name in wanted if name not in hosts]:
         raise InputError(f"there is no host {', '.join(unknown)}; Proxmox lists {', '.join(sorted(hosts))}")

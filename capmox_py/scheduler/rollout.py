@@ -20,7 +20,7 @@ class Rollout:
     oldest: Mapping[str, str]  # see `oldest_outdated`
 
     def next_in_line(self, candidates: list[HostView], key: str) -> list[HostView]:
-        """Those in the domain of `key` that has the fewest siblings, and then the oldest outdated one."""
+        """Returns the candidates in the domain with the fewest siblings. The oldest outdated sibling breaks a tie."""
         counts: Counter[str | None] = Counter()
         ages: dict[str | None, str] = {}
         for host in self.hosts:

@@ -9,7 +9,7 @@ from capmox_py.scheduler.snapshot import Snapshot
 
 
 def find_templates(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> list[Guest]:
-    """At least one, and at most one on each host, sorted by host. Raises Unplaceable otherwise."""
+    """Returns the template's copies, sorted by host. Raises Unplaceable if there is none, or a host has two."""
     if machine.template_selector:
         return _by_tags(machine.template_selector, snapshot)
     if machine.template_id is None:

@@ -8,7 +8,7 @@ from capmox_py.planning.manifests.objects import Manifest
 
 
 def cluster_name(manifest: Manifest, catalog: Catalog) -> str | None:
-    """None if nothing says so, as for a machine template that was never applied."""
+    """Returns the name of the object's Cluster. A machine template that was never applied has none."""
     obj = manifest.obj
     owners = (owner["name"] for owner in owners_of(obj) if owner["kind"] == "Cluster")
     users = (
@@ -24,7 +24,7 @@ def cluster_name(manifest: Manifest, catalog: Catalog) -> str | None:
 
 
 def proxmox_cluster(manifest: Manifest, name: str | None, catalog: Catalog) -> Manifest | None:
-    """Where no Cluster points the way, the only candidate is taken. None if there is no candidate at all."""
+    """Returns the ProxmoxCluster that the object's Cluster names, else the only candidate, else None."""
     namespace = manifest.key.namespace
     cluster = catalog.of("Cluster").get(Key(namespace, name or ""))
     if cluster and (reference := cluster.read(core.Cluster).spec.infrastructure_ref):

@@ -62,7 +62,7 @@ def name_of(path: Path) -> str:
 
 
 def read_documents(path: Path, notify: Notify) -> list[Any]:
-    """An empty document is None."""
+    """Returns the file's documents. An empty one is None."""
     data = read_bytes(path)
     try:
         _check_limits(data)

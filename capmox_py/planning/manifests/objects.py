@@ -54,7 +54,7 @@ class Manifest:
 
 
 def read_manifests(paths: Iterable[Path], notify: Notify) -> list[Manifest]:
-    """In file order, with our kinds at v1alpha2. Kinds that play no part in placement are left out."""
+    """Returns the objects that play a part in placement, in file order, with our kinds converted to v1alpha2."""
     found = (
         Manifest(name_of(file), obj)
         for path in paths
