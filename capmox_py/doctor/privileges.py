@@ -22,7 +22,7 @@ _PLAIN_BRIDGES = "/sdn/zones/localnetwork"
 
 
 @dataclass(frozen=True)
-class _Need:
+class Need:
     role: str  # the name for a role that grants it
     purpose: str
     privileges: Sequence[str]
@@ -31,47 +31,64 @@ class _Need:
 
 
 def check(client: Client, held: Permissions, snapshot: Snapshot) -> Iterator[Finding]:
-    is_pve_8 = client.version().startswith("8.")
-    pools = [] if held.allows_below("VM.Allocate", "/vms") else _where(held, "VM.Allocate", "/pool/")
-    for need in (*_to_look(snapshot), *_on_vms(pools or ["/vms/"], is_pve_8), *_to_clone(held, snapshot)):
+    for need in needs(held, snapshot, is_pve_8=client.version().startswith("8.")):
         yield _judge(need, held, client.credentials.login)
-    if pools:
+    if pools := _pools(held):
         names = " or ".join(path.removeprefix("/pool/") for path in pools)
         yield Finding("privileges", "warn", "VMs can be made only in a pool", f"give every machine `pool: {names}`")
 
 
-def _to_look(snapshot: Snapshot) -> Iterator[_Need]:
+def needs(held: Permissions, snapshot: Snapshot, *, is_pve_8: bool) -> list[Need]:
+    """Returns all that the controller's login needs in this datacenter."""
+    vms = _pools(held) or ["/vms/"]
+    return [*_to_look(snapshot), *_on_vms(vms, is_pve_8), _for_cloud_images(vms, snapshot), *_to_clone(held, snapshot)]
+
+
+def _pools(held: Permissions) -> list[str]:
+    """Returns the pools in which the login may make VMs, unless it may do so anywhere."""
+    return [] if held.allows_below("VM.Allocate", "/vms") else _where(held, "VM.Allocate", "/pool/")
+
+
+def _to_look(snapshot: Snapshot) -> Iterator[Need]:
     hosts = [f"/nodes/{host.name}" for host in snapshot.hosts()]
-    yield _Need("hosts", "see a host's size", ["Sys.Audit"], hosts)
-    yield _Need("datacenter", "read the name that a ProxmoxHost's `datacenter` matches", ["Sys.Audit"], ["/"], "warn")
-    yield _Need("guests", "charge other people's guests to their hosts", ["VM.Audit"], ["/vms/"], "warn")
-    yield _Need("storages", "avoid storages that are absent or full", ["Datastore.Audit"], ["/storage/"], "warn")
+    yield Need("hosts", "see a host's size", ["Sys.Audit"], hosts)
+    yield Need("datacenter", "read the name that a ProxmoxHost's `datacenter` matches", ["Sys.Audit"], ["/"], "warn")
+    yield Need("guests", "charge other people's guests to their hosts", ["VM.Audit"], ["/vms/"], "warn")
+    yield Need("storages", "avoid storages that are absent or full", ["Datastore.Audit"], ["/storage/"], "warn")
 
 
-def _on_vms(paths: list[str], is_pve_8: bool) -> Iterator[_Need]:
+def _on_vms(paths: list[str], is_pve_8: bool) -> Iterator[Need]:
     agent = _AGENT_IN_8 if is_pve_8 else _AGENT_IN_9
-    yield _Need("vms", "make, configure, start and delete VMs", _MANAGE, paths)
-    yield _Need("agent", "ask the guest agent, unless checks.skipQemuGuestAgent is set", agent, paths)
-    yield _Need("migrate", "use a template on another host's local storage", ["VM.Migrate"], paths, "warn")
-    yield _Need("hardware", "add PCI devices, or turn memory hotplug off", ["VM.Config.HWType"], paths, "warn")
+    yield Need("vms", "make, configure, start and delete VMs", _MANAGE, paths)
+    yield Need("agent", "ask the guest agent, unless checks.skipQemuGuestAgent is set", agent, paths)
+    yield Need("migrate", "use a template on another host's local storage", ["VM.Migrate"], paths, "warn")
+    yield Need("hardware", "add PCI devices, or turn memory hotplug off", ["VM.Config.HWType"], paths, "warn")
 
 
-def _to_clone(held: Permissions, snapshot: Snapshot) -> Iterator[_Need]:
+def _for_cloud_images(paths: list[str], snapshot: Snapshot) -> Need:
+    """Without this privilege no machine can be made if every template has a cloud-init drive."""
+    configs = [snapshot.inventory.configs.get(template.vmid) for template in snapshot.templates]
+    have_one = [bool(config and any(drive.is_cloud_init for drive in config.drives.values())) for config in configs]
+    lacking: Status = "fail" if have_one and all(have_one) else "warn"
+    return Need("cloudinit", "remove a template's cloud-init drive", ["VM.Config.Cloudinit"], paths, lacking)
+
+
+def _to_clone(held: Permissions, snapshot: Snapshot) -> Iterator[Need]:
     """What the login cannot see, it may still have a grant on, as on the disk storage of CAPMOX's guide."""
     templates = sorted(f"/vms/{template.vmid}" for template in snapshot.templates)
-    yield _Need("clone", "clone a template", ["VM.Clone"], templates or ["/vms/"])
+    yield Need("clone", "clone a template", ["VM.Clone"], templates or ["/vms/"])
 
     storages = snapshot.inventory.listing.storages.values()
     seen = {f"/storage/{each.name}" for each in storages}
     hidden = [path for path in _where(held, "Datastore.AllocateSpace", "/storage/") if path not in seen]
     for_disks = sorted({f"/storage/{each.name}" for each in storages if "images" in each.content}) + hidden
-    yield _Need("disks", "allocate disks", ["Datastore.AllocateSpace"], for_disks or ["/storage/"])
+    yield Need("disks", "allocate disks", ["Datastore.AllocateSpace"], for_disks or ["/storage/"])
     for_isos = sorted({f"/storage/{each.name}" for each in storages if "iso" in each.content})
-    yield _Need("isos", "upload and delete bootstrap ISOs", _ISOS, for_isos or ["/storage/local"])
+    yield Need("isos", "upload and delete bootstrap ISOs", _ISOS, for_isos or ["/storage/local"])
 
-    yield _Need("network", "plug NICs into a bridge", ["SDN.Use"], _bridges(held, snapshot) or ["/sdn/zones/"])
+    yield Need("network", "plug NICs into a bridge", ["SDN.Use"], _bridges(held, snapshot) or ["/sdn/zones/"])
     mappings = _where(held, "Mapping.Use", "/mapping/pci/") or ["/mapping/pci/"]
-    yield _Need("pci", "pass PCI devices through", ["Mapping.Use"], mappings, "note")
+    yield Need("pci", "pass PCI devices through", ["Mapping.Use"], mappings, "note")
 
 
 def _bridges(held: Permissions, snapshot: Snapshot) -> list[str]:
@@ -92,7 +109,7 @@ def _where(held: Permissions, privilege: str, prefix: str) -> list[str]:
     return sorted(path for path in held.granted if path.startswith(prefix) and held.allows(privilege, path))
 
 
-def _judge(need: _Need, held: Permissions, login: str) -> Finding:
+def _judge(need: Need, held: Permissions, login: str) -> Finding:
     missing = {path: absent for path in need.paths if (absent := _absent(need.privileges, path, held))}
     if not missing:
         return Finding("privileges", "ok", f"{listed(need.privileges)} on {_shown(need.paths)}, to {need.purpose}")

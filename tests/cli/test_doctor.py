@@ -56,6 +56,18 @@ def test_granting_one_privilege_takes_no_inherited_one_away(pve, privilege):
     assert doctor(pve.add_token("capi@pve!t", obey(findings, acl)), "fail") == (0, [])
 
 
+def test_the_privilege_to_remove_a_cloud_init_drive_is_a_must_once_every_template_has_one():
+    with a_simulator() as pve:
+        env = pve.add_token("capi@pve!t", {"/": PRIVILEGES[9] - {"VM.Config.Cloudinit"}})
+        status, findings = doctor(env, "warn")
+        assert (status, any("lacks VM.Config.Cloudinit" in finding["message"] for finding in findings)) == (0, True)
+        for vmid, guest in pve.guests().items():
+            if guest.is_template:
+                pve.edit_guest(vmid, ide2=f"tank:vm-{vmid}-cloudinit,media=cdrom")
+        status, [finding] = doctor(env, "fail")
+    assert (status, "lacks VM.Config.Cloudinit" in finding["message"]) == (1, True)
+
+
 def test_a_token_scoped_to_a_pool_works_with_warnings():
     acl = {
         "/": ["Sys.Audit"],
