@@ -1,28 +1,18 @@
 """A real Kubernetes API for tests that ask for one: a server for each pytest process, a namespace for each test."""
 
-import os
 import uuid
-from pathlib import Path
 
 import pytest
-import yaml
 
 from capmox_py.cli.labs.assembly import WEBHOOKS
 from capmox_py.kube.client import Client
 from capmox_py.kube.resources import NAMESPACE
-from capmox_py.lab.core import core_crds
 from capmox_py.lab.kubernetes import ApiServer
+from tests.upstream import cluster_api_crds
 
 
-def cluster_api_crds():
-    """The real ones if CAPMOX_UPSTREAM has them, in their storage versions, since nothing here converts them."""
-    if not (upstream := os.environ.get("CAPMOX_UPSTREAM")):
-        return core_crds()
-    files = [file for folder in ("capi-crds", "capi-more") for file in Path(upstream, folder).glob("*.x-k8s.io_*.yaml")]
-    real = [yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files]
-    for crd in real:
-        crd["spec"]["versions"] = [version for version in crd["spec"]["versions"] if version["storage"]]
-    return real
+def pytest_addoption(parser):
+    parser.addoption("--servers", action="store_true", help="give every `rig` real servers, to check the stepped world")
 
 
 @pytest.fixture(scope="session")

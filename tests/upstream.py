@@ -3,10 +3,13 @@
 import os
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 import pytest
 import yaml
+
+from capmox_py.lab.core import core_crds
 
 # What clusterctl itself would supply.
 _CLUSTERCTL = {"CLUSTER_NAME": "sample", "CONTROL_PLANE_MACHINE_COUNT": "3", "WORKER_MACHINE_COUNT": "3"}
@@ -18,6 +21,18 @@ def folder():
     if not os.environ.get("CAPMOX_UPSTREAM"):
         pytest.skip("CAPMOX_UPSTREAM is not set")
     return Path(os.environ["CAPMOX_UPSTREAM"])
+
+
+@cache
+def cluster_api_crds():
+    """The real ones if CAPMOX_UPSTREAM has them, in their storage versions, since nothing here converts them."""
+    if not (upstream := os.environ.get("CAPMOX_UPSTREAM")):
+        return core_crds()
+    files = [file for folder in ("capi-crds", "capi-more") for file in Path(upstream, folder).glob("*.x-k8s.io_*.yaml")]
+    real = [yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files]
+    for crd in real:
+        crd["spec"]["versions"] = [version for version in crd["spec"]["versions"] if version["storage"]]
+    return real
 
 
 def fill(text, **overrides):

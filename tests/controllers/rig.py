@@ -1,9 +1,9 @@
-"""A real API server, the stand-in for core, a simulated Proxmox and the controller, seen from outside."""
+"""A Kubernetes API, the stand-in for core, a simulated Proxmox and the controller, seen from outside."""
 
 import base64
 import json
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import yaml
@@ -16,12 +16,13 @@ from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, key_of
-from capmox_py.kube.resources import EVENT, SECRET, Resource
+from capmox_py.kube.resources import EVENT, NAMESPACE, SECRET, Resource
 from capmox_py.lab.core import Core
 from capmox_py.lab.pve import LabSpec, Simulator
 from tests.contract.schema import check_calls
 from tests.waiting import eventually
 
+RBAC = Path(__file__).parents[2] / "config" / "rbac"
 GROUP = "infrastructure.cluster.x-k8s.io"
 CONTROL_PLANE = Resource("controlplane.cluster.x-k8s.io", "v1beta2", "KubeadmControlPlane", "kubeadmcontrolplanes")
 JOIN_TOKEN = "abcdef.0123456789secret"
@@ -77,6 +78,8 @@ def without_none(mapping):
 class Rig:
     """`kube` is an admin. The controller gets `controller_kube`, which has the rights of the shipped RBAC."""
 
+    defaults = QUICK
+
     def __init__(self, kube, controller_kube, namespace):
         self.kube, self.controller_kube, self.namespace = kube, controller_kube, namespace
         self.manager = None
@@ -92,7 +95,7 @@ class Rig:
         self._cleanup.callback(self.core.stop)
         self._cleanup.callback(self.stop_controller)
         self.secret("bootstrap", value=USER_DATA, format="cloud-config")
-        self.settings = QUICK | {"environment": self.pve.env(), "namespace": self.namespace} | settings
+        self.settings = self.defaults | {"environment": self.pve.env(), "namespace": self.namespace} | settings
         if controller:
             self.start_controller()
         return self
@@ -317,6 +320,25 @@ class Rig:
                     self.kube.delete(resource, key_of(obj))
                     if obj["metadata"].get("finalizers"):
                         self.kube.patch(resource, key_of(obj), {"metadata": {"finalizers": None}})
+
+
+class SteppedRig(Rig):
+    """The same without servers, in a `World` that moves only while the test waits."""
+
+    def __init__(self, world, defaults=QUICK):
+        super().__init__(world.api.client(), world.api.client(_shipped_rules()), "test-stepped")
+        self.world, self.clock, self.defaults = world, world.clock, defaults
+        for name in ("default", self.namespace):
+            self.kube.create(NAMESPACE, {"metadata": {"name": name}})
+
+    def watch_held(self, resource):
+        """The controller hears of no change to that kind until the block ends."""
+        return self.world.watch_held(self.controller_kube, resource)
+
+
+@cache
+def _shipped_rules():
+    return [rule for obj in yaml.safe_load_all((RBAC / "manager.yaml").read_text()) for rule in obj.get("rules", ())]
 
 
 def _reference(kind, name, group=GROUP):

@@ -60,18 +60,20 @@ def test_numa_costs_one_call_for_each_foreign_vm_which_the_next_machine_shares(r
     assert [asked[stranger["vmid"]] for stranger in strangers] == [1] * 10
 
 
-@pytest.mark.parametrize("timing", [{}, SLOW], ids=["at once", "every step is reported"])
-def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(rig, timing):
-    kubernetes_writes = rig.count_kubernetes_writes()
-    rig.start()
-    rig.cluster()
-    rig.joined(rig.machine("first"))
-    rest(rig)
-    rig.pve.set_timing(**timing)
+@pytest.mark.parametrize(("timing", "own_writes"), [({}, 6), (SLOW, 10)], ids=["at once", "every step is reported"])
+def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(stepped, timing, own_writes):
+    kubernetes_writes = stepped.count_kubernetes_writes()
+    stepped.start()
+    stepped.cluster()
+    stepped.joined(stepped.machine("first"))
+    rest(stepped)
+    stepped.pve.set_timing(**timing)
     kubernetes_writes.clear()
 
-    rig.joined(rig.machine())
-    assert 0 < len(kubernetes_writes) <= 12, kubernetes_writes
+    stepped.joined(stepped.machine())
+    rest(stepped)
+    assert Counter(kubernetes_writes) == {"ProxmoxMachine": own_writes, "IPAddressClaim": 1, "ProxmoxCluster": 1}
+    assert len(kubernetes_writes) <= 12
 
 
 def test_idle_and_waiting_machines_cost_only_the_listing_also_after_a_restart(rig):
@@ -111,6 +113,7 @@ def test_a_backup_of_a_foreign_vm_wakes_no_waiting_machine(rig):
     assert reconciles(rig) == before
 
 
+@pytest.mark.servers
 def test_a_burst_leaves_one_of_a_hosts_three_api_workers_free(rig):
     rig.start(a_lab(hosts=2), clones_per_storage=10)
     rig.pve.set_timing(boot=1, agent_ping=0.2)

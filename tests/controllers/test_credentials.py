@@ -26,6 +26,7 @@ POOL_SCOPED = {  # the least that CAPMOX's guide asks for
 }
 
 
+@pytest.mark.servers
 def test_each_mistake_in_a_secret_is_named_and_the_right_one_heals(rig):
     rig.start(environment={})
     rig.cluster()

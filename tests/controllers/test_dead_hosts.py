@@ -104,6 +104,7 @@ def test_a_host_without_quorum_is_not_believed_that_the_others_are_down(rig):
     assert rig.condition()["status"] == "True"
 
 
+@pytest.mark.servers
 def test_a_host_that_hangs_does_not_use_up_the_workers(rig):
     rig.start(concurrency=3)
     rig.cluster()
@@ -125,7 +126,7 @@ def test_a_host_that_hangs_does_not_use_up_the_workers(rig):
         rig.gone(name)
 
 
-@pytest.mark.parametrize("reply", ["arrives", "is lost"])
+@pytest.mark.parametrize("reply", ["arrives", pytest.param("is lost", marks=pytest.mark.servers)])
 def test_the_next_url_takes_over_when_the_first_host_dies(rig, reply):
     rig.start(controller=False)
     urls = f"{rig.pve.url_of('pve3')},{rig.pve.url_of('pve2')}"

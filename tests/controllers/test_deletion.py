@@ -223,7 +223,9 @@ def test_a_guest_that_ignores_the_request_to_shut_down_is_stopped_when_the_time_
     assert destroy.at - request.at >= 1
 
 
-@pytest.mark.parametrize("first", ["Machine", "Cluster", "every object", "namespace"])
+@pytest.mark.parametrize(
+    "first", ["Machine", "Cluster", "every object", pytest.param("namespace", marks=pytest.mark.servers)]
+)
 def test_the_credentials_outlive_the_last_machine(rig, first):
     rig.start(environment={})
     rig.core.hold_nodes()

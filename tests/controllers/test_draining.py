@@ -1,5 +1,7 @@
 """A NoExecute taint has Cluster API replace a host's machines."""
 
+import pytest
+
 from capmox_py.api import names
 from capmox_py.controllers.cache import PROXMOX_HOST
 from capmox_py.kube import capi
@@ -29,6 +31,7 @@ def requests(rig):
     return [key_of(m).name for m in rig.list(capi.MACHINE) if names.REMEDIATE_ANNOTATION in annotations_of(m)]
 
 
+@pytest.mark.servers
 def test_a_host_is_drained_one_machine_at_a_time(rig):
     rig.start(a_lab(hosts=2))
     rig.cluster()

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from capmox_py.api import names
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST
 from capmox_py.kube import capi
@@ -12,6 +14,7 @@ from tests.waiting import eventually
 ZONE = "topology.kubernetes.io/zone"
 
 
+@pytest.mark.servers
 def test_a_host_shows_its_state_and_charge_and_a_change_to_it_wakes_the_waiting(rig):
     rig.start(a_lab(hosts=3))
     rig.host("first", node="pve1", reservedMemoryMiB=62000)

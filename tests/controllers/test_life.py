@@ -10,6 +10,7 @@ from tests.waiting import eventually
 
 
 @pytest.mark.parametrize("version", [8, 9])
+@pytest.mark.servers
 def test_a_machine_becomes_a_running_vm_and_goes_again(rig, version):
     rig.start(a_lab(version=version))
     rig.cluster()

@@ -1,14 +1,12 @@
 """Writes whose reply is lost or that arrive late, and tasks that are slow, warn, fail or die."""
 
-import time
-
 import pytest
 
 from tests.controllers.rig import a_lab
-from tests.waiting import eventually
+from tests.waiting import eventually, now
 
 
-@pytest.mark.parametrize("how", [596, "reset"])
+@pytest.mark.parametrize("how", [596, pytest.param("reset", marks=pytest.mark.servers)])
 def test_the_reply_to_every_kind_of_write_is_lost(rig, how):
     rig.start(settle_seconds=0.2)
     writes = [("POST", "*/clone"), ("PUT", "*/resize"), ("POST", "*/upload"), ("PUT", "*/config")]
@@ -75,7 +73,7 @@ def test_a_destroy_is_not_sent_again_while_the_first_may_still_arrive(rig):
     rig.assert_nothing_left(but=[100])
 
 
-@pytest.mark.parametrize("stage", ["queued", "work", "named", "unlocked"])
+@pytest.mark.parametrize("stage", ["queued", pytest.param("work", marks=pytest.mark.servers), "named", "unlocked"])
 def test_a_clone_that_outlasts_the_settling_time_and_a_restart_is_still_the_only_one(rig, stage):
     rig.start(settle_seconds=0.1)
     held = rig.pve.faults.hold_task("qmclone", stage=stage)
@@ -112,11 +110,11 @@ def test_a_task_that_fails_is_reported_and_tried_again_at_a_growing_pace(rig, ta
     rig.cluster()
     rig.machine()
     failing.wait()
-    began = time.monotonic()
+    began = now()
 
     rig.reaches(reason, saying="no space left on device")
     failing.wait(3)
-    assert time.monotonic() - began > 0.6  # 0.25 s, then 0.5 s
+    assert now() - began > 0.6  # 0.25 s, then 0.5 s
     assert rig.condition()["reason"] == reason
     failing.release()
     rig.provisioned()

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+import pytest
+
 from capmox_py.api.record import read_record
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.kube import capi
@@ -51,6 +53,7 @@ def move(rig):
     rig.patch("c", {"spec": {"paused": False}}, capi.CLUSTER)
 
 
+@pytest.mark.servers
 def test_a_move_writes_nothing_to_proxmox_and_brings_back_addresses_charges_and_spread(rig):
     rig.start(a_lab(hosts=2))
     rig.pve.add_guest(500, "pve2", {"name": "ballast", "memory": 32768})

@@ -23,6 +23,7 @@ def provisioned_in_time(rig, name):
     return eventually(lambda: rig.condition(name).get("reason") == "Provisioned", timeout=BEFORE_A_TIMEOUT)
 
 
+@pytest.mark.servers
 def test_a_datacenter_that_hangs_holds_up_no_other(rig, hang):
     rig.start(concurrency=2, poll_seconds=600)
     other = rig.simulate(a_lab())
@@ -38,6 +39,7 @@ def test_a_datacenter_that_hangs_holds_up_no_other(rig, hang):
     assert provisioned_in_time(rig, rig.machine())
 
 
+@pytest.mark.servers
 def test_logins_that_hang_take_no_other_cluster_of_their_datacenter_down(rig, hang):
     rig.start()
     rig.cluster()
@@ -53,6 +55,7 @@ def test_logins_that_hang_take_no_other_cluster_of_their_datacenter_down(rig, ha
     assert [reason for reason, _ in rig.events("c")] == ["Provisioned"]
 
 
+@pytest.mark.servers
 def test_a_host_that_hangs_while_it_is_listed_as_online_gets_no_clone(rig):
     rig.start()
     rig.pve.set_host("pve2", "hanging")

@@ -1,10 +1,13 @@
 """Two controllers that run by mistake make no second VM, and say so."""
 
+import pytest
+
 from capmox_py.controllers.manager import Manager
 from capmox_py.controllers.settings import Settings
 from tests.waiting import eventually
 
 
+@pytest.mark.servers
 def test_two_controllers_give_each_machine_one_vm_and_each_logs_the_other(rig, logs):
     rig.start(settle_seconds=2, clones_per_storage=1)
     rig.pve.set_timing(clone=0.3)

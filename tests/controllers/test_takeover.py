@@ -47,7 +47,7 @@ def claims(rig):
     ("config", "keys"),
     [
         pytest.param({}, {}, id="just cloned"),
-        pytest.param(CONFIGURED, {"claim": "m-net0-inet"}, id="with a claim of 0.7"),
+        pytest.param(CONFIGURED, {"claim": "m-net0-inet"}, id="with a claim of 0.7", marks=pytest.mark.servers),
         pytest.param(CONFIGURED, {"claim": "m-net0-00-inet", "has_iso": True}, id="with its ISO uploaded"),
         pytest.param(CONFIGURED, {"status": {"initialization": {"provisioned": True}}}, id="wrongly reported as done"),
     ],

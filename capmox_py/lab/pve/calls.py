@@ -23,7 +23,7 @@ class Call:
     """The host that the path names, else the one that took the request."""
     status: int | None = None
     """What the client saw: None before the answer, and if the connection was reset."""
-    at: float = field(default_factory=time.monotonic)
+    at: float = field(default_factory=lambda: time.monotonic())
 
     def matches(self, method: str, path: str) -> bool:
         """`method` is like `POST`, `PUT|POST`, `WRITE` or `*`; `path` is a glob for the path, or the route."""
@@ -44,7 +44,7 @@ class Write:
     """clone, undo-clone, config, resize, start, resume, shutdown, stop, migrate, destroy, ha, pool or exec."""
     caller: str
     """A token's or user's id, or `admin` for what was done through the simulator's own methods."""
-    at: float = field(default_factory=time.monotonic)
+    at: float = field(default_factory=lambda: time.monotonic())
 
 
 class Calls:
