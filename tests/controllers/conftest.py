@@ -9,7 +9,7 @@ from capmox_py.kube.client import Client
 from capmox_py.kube.objects import group_of
 from capmox_py.kube.resources import NAMESPACE, Resource
 from tests.controllers.rig import JOIN_TOKEN, RBAC, Rig, SteppedRig
-from tests.stepped.world import stepped_world
+from tests.stepped.world import stepped_world, wants_servers
 
 ACCOUNT = "capmox-py-system", "capmox-py-manager"
 
@@ -49,7 +49,7 @@ def logs():
 @pytest.fixture
 def rig(request, logs):
     """In this folder it is stepped, unless the test is marked `servers`. Elsewhere it has real servers."""
-    if has_servers(request):
+    if wants_servers(request.node) or request.path.parent != Path(__file__).parent:
         kube, kubeconfig, namespace = map(request.getfixturevalue, ("kube", "controller_kubeconfig", "namespace"))
         with closing(Client.connect(kubeconfig, strict=True)) as client, closing(Rig(kube, client, namespace)) as rig:
             yield rig
@@ -63,8 +63,3 @@ def stepped(logs):
     """A rig that is always stepped. It has the shipped settings, so its waits are ten times as patient."""
     with stepped_world(patience=10) as world, closing(SteppedRig(world, defaults={})) as rig:
         yield rig
-
-
-def has_servers(request):
-    is_asked = request.config.getoption("--servers") or request.node.get_closest_marker("servers")
-    return is_asked or "api_server" in request.fixturenames or request.path.parent != Path(__file__).parent

@@ -16,10 +16,11 @@ from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, key_of
-from capmox_py.kube.resources import EVENT, NAMESPACE, SECRET, Resource
+from capmox_py.kube.resources import EVENT, SECRET, Resource
 from capmox_py.lab.core import Core
 from capmox_py.lab.pve import LabSpec, Simulator
 from tests.contract.schema import check_calls
+from tests.stepped.kubernetes import TEST_NAMESPACE
 from tests.waiting import eventually
 
 RBAC = Path(__file__).parents[2] / "config" / "rbac"
@@ -326,10 +327,8 @@ class SteppedRig(Rig):
     """The same without servers, in a `World` that moves only while the test waits."""
 
     def __init__(self, world, defaults=QUICK):
-        super().__init__(world.api.client(), world.api.client(_shipped_rules()), "test-stepped")
+        super().__init__(world.api.client(), world.api.client(_shipped_rules()), TEST_NAMESPACE)
         self.world, self.clock, self.defaults = world, world.clock, defaults
-        for name in ("default", self.namespace):
-            self.kube.create(NAMESPACE, {"metadata": {"name": name}})
 
     def watch_held(self, resource):
         """The controller hears of no change to that kind until the block ends."""

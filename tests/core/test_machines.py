@@ -1,5 +1,7 @@
 import base64
 
+import pytest
+
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import annotations_of, dig, is_deleting, key_of, labels_of, owners_of
@@ -14,6 +16,7 @@ def names(objects):
     return {key_of(obj).name for obj in objects}
 
 
+@pytest.mark.servers
 def test_a_cluster_comes_up_and_goes_down_in_order(world):
     world.core.hold_nodes()
     world.add_deployment(2)

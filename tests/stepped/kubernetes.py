@@ -17,7 +17,9 @@ from capmox_py.kube.client import Client
 from capmox_py.kube.errors import error_for
 from capmox_py.kube.objects import Key, dig, finalizers_of, is_deleting, key_of, labels_of, owners_of, timestamp
 from capmox_py.kube.resources import NAMESPACE, SECRET
-from tests.stepped.schemas import conform, served_kinds, validate
+from tests.stepped.schemas import conform, kind_of, served_kinds, validate
+
+TEST_NAMESPACE = "test-stepped"
 
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?"
@@ -38,6 +40,11 @@ class Api:
         self._metadata = {}  # by UID, with the resource
         self._version = 1
         self._may_have_garbage = False
+        for name in ("default", TEST_NAMESPACE):
+            self.client().create(NAMESPACE, {"metadata": {"name": name}})
+
+    def install(self, crds):
+        self.kinds |= {(kind.resource.group, kind.resource.plural): kind for kind in map(kind_of, crds)}
 
     def client(self, rules=None):
         """Returns a strict client with the rights of those RBAC rules, or else an admin's."""
@@ -128,7 +135,7 @@ class Api:
         resource, before = kind.resource, old["metadata"]
         if new["metadata"].get("resourceVersion", before["resourceVersion"]) != before["resourceVersion"]:
             raise error_for(409, f'Operation cannot be fulfilled on {resource} "{before["name"]}": it was modified')
-        if subresource:
+        if subresource == "status":  # a patch of `scale` is one of spec.replicas
             new = _with(old, "status", new)
         elif kind.has_status:
             new = _with(new, "status", old)

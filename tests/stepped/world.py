@@ -196,6 +196,11 @@ def stepped_world(patience=1):
         random.setstate(state)
 
 
+def wants_servers(test):
+    is_asked = test.config.getoption("--servers") or test.get_closest_marker("servers")
+    return bool(is_asked) or "api_server" in test.fixturenames
+
+
 def _replace_time(clock, patch):
     class ManualDatetime(datetime):
         @classmethod
