@@ -1,5 +1,6 @@
 """A real Kubernetes API for tests that ask for one: a server for each pytest process, a namespace for each test."""
 
+import gc
 import uuid
 
 import pytest
@@ -13,6 +14,10 @@ from tests.upstream import cluster_api_crds
 
 def pytest_addoption(parser):
     parser.addoption("--servers", action="store_true", help="give every `rig` real servers, to check the stepped world")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported stays, and need not be searched for garbage
 
 
 @pytest.fixture(scope="session")

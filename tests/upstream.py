@@ -49,7 +49,7 @@ def fill(text, **overrides):
 
 def objects(path, **overrides):
     """The objects of one file, such as `capmox-templates/cluster-template.yaml`, with its variables filled in."""
-    return [obj for obj in yaml.safe_load_all(fill((folder() / path).read_text(), **overrides)) if obj]
+    return [obj for obj in yaml.load_all(fill((folder() / path).read_text(), **overrides), yaml.CSafeLoader) if obj]
 
 
 def proxmox_objects(**overrides):
