@@ -20,27 +20,32 @@ def plan(
     """Show where the machines of these manifests would go, and why.
 
     It runs the controller's own scheduler and changes nothing. The exit status is 1 if a machine would have to wait.
+    With --kubeconfig and no files, it shows the live machines that wait.
 
     \b
     Examples:
       capmox-py plan -f cluster.yaml hosts.yaml --explain
       clusterctl generate cluster demo | capmox-py plan -f -
       capmox-py plan -f more-workers.yaml --kubeconfig ~/.kube/config
+      capmox-py plan --explain --kubeconfig ~/.kube/config
       capmox-py plan -f cluster.yaml --simulate lab.yaml -o json
     """
     from capmox_py.cli.connect import connect
     from capmox_py.cli.views.plan import as_json, as_tables
     from capmox_py.planning.expand import expand
     from capmox_py.planning.manifests.catalog import Catalog
-    from capmox_py.planning.place import place
+    from capmox_py.planning.place import place, place_waiting
     from capmox_py.planning.state import DatacenterState
 
-    if not (paths := options.manifest_paths(files, more_files)):
+    if not (paths := options.manifest_paths(files, more_files)) and not kubeconfig:
         raise CommandError("name the manifests with -f FILE, or with -f - for stdin")
     catalog = Catalog(paths, kubeconfig, complain)
-    groups = expand(catalog)
+    groups = expand(catalog) if paths else []
     with connect(simulate) as client:
-        outcomes = place(groups, DatacenterState(client, catalog))
+        state = DatacenterState(client, catalog)
+        outcomes = place(groups, state)
+        if not outcomes and (explain or not paths):
+            outcomes = place_waiting(state)
     errors = [error for outcome in outcomes if (error := outcome.input_error)]
     if errors and len(errors) == len(outcomes):
         raise errors[0]

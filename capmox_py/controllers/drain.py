@@ -139,7 +139,8 @@ class Drain:
         spec = _with_vmid_of(old, request.machine)
         for index, domain in enumerate(domains):
             member = replace(request.member, outdated=False, supposed=index)
-            yield replace(request, member=member, machine=spec, failure_domain=domain)
+            is_open = old.member.is_control_plane
+            yield replace(request, member=member, machine=spec, failure_domain=domain, domain_is_open=is_open)
 
     def _wait_for_turn(self, old: ClusterMachine, busy: list[ClusterMachine], placer: Placer) -> Step | None:
         for other in busy:

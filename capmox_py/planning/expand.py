@@ -24,6 +24,7 @@ from capmox_py.scheduler.request import Member
 
 _TEMPLATE = "ProxmoxMachineTemplate"
 _MIN_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
+_MAX_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
 _OWNER_LABELS = {"MachineDeployment": names.DEPLOYMENT_NAME_LABEL, "MachineSet": names.SET_NAME_LABEL}
 _NO_TOPOLOGY = (
     "plan cannot expand a ClusterClass topology, since only Cluster API can apply its patches; plan the control plane "
@@ -59,13 +60,25 @@ class Group:
         return other.labels.get(_OWNER_LABELS[self.origin.kind]) == self.origin.key.name
 
 
-def waiting_control_planes(catalog: Catalog, placed: Container[Key]) -> Iterator[Group]:
-    """Yields the live control-plane machines that have no host yet. One that is invalid would never ask for room."""
+def waiting_machines(catalog: Catalog, placed: Container[Key]) -> list[Group]:
+    """Returns the live machines that have no host yet, in the order in which they are offered room."""
+    oldest_first = sorted(
+        _waiting(catalog, placed), key=lambda each: dig(each.origin.obj, "metadata", "creationTimestamp", default="")
+    )
+    return sorted(oldest_first, key=lambda group: not group.is_control_plane)
+
+
+def waiting_control_planes(catalog: Catalog, placed: Container[Key]) -> list[Group]:
+    return [group for group in waiting_machines(catalog, placed) if group.is_control_plane]
+
+
+def _waiting(catalog: Catalog, placed: Container[Key]) -> Iterator[Group]:
+    """Leaves out a machine that is invalid, since it never asks for room."""
     machines = machines_by_infrastructure(catalog)
     for manifest in catalog.in_cluster("ProxmoxMachine"):
         machine = machines.get(manifest.key)
         member = member_of(manifest.obj, machine.obj if machine else None)
-        if member.is_control_plane and not member.deleting and manifest.key not in placed:
+        if not member.deleting and manifest.key not in placed:
             with suppress(InputError):
                 yield _single(manifest, machine, catalog)
 
@@ -122,8 +135,10 @@ def _replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
 def _replicas(manifest: Manifest, spec: core.ReplicatedSpec) -> int:
     if spec.replicas is not None:
         return spec.replicas
-    minimum = annotations_of(manifest.obj).get(_MIN_SIZE_ANNOTATION, "")
-    return int(minimum[:9]) if minimum.isdecimal() else 1
+    annotations = annotations_of(manifest.obj)
+    minimum = annotations.get(_MIN_SIZE_ANNOTATION, "")
+    # Cluster API starts at the autoscaler's minimum only if the maximum is set too.
+    return int(minimum[:9]) if minimum.isdecimal() and _MAX_SIZE_ANNOTATION in annotations else 1
 
 
 def _read_template(manifest: Manifest) -> tuple[ProxmoxMachineSpec, dict[str, str]]:

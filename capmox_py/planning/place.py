@@ -9,7 +9,7 @@ from capmox_py.datacenter.config import Changes
 from capmox_py.kube.objects import Object, annotations_of
 from capmox_py.placement.requests import failure_domain_of, request_for
 from capmox_py.placement.vmids import NO_FREE_VMID, span_of
-from capmox_py.planning.expand import Group, waiting_control_planes
+from capmox_py.planning.expand import Group, waiting_control_planes, waiting_machines
 from capmox_py.planning.messages import InputError, counted
 from capmox_py.planning.state import DatacenterState, ExistingMachine
 from capmox_py.scheduler.charges import PlacedMachine
@@ -59,6 +59,14 @@ def place(groups: list[Group], state: DatacenterState) -> list[PlannedMachine]:
     return planned
 
 
+def place_waiting(state: DatacenterState) -> list[PlannedMachine]:
+    """Places the live machines that have no host yet, to show why they wait."""
+    groups = waiting_machines(state.catalog, state.existing)
+    for group in groups:
+        state.placer.line.leave(group.member.id)  # or it would take room twice
+    return place(groups, state)
+
+
 def _line_up_control_planes(groups: list[Group], state: DatacenterState) -> None:
     """Lets the live control-plane machines that wait go before the files' workers, unless the files plan them."""
     for live in waiting_control_planes(state.catalog, state.existing):
@@ -72,7 +80,8 @@ def _line_up_control_planes(groups: list[Group], state: DatacenterState) -> None
 
 def _request(group: Group, obj: Object, domain: str | None, number: int | None, state: DatacenterState) -> Request:
     request = request_for(obj, {"spec": {"failureDomain": domain}}, group.spec, group.cluster, state.client.credentials)
-    return replace(request, member=replace(request.member, supposed=number))
+    member = replace(request.member, supposed=number)
+    return replace(request, member=member, domain_is_open=group.failure_domain is None)
 
 
 def _decide(alternatives: list[Request], state: DatacenterState) -> tuple[Request, Decision]:

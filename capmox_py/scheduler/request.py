@@ -63,6 +63,7 @@ class Request:
     cluster: ProxmoxClusterSpec
     failure_domain: str | None = None
     root_login: bool = False  # root@pam by password; its tokens don't count as root
+    domain_is_open: bool = False  # there is no Machine yet, and `failure_domain` is one that Cluster API might choose
 
     @cached_property
     def _own(self) -> MachineSchedulerHints:

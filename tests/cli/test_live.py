@@ -112,6 +112,12 @@ def test_a_machine_that_exists_is_not_placed_again(live):
     assert (result.exit_code, placed(result)) == (0, {})
 
 
+def test_it_explains_the_live_machines_that_wait_if_the_files_leave_none_to_place(live):
+    env, arguments = live
+    assert placed(run(env, "plan", "-o", "json", *arguments)) == {"failed": "oak"}
+    assert placed(plan(env, [a_machine("ours", a_spec())], "--explain", *arguments)) == {"failed": "oak"}
+
+
 def test_each_live_machine_is_charged_once(live):
     env, arguments = live
     hosts = json.loads(run(env, "hosts", "-o", "json", *arguments).stdout)["hosts"]

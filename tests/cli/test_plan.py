@@ -22,6 +22,14 @@ CORE = "cluster.x-k8s.io/v1beta2"
 ZONES = [a_host("oak", "a"), a_host("elm", "a"), a_host("ash", "b")]
 
 
+@pytest.mark.parametrize(("ends", "machines"), [(["min", "max"], 2), (["min"], 1)])
+def test_the_autoscalers_minimum_counts_only_beside_its_maximum(env, ends, machines):
+    deployment = a_deployment(replicas=None)
+    sizes = {f"cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size": "2" for end in ends}
+    deployment["metadata"]["annotations"] = sizes
+    assert len(placed(plan(env, [a_cluster(), a_template(), deployment]))) == machines
+
+
 def test_the_sample_as_json():
     """At 90%, oak has 65.2 GiB left, elm 70.4 and ash 25.6. After 8 GiB each, oak and elm hold one 40 GiB VM."""
     result = run({}, "plan", "-f", SAMPLES / "cluster.yaml", "--simulate", SAMPLES / "lab.yaml", "-o", "json")

@@ -136,3 +136,4 @@ def test_a_control_plane_needs_room_in_every_domain_that_may_get_its_replacement
 
     assert [each.placement.host for each in step.room] == hosts
     assert hosts or (step.reason, "pve5: needs" in step.detail) == ("NoRoomForReplacement", True)
+    assert hosts or "pve2: is in b, and Cluster API might send the new machine to e" in step.detail

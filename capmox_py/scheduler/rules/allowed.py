@@ -24,6 +24,8 @@ class Allowed(Rule):
         key, wanted = self.request.cluster.failure_domain_key, self.request.failure_domain
         if key and wanted and (domain := host.labels.get(key)) != wanted:
             found = f"is in {domain}" if domain else f"has no label {key}"
+            if self.request.domain_is_open:
+                return self.refuse(f"{found}, and Cluster API might send the new machine to {wanted}")
             return self.refuse(f"{found}, and the Machine's failure domain is {wanted}")
         return None
 
