@@ -7,6 +7,7 @@ from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.objects import annotations_of, is_deleting
 from tests.controllers.backup import back_up, restore, wipe, with_record
+from tests.controllers.rig import a_lab
 from tests.waiting import eventually
 
 
@@ -92,6 +93,31 @@ def test_a_node_whose_claim_now_gives_another_address_is_not_reported_with_it(ri
 
     rig.reaches("AddressLost", saying="192.0.2.99")
     assert (rig.writes(), rig.pve.guest(101).status) == ([], "running")
+
+
+def restore_from_before_the_record(rig, **fields):
+    """The machine has joined with 192.0.2.21 since. The admin confirms its VM, as the condition asks."""
+    rig.start(a_lab(hosts=1), controller=False)
+    rig.cluster()
+    rig.machine(**fields)
+    backup = back_up(rig)
+    rig.patch("c", {"spec": {"ipv4Config": {"addresses": ["192.0.2.21"]}}}, PROXMOX_CLUSTER)
+    rig.start_controller()
+    spec = rig.joined()["spec"]
+    lose_and_restore(rig, backup)
+    rig.reaches("NotAdopted", saying=spec["providerID"])
+    rig.patch("m", {"spec": spec})
+
+
+@pytest.mark.parametrize("gib", [4, 48], ids=["with room to spare", "whose own VM has taken its room"])
+def test_a_node_whose_claim_is_not_in_the_backup_is_not_ready_with_an_address_that_nothing_reserves(rig, gib):
+    restore_from_before_the_record(rig, memoryMiB=1024 * gib)
+
+    rig.reaches("AddressLost", saying="192.0.2.20")
+    assert (rig.writes(), rig.vm().status) == ([], "running")
+    rig.delete()
+    rig.gone()
+    rig.assert_nothing_left()
 
 
 @pytest.mark.parametrize("resized", [False, True], ids=["as it was made", "resized since"])

@@ -7,8 +7,9 @@ from capmox_py.api.placement import Binding, Placement, Size
 from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.claims import owned_claims
+from capmox_py.controllers.machine.progress import Clone
 from capmox_py.controllers.machine.proof import HAND_OVER, Seen, Unseen, locate, names_another
-from capmox_py.controllers.machine.restore import read_guests
+from capmox_py.controllers.machine.restore import has_unclaimed_address, read_guests
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
@@ -84,7 +85,7 @@ def _adopt(scope: MachineScope, vmid: int, provider_id: str) -> None:
         raise Trouble("NotAdopted", f"{message} {scope.key.name}")
     record = _record_for(scope, seen)
     scope.progress.writes.lose_track()  # whoever had it before may have left a write open
-    scope.progress.host = seen.vm.host
+    scope.progress.host, scope.progress.clone = seen.vm.host, Clone.UNKNOWN
     scope.save(record)
     scope.context.events.normal(scope.obj, "Adopted", f"VM {vmid} on {seen.vm.host}")
 
@@ -104,14 +105,17 @@ def _record_for(scope: MachineScope, seen: Seen) -> Record:
     attached = next((volume for volume in volumes if volume.endswith(capmox_name) or token_in_iso(volume)), None)
     finished = _is_finished(scope, seen)
     token = (token_in_iso(attached) if attached else token_in_notes(config.description)) or secrets.token_hex(12)
-    volume = attached or (None if finished else _unattached_iso(scope, seen, capmox_name, token))
     found: dict[str, list[str]] | None = None
     if is_deleting(scope.obj):
         found = {}
-    elif attached or finished:  # the guest has been told its addresses, so its claims are the right ones
+    elif attached or finished:  # the guest has been told its addresses, so it needs no new claims
         claims = owned_claims(scope)
         addresses.await_addresses(scope, claims)
-        found = addresses.by_nic(scope, claims)
+        if has_unclaimed_address(scope, config, claims):
+            finished = False  # provisioning makes the claims, and compares them with what the guest has
+        else:
+            found = addresses.by_nic(scope, claims)
+    volume = attached or (None if finished else _unattached_iso(scope, seen, capmox_name, token))
     return Record(
         datacenter=scope.session.datacenter.fingerprint,
         namespace=scope.key.namespace,

@@ -45,9 +45,10 @@ def place(scope: MachineScope) -> None:
     decision = None
     try:
         if booking.record is None:
+            was_waiting = scope.session.datacenter.is_waiting(scope.key)
             decision = _book(scope)
-            if scope.recorded is None and (decision.placement or decision.reason == NO_FREE_VMID):
-                check_has_no_vm(scope)  # it may be its own VM that fills its range
+            if scope.recorded is None and (decision.placement or decision.reason == NO_FREE_VMID or not was_waiting):
+                check_has_no_vm(scope)  # it may be its own VM that has taken its room, or fills its range
             booking.record = _new_record(scope, decision.placement) if decision.placement else None
         changed = booking.record != scope.recorded
         scope.progress.start_afresh()

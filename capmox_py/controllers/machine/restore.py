@@ -1,11 +1,12 @@
 """Catches up with a VM that is further along than its record, as after a restore from backup."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from capmox_py.api.record import DEFAULT_POOLS, Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.machine.authors import is_restored
+from capmox_py.controllers.machine.claims import Claim
 from capmox_py.controllers.machine.proof import Seen
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.wait import Trouble, Wait, at_once
@@ -68,6 +69,16 @@ def has_lost_its_iso(record: Record, config: VmConfig) -> bool:
 
 def was_configured(record: Record, seen: Seen) -> bool:
     return where_it_is(record, seen) is not record or has_lost_its_iso(record, seen.config)
+
+
+def has_unclaimed_address(scope: MachineScope, config: VmConfig, claims: Sequence[Claim]) -> bool:
+    """Returns whether the controller once gave this VM an address that none of the machine's claims holds now."""
+    if token_in_notes(config.description) is None or dig(scope.machine, "status", "nodeRef"):
+        return False
+    if not claims:
+        return not all(nic.dhcp4 or nic.dhcp6 for nic in scope.spec.network.network_devices)
+    tagged = _tagged_addresses(config)
+    return bool(tagged) and not any(dig(claim.address, "address") in tagged for claim in claims)
 
 
 def check_guest_has(scope: MachineScope, seen: Seen, claimed: Mapping[str, list[str]]) -> None:
