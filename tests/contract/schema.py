@@ -6,6 +6,12 @@ import re
 from functools import cache
 from pathlib import Path
 
+UNPUBLISHED = {
+    "/cluster/replication",
+    "/nodes/{node}/qemu/{vmid}/agent/get-osinfo",
+    "/nodes/{node}/qemu/{vmid}/status/resume",
+}
+"""Calls of Proxmox that the excerpt of the schema lacks."""
 _NUMBERS = {"integer": r"-?\d+", "number": r"-?\d+(\.\d+)?", "boolean": "[01]"}
 
 
@@ -20,7 +26,7 @@ def check_calls(simulator):
 def problems_of(call, routes):
     method = routes.get(call.route, {}).get(call.method)
     if method is None:
-        yield "no such call"
+        yield from [] if call.route in UNPUBLISHED else ["no such call"]
         return
     if "!" in call.caller and not method["allowtoken"]:
         yield "not for tokens"

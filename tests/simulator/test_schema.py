@@ -8,9 +8,7 @@ from pathlib import Path
 import pytest
 
 from capmox_py.lab.pve import options, routing
-
-UNPUBLISHED = {"/nodes/{node}/qemu/{vmid}/agent/get-osinfo", "/nodes/{node}/qemu/{vmid}/status/resume"}
-"""Calls that CAPMOX makes and that the excerpt of the schema lacks."""
+from tests.contract.schema import UNPUBLISHED
 
 
 @pytest.fixture(params=[8, 9])

@@ -14,15 +14,16 @@ Getting in (`simulator.py`)
     `revoke_token`, `age_tickets`. `Simulator(spec, ca_key_usage=False)` has the root CA of older installations.
 
 Looking (`admin.py`)
-    `guests()` by VMID and `guest(vmid)` give `host`, `status`, `name`, `uuid`, `config`, `pending`, `lock`, `pool`, and
-    once started `boot.cidata_sources`, `boot.files`, `boot.addresses`, `boot.memory_mib` and `actual_mib`.
+    `guests()` by VMID and `guest(vmid)` give `host`, `also_on`, `status`, `name`, `uuid`, `config`, `pending`, `lock`,
+    `pool`, and once started `boot.cidata_sources`, `boot.files`, `boot.addresses`, `boot.memory_mib` and `actual_mib`.
     `isos()` and `disks()` give `volid`, `host`, `size_bytes` and `data`.
     `tasks(type)` gives `upid`, `exit_status` and `log`.
 
 Acting behind a client's back (`admin.py`)
     `add_guest`, `clone_guest`, `remove_guest`, `edit_guest`, `lock_guest`, `migrate_guest`, `start_guest`,
     `stop_guest`, `pause_guest`, `reboot_guest`, `hibernate_guest`, `set_ha`, `set_pool`, `set_behaviour`,
-    `add_address`, `renew_leases`; `add_iso`, `remove_volume`, `set_storage`; `set_host`, `set_bridges`, `set_quorum`,
+    `add_address`, `renew_leases`, `keep_apart`, `clear_up_migration`; `add_iso`, `remove_volume`, `set_storage`;
+    `set_host`, `upgrade_host`, `set_bridges`, `set_quorum`,
     `freeze_statistics`, `refresh_listing`; `set_timing(clone=5, tasks={"qmstop": 20})` with the keys of `Timing`, and
     `hurry`.
 

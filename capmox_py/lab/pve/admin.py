@@ -7,8 +7,8 @@ from typing import Any
 
 from capmox_py.lab.pve import cloning, editing
 from capmox_py.lab.pve.datacenter import Datacenter
-from capmox_py.lab.pve.endpoints import migrate
 from capmox_py.lab.pve.guests import Guest
+from capmox_py.lab.pve.migration import Transfer
 from capmox_py.lab.pve.properties import GIB, MIB
 from capmox_py.lab.pve.spec import Behaviour, GuestSpec, Timing, typed_config
 from capmox_py.lab.pve.storages import Volume
@@ -86,8 +86,17 @@ class Admin:
     def migrate_guest(self, vmid: int, host: str) -> None:
         with self._changing(vmid, "migrate") as guest:
             datacenter = self._datacenter
-            storages = {disk.volid: datacenter.storage(disk.storage, host) for disk in datacenter.disks_of(guest)}
-            migrate.move(datacenter, guest, datacenter.hosts[host].name, storages)
+            target = datacenter.hosts[host].name
+            Transfer(datacenter, guest, target, lambda disk: datacenter.storage(disk.storage, target)).at_once()
+
+    def clear_up_migration(self, vmid: int) -> None:
+        """Does what root must after a migration broke off: unlocks and resumes the VM, and removes its other half."""
+        with self._changing(vmid, "config") as guest:
+            guest.config.pop("lock", None)
+            guest.status, guest.also_on = "running" if guest.is_running else "stopped", None
+            for disk in self.disks():
+                if disk.vmid == vmid and disk.host not in (None, guest.host):
+                    self.remove_volume(str(disk.host), disk.volid)
 
     def start_guest(self, vmid: int) -> None:
         with self._changing(vmid, "start") as guest:
@@ -125,6 +134,15 @@ class Admin:
         """`state` can be `error`, in which the manager takes no request."""
         with self._changing(vmid, "ha") as guest:
             guest.ha_state = state or ("started" if guest.is_running else "stopped") if managed else None
+
+    def keep_apart(self, *vmids: int) -> None:
+        """Adds an HA rule of negative resource affinity."""
+        with self._lock:
+            for vmid in vmids:
+                self._datacenter.guests[vmid].kept_apart_from |= frozenset(vmids) - {vmid}
+
+    def upgrade_host(self, host: str, release: str) -> None:
+        self._datacenter.hosts[host].version = release
 
     def set_pool(self, vmid: int, pool: str | None) -> None:
         with self._changing(vmid, "pool") as guest:

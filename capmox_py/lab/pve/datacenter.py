@@ -14,7 +14,7 @@ from capmox_py.lab.pve.faults import Faults
 from capmox_py.lab.pve.guests import Boot, Drive, Guest, Nic
 from capmox_py.lab.pve.hosts import LONG_AGO_SECONDS, Host
 from capmox_py.lab.pve.properties import Config
-from capmox_py.lab.pve.spec import GuestSpec, HostState, LabSpec, TaskType, typed_config
+from capmox_py.lab.pve.spec import VERSIONS, GuestSpec, HostState, LabSpec, TaskType, typed_config
 from capmox_py.lab.pve.statistics import Statistics
 from capmox_py.lab.pve.storages import Storage, Volume
 from capmox_py.lab.pve.tasks import Task, Tasks, Work
@@ -35,7 +35,7 @@ class Datacenter:
         self.faults = Faults(self.timeline, seed)
         self.tasks = Tasks(self.timeline, self.faults)
         self.access = Access(spec.version)
-        self.hosts = {host.name: Host(host, "online") for host in spec.hosts}
+        self.hosts = {host.name: Host(host, "online", host.release or VERSIONS[spec.version]) for host in spec.hosts}
         self.storages = {storage.name: Storage(storage) for storage in spec.storages}
         self.guests: dict[int, Guest] = {}
         self.statistics = Statistics(self.hosts, self.guests, self.storages)
@@ -67,6 +67,8 @@ class Datacenter:
             self.tasks.kill_all_on(host.name)
             for guest in self.guests_on(host.name):
                 guest.status = "stopped"
+            for guest in self.guests.values():
+                guest.also_on = None if guest.also_on == host.name else guest.also_on
         elif host.is_up and not was_up:
             host.booted_at = time.monotonic()
             for guest in self.guests_on(host.name):
@@ -159,6 +161,7 @@ class Datacenter:
             config.setdefault("smbios1", f"uuid={uuid.uuid4()}")
             config |= {key: str(Nic.parse(text)) for key, text in guests.numbered(config, "net").items()}
         guest = Guest(spec.vmid, spec.host, config, spec.type, pool=spec.pool, behaviour=spec.behaviour)
+        guest.replicated_to = list(spec.replicated_to)
         guest.snapshots = {name: typed_config(spec.type, config | then) for name, then in spec.snapshots.items()}
         for each in (config, *guest.snapshots.values()):
             self.register_volumes(spec.host, each)

@@ -11,11 +11,13 @@ from capmox_py.lab.pve.spec import TaskType
 from capmox_py.lab.pve.timeline import Timeline, Wait
 
 Loss = Literal[596, "reset"]
-Stage = Literal["queued", "work", "named", "unlocked", "moved", "emptied"]
+Stage = Literal["queued", "work", "named", "unlocked", "moved", "emptied", "locked", "resumed", "unlocking"]
 """Where in a task a fault strikes. Every task is `queued` before it does anything, and then does its `work` with its
 locks held and its effect still to come. A clone at `work` is a nameless placeholder; it goes on to be `named` (one
 drive copied, still locked), `unlocked` (still on the template's host) and `moved` (not yet in its pool).
-A VM that is being destroyed is `emptied` when its config says only `lock: destroyed`."""
+A VM that is being destroyed is `emptied` when its config says only `lock: destroyed`.
+A migration is `locked` (phase 1), at `work` (phase 2: both hosts hold its memory), `moved` (paused on the target),
+`resumed` (the source still holds its memory and disks) and `unlocking`. A failure skips only the step that follows."""
 
 
 class Choice(TypedDict, total=False):

@@ -133,6 +133,11 @@ class Guest:
     started_at: float = 0
     actual_mib: int = 0
     """The memory that the balloon leaves it while it runs."""
+    also_on: str | None = None
+    """The host of its second QEMU process, which holds its memory too: in a migration, or after one that broke off."""
+    replicated_to: list[str] = field(default_factory=list)
+    kept_apart_from: frozenset[int] = frozenset()
+    """By an HA rule."""
 
     @property
     def name(self) -> str:
@@ -164,6 +169,10 @@ class Guest:
     @property
     def cpus(self) -> int:
         return int(self.config.get("sockets", 1)) * int(self.config.get("cores", 1))
+
+    @property
+    def cpu_type(self) -> str:
+        return properties.parse(self.config.get("cpu", ""), "cputype").get("cputype") or "kvm64"
 
     @property
     def uptime_seconds(self) -> float:

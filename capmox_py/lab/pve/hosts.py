@@ -8,12 +8,19 @@ from capmox_py.lab.pve.spec import HostSpec, HostState
 
 LONG_AGO_SECONDS = 9 * 24 * 3600
 """The uptime of the hosts and guests that a lab begins with."""
+_FLAGS_BY_LEVEL = {
+    1: "fpu lm vmx pdpe1gb",
+    2: "aes popcnt pni sse4_1 sse4_2 ssse3",
+    3: "avx avx2 bmi1 bmi2 f16c fma abm movbe xsave",
+    4: "avx512f avx512bw avx512cd avx512dq avx512vl",
+}
 
 
 @dataclass
 class Host:
     spec: HostSpec
     state: HostState
+    version: str
     booted_at: float = field(default_factory=lambda: time.monotonic() - LONG_AGO_SECONDS)
     publishes_statistics: bool = True
     busy_workers: int = 0
@@ -25,6 +32,16 @@ class Host:
     @property
     def is_up(self) -> bool:
         return self.state != "offline"
+
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, self.version.split(".")))
+
+    @property
+    def cpu(self) -> tuple[str, str]:
+        """Its model and flags."""
+        levels = range(1, self.spec.cpu_level + 1)
+        return self.spec.cpu_model, " ".join(_FLAGS_BY_LEVEL[level] for level in levels)
 
     @property
     def memory_bytes(self) -> int:

@@ -13,6 +13,7 @@ from capmox_py.lab.pve import config_text, options, properties, schema
 
 Seconds = NonNegativeFloat
 HostState = Literal["online", "offline", "maintenance", "hanging"]
+VERSIONS = {8: "8.4.21", 9: "9.2.11"}
 StorageType = Literal[
     "btrfs",
     "cephfs",
@@ -79,6 +80,9 @@ class HostSpec(_Section):
     numa_nodes: PositiveInt | None = Field(None, description="What the hardware has; by default one for each socket.")
     state: HostState = "online"
     arch: Literal["x86_64", "aarch64"] = "x86_64"
+    cpu_model: str = "Simulated x86-64 Processor"
+    cpu_level: Literal[2, 3, 4] = Field(4, description="The highest x86-64-vN whose flags its CPU has.")
+    release: str | None = Field(None, pattern=r"^\d+\.\d+\.\d+$", description="Of pve-manager; by default the lab's.")
     own_memory_gib: NonNegativeFloat = Field(2, alias="ownMemoryGiB", description="What it uses beside its guests.")
     bridges: list[str] | None = Field(None, description="By default the lab's.")
 
@@ -118,6 +122,7 @@ class PciMappingSpec(_Section):
     name: str
     devices: dict[str, PositiveInt] = Field(description="How many each host has.")
     mdev_types: dict[str, PositiveInt] = Field({}, description="By mediated type, how many VMs can share one device.")
+    live_migration_capable: bool = False
 
 
 class Behaviour(_Section):
@@ -147,6 +152,7 @@ class GuestSpec(_Section):
     config: dict[str, Any] = Field({}, description="Proxmox's own keys, or the text that `qm config` prints.")
     pool: str | None = None
     snapshots: dict[str, dict[str, Any]] = Field({}, description="By name, the options that differed; null for none.")
+    replicated_to: list[str] = Field([], description="The targets of its replication jobs.")
     behaviour: Behaviour = Behaviour()
 
     @model_validator(mode="before")
@@ -203,7 +209,7 @@ class LabSpec(_Section):
 
     def problems_of(self, guest: GuestSpec) -> Iterator[str]:
         """What a guest refers to that this lab lacks."""
-        yield from self._unknown(f"guest {guest.vmid}", [guest.host], guest.pool)
+        yield from self._unknown(f"guest {guest.vmid}", [guest.host, *guest.replicated_to], guest.pool)
         for config in (guest.config, *guest.snapshots.values()):
             for key in typed_config(guest.type, config).keys() & options.DRIVES.keys():
                 name = properties.storage_of(properties.parse(config[key], "file")["file"])

@@ -1,5 +1,6 @@
 """What only shows when a VM is started: a config write checks none of this."""
 
+import re
 from collections import Counter
 from fractions import Fraction
 
@@ -23,7 +24,12 @@ def check(datacenter: Datacenter, guest: Guest, log: list[str]) -> None:
         raise ApiError(f"MAX {host.spec.cpus} vcpus allowed per VM on this node")
     _check_memory(guest.config)
     _check_numa(guest.config, host)
-    if complaint := _numa_cpus_complaint(guest) or _ide_complaint(guest, host) or _bridge_complaint(datacenter, guest):
+    if complaint := (
+        _cpu_complaint(guest, host)
+        or _numa_cpus_complaint(guest)
+        or _ide_complaint(guest, host)
+        or _bridge_complaint(datacenter, guest)
+    ):
         log.append(complaint)
         raise ApiError("start failed: QEMU exited with code 1")
 
@@ -64,6 +70,13 @@ def _check_numa(config: Config, host: Host) -> None:
         raise ApiError("total memory for NUMA nodes must be equal to vm static memory")
 
 
+def _cpu_complaint(guest: Guest, host: Host) -> str | None:
+    if (level := re.match(r"x86-64-v(\d)", guest.cpu_type)) and int(level[1]) > host.spec.cpu_level:
+        return "kvm: Host doesn't support requested features"
+    cpus = properties.expand_ranges(str(guest.config.get("affinity", "")).replace(",", ";"))
+    return "taskset: failed to set affinity: Invalid argument" if min(cpus, default=0) >= host.spec.cpus else None
+
+
 def _numa_cpus_complaint(guest: Guest) -> str | None:
     nodes = _numa_nodes(guest.config)
     uses = Counter(cpu for node in nodes.values() for cpu in properties.expand_ranges(node["cpus"]))
@@ -97,7 +110,9 @@ def _pci_devices(guest: Guest) -> dict[str, dict[str, str]]:
 
 def free_devices(datacenter: Datacenter, mapping: PciMappingSpec, host: str) -> Fraction:
     """Returns how much of a mapping no running VM holds on that host. A mediated device holds part of a card."""
-    running = (guest for guest in datacenter.guests_on(host) if guest.is_running)
+    running = (
+        guest for guest in datacenter.guests.values() if guest.is_running and host in (guest.host, guest.also_on)
+    )
     held = (device for guest in running for device in _pci_devices(guest).values())
     shares = (_share(mapping, device) for device in held if device.get("mapping") == mapping.name)
     return mapping.devices.get(host, 0) - sum(shares, Fraction())

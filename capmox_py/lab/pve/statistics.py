@@ -82,7 +82,7 @@ class Statistics:
                 on_host[guest.host].append(guest)
                 row = guest_figures(guest, hosts[guest.host])
                 entries[guest.vmid] = now, row
-                used_bytes[guest.host] += row["mem"]
+                used_bytes.update(dict.fromkeys(filter(None, (guest.host, guest.also_on)), row["mem"]))
         for name, host in hosts.items():
             size = {"maxmem": host.memory_bytes, "maxcpu": host.spec.cpus, "level": "", **ROOT_DISK}
             entries[name] = now, size | host_usage(host, used_bytes[name])

@@ -3,10 +3,9 @@
 from capmox_py.lab.pve import schema
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.routing import Request, route
-from capmox_py.lab.pve.spec import PciMappingSpec
+from capmox_py.lab.pve.spec import VERSIONS, PciMappingSpec
 from capmox_py.lab.pve.statistics import Row
 
-VERSIONS = {8: "8.4.21", 9: "9.2.11"}
 REPOSITORY_ID = "5e1a7ed05e1a7ed0"
 _MAPPING_READERS = "Mapping.Use|Mapping.Modify|Mapping.Audit"
 
@@ -83,4 +82,5 @@ def _mapping_row(mapping: PciMappingSpec) -> Row:
         for host, count in mapping.devices.items()
         for index in range(count)
     ]
-    return {"id": mapping.name, "type": "pci", "map": devices} | ({"mdev": 1} if mapping.mdev_types else {})
+    flags = {"mdev": mapping.mdev_types, "live-migration-capable": mapping.live_migration_capable}
+    return {"id": mapping.name, "type": "pci", "map": devices} | {flag: 1 for flag, is_on in flags.items() if is_on}

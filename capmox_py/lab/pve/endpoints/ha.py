@@ -1,9 +1,11 @@
 """The HA manager: which guests it manages, what it thinks of the hosts, and how it acts on requests."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from capmox_py.lab.pve import schema
 from capmox_py.lab.pve.access import ROOT
+from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.endpoints.listings import HA_STATES
 from capmox_py.lab.pve.errors import ApiError
 from capmox_py.lab.pve.guests import Guest
@@ -53,6 +55,41 @@ def file_request(
         datacenter.timeline.after(Wait(datacenter.timing.ha_delay), manage)
 
     return request.start_task(task_type, body).upid
+
+
+def migrate(start: Callable[[Request], Task], request: Request) -> None:
+    """Acts on a request to migrate, one step in each of the manager's rounds. It drops a bad one without a word."""
+    datacenter, target = request.datacenter, request.params["target"]
+    guest, timeline = datacenter.guests[request.vmid], datacenter.timeline
+    is_open = datacenter.hosts[target].state in ("online", "hanging") and not blockers(datacenter, guest, target)
+    if not is_open or guest.host == target or guest.ha_state not in ("started", "stopped"):
+        return
+    state, guest.ha_state = guest.ha_state, "migrate"
+
+    def begin() -> None:
+        if not datacenter.hosts[request.host].is_up:
+            return end()
+        params = {"node": request.host, "vmid": guest.vmid, "target": target}
+        task = start(replace(request, params=params | dict.fromkeys(("online", "with-local-disks", "force"), 1)))
+        timeline.after(Wait(until=lambda: task.exit_status is not None), lambda: next_round(end))
+        return timeline.settle()
+
+    def end() -> None:
+        if guest.ha_state == "migrate":
+            guest.ha_state = state
+
+    def next_round(step: Callable[[], None]) -> None:
+        timeline.after(Wait(datacenter.timing.ha_delay), step)
+
+    next_round(begin)
+
+
+def blockers(datacenter: Datacenter, guest: Guest, host: str) -> list[Row]:
+    """Returns the HA resources on that host that a rule keeps apart from this one. Proxmox 8 has no such rules."""
+    if datacenter.version < 9 or not guest.ha_state:
+        return []
+    others = (other for other in datacenter.guests_on(host) if other.ha_state and other.vmid in guest.kept_apart_from)
+    return [{"sid": _row(other)["sid"], "cause": "resource-affinity"} for other in others]
 
 
 def _row(guest: Guest) -> Row:

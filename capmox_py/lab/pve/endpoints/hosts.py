@@ -1,13 +1,12 @@
 """What a host tells about itself. Its NUMA topology shows nowhere but in the support report."""
 
 from capmox_py.lab.pve import schema, startup, statistics
-from capmox_py.lab.pve.endpoints.cluster import REPOSITORY_ID, VERSIONS
+from capmox_py.lab.pve.endpoints.cluster import REPOSITORY_ID
 from capmox_py.lab.pve.errors import ApiError
 from capmox_py.lab.pve.hosts import Host
 from capmox_py.lab.pve.properties import GIB
 from capmox_py.lab.pve.routing import HOST, Request, route
 
-_CPU_MODEL = "Simulated x86-64 Processor"
 _INTERFACES = "bridge bond eth alias vlan OVSBridge OVSBond OVSPort OVSIntPort vnet any_bridge any_local_bridge"
 _NEWER_INTERFACES = ("fabric", "include_sdn")
 _INTERFACE_TYPE = schema.Field(enum=(*_INTERFACES.split(), *_NEWER_INTERFACES), only_in_9=_NEWER_INTERFACES)
@@ -15,7 +14,7 @@ _KERNELS = {8: "6.8.12-15-pve", 9: "6.17.4-2-pve"}
 
 
 def _used_bytes(request: Request, host: Host) -> int:
-    own = request.datacenter.guests_on(host.name)
+    own = [guest for guest in request.datacenter.guests.values() if host.name in (guest.host, guest.also_on)]
     return int(statistics.host_usage(host, sum(statistics.guest_figures(guest, host)["mem"] for guest in own))["mem"])
 
 
@@ -30,9 +29,9 @@ def status(request: Request) -> object:
     return {
         "cpuinfo": {
             **counts,
-            "model": _CPU_MODEL,
+            "model": host.spec.cpu_model,
             "mhz": "2800.000",
-            "flags": "fpu lm vmx",
+            "flags": host.cpu[1],
             "hvm": "1",
             "user_hz": 100,
         },
@@ -53,7 +52,7 @@ def status(request: Request) -> object:
             "machine": host.spec.arch,
         },
         "boot-info": {"mode": "efi", "secureboot": 0},
-        "pveversion": f"pve-manager/{VERSIONS[version]}/{REPOSITORY_ID}",
+        "pveversion": f"pve-manager/{host.version}/{REPOSITORY_ID}",
     }
 
 
@@ -70,7 +69,7 @@ def report(request: Request) -> object:
     sections = {
         "general system info": {
             "hostname": host.name,
-            "pveversion --verbose": f"pve-manager: {VERSIONS[datacenter.version]}",
+            "pveversion --verbose": f"pve-manager: {host.version}",
             "lscpu": _lscpu(host),
             "cat /proc/cmdline": f"BOOT_IMAGE=/boot/vmlinuz-{_KERNELS[datacenter.version]} ro quiet",
         },
@@ -87,7 +86,7 @@ def _lscpu(host: Host) -> str:
         "Architecture": host.spec.arch,
         "CPU(s)": host.spec.cpus,
         "On-line CPU(s) list": f"0-{host.spec.cpus - 1}",
-        "Model name": _CPU_MODEL,
+        "Model name": host.spec.cpu_model,
         "Thread(s) per core": host.threads_per_core,
         "Core(s) per socket": host.cores // host.spec.sockets,
         "Socket(s)": host.spec.sockets,

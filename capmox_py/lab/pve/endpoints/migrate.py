@@ -1,12 +1,15 @@
-"""Migrating a VM. A failed task says only "migration aborted"; the cause is in its log."""
+"""Asking whether a VM can migrate, and starting its migration."""
 
-from capmox_py.lab.pve import cloning, guests, properties, schema
-from capmox_py.lab.pve.datacenter import Datacenter
+from functools import partial
+
+from capmox_py.lab.pve import mobility, properties, schema
 from capmox_py.lab.pve.endpoints import ha
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.guests import Drive, Guest
+from capmox_py.lab.pve.migration import Migration, Transfer
 from capmox_py.lab.pve.routing import VM, Request, on_vm, route
 from capmox_py.lab.pve.schema import FLAG, TEXT
+from capmox_py.lab.pve.statistics import Row
 from capmox_py.lab.pve.storages import Storage
 from capmox_py.lab.pve.tasks import Task, Work
 
@@ -18,8 +21,60 @@ _MIGRATE = {
     "migration_network": TEXT,
     **dict.fromkeys(("online", "with-local-disks", "force"), FLAG),
 }
-_EXPORTING_TYPES = ("dir", "btrfs", "zfspool", "lvmthin", "lvm")
-_SCAN_FAILED = "Problem found while scanning volumes - can't migrate VM - check log"
+
+
+@route("GET", f"{VM}/migrate", {"target": schema.HOST}, needs=on_vm("VM.Migrate"), protected=True)
+def preconditions(request: Request) -> object:
+    """Ignores `target`. A host that is off, full, or lacks a bridge or CPU flag is still "allowed"."""
+    datacenter = request.datacenter
+    datacenter.check_quorum()
+    guest = request.vm()
+    guest.check_unlocked()
+    lacks = {host: _lacks(request, guest, host) for host in datacenter.hosts if host != request.host}
+    clipboard = ["clipboard=vnc"] if mobility.has_tied_clipboard(datacenter, guest) else []
+    return {
+        "running": int(guest.is_running),
+        "allowed_nodes": [host for host, lack in lacks.items() if not lack],
+        "not_allowed_nodes": lacks,
+        "local_disks": [_disk_row(volume) for volume in mobility.local_volumes(datacenter, guest)],
+        "local_resources": mobility.local_resources(datacenter, guest) + clipboard,
+        "mapped-resources": sorted(mobility.mapped_resources(guest)),
+    }
+
+
+def _lacks(request: Request, guest: Guest, host: str) -> Row:
+    datacenter = request.datacenter
+    used = {drive.storage for drive in (*guest.drives.values(), *datacenter.disks_of(guest)) if drive.storage}
+    storages = (datacenter.storages[name] for name in sorted(used))
+    lacks: Row = {
+        "unavailable_storages": [each.name for each in storages if not (each.enabled and each.is_on(host))],
+        "unavailable-resources": mobility.missing_mappings(datacenter, guest, host),
+        "blocking-ha-resources": ha.blockers(datacenter, guest, host),
+    }
+    return {key: names for key, names in lacks.items() if names}
+
+
+def _disk_row(volume: mobility.LocalVolume) -> Row:
+    drive = volume.drive
+    row: Row = {
+        "volid": drive.volid,
+        "cdrom": int(drive.settings.get("media") == "cdrom"),
+        "is_cloudinit": int(drive.is_cloud_init),
+        "is_attached": int(volume.is_attached),
+        "is_unused": int(volume.is_unused),
+    }
+    optional = {"size": drive.size_bytes, "referenced_in_snapshot": dict.fromkeys(volume.snapshots, 1)}
+    return row | {key: value for key, value in optional.items() if value}
+
+
+@route("GET", "/cluster/replication")
+def replication_jobs(request: Request) -> object:
+    return [
+        {"id": f"{guest.vmid}-{number}", "type": "local", "guest": guest.vmid, "jobnum": number, "target": host}
+        for guest in request.datacenter.guests.values()
+        for number, host in enumerate(guest.replicated_to)
+        if request.may(f"/vms/{guest.vmid}", "VM.Audit")
+    ]
 
 
 @route("POST", f"{VM}/migrate", _MIGRATE, needs=on_vm("VM.Migrate"))
@@ -35,6 +90,8 @@ def migrate(request: Request) -> object:
     guest.check_unlocked()
     if guest.is_running and not request.params.get("online"):
         raise ApiError("can't migrate running VM without --online")
+    if guest.is_running and target not in (guest.replicated_to or [target]) and not request.params.get("force"):
+        raise ApiError(f"Cannot live-migrate replicated VM to node '{target}' - not a replication target.")
     for name in _storage_map(request).values():
         request.require_on_vm("VM.Config.Disk")
         request.require(f"/storage/{name}", "Datastore.AllocateSpace")
@@ -45,8 +102,8 @@ def migrate(request: Request) -> object:
         if drive.is_cdrom and drive.storage:  # the target needs an ISO's storage too, though nothing is copied
             _destination(request, drive)
     if ha.managed_vm(request):
-        return ha.file_request(request, guest, "hamigrate", _migrate)
-    return _migrate(request)
+        return ha.file_request(request, guest, "hamigrate", partial(ha.migrate, _migrate))
+    return _migrate(request).upid
 
 
 def _storage_map(request: Request) -> dict[str, str]:
@@ -62,93 +119,15 @@ def _destination(request: Request, disk: Drive) -> Storage:
     )
 
 
-def _migrate(request: Request) -> str:
-    datacenter, target = request.datacenter, request.params["target"]
+def _migrate(request: Request) -> Task:
+    params = request.params
 
     def body(task: Task) -> Work:
-        yield from datacenter.lock_vm(task, request.vmid)
+        yield from request.datacenter.lock_vm(task, request.vmid)
         guest = request.vm()
         guest.check_unlocked()
-        task.log.append(f"starting migration of VM {guest.vmid} to node '{target}'")
-        guest.config["lock"] = "migrate"
-        try:
-            _check_movable(request, guest, task.log)
-            yield from task.work()
-            _check_movable(request, guest, task.log)
-            move(
-                datacenter,
-                guest,
-                target,
-                {disk.volid: _destination(request, disk) for disk in datacenter.disks_of(guest)},
-            )
-        except ApiError as error:
-            guest.config.pop("lock", None)
-            task.log.append(f"ERROR: migration aborted (duration 00:00:00): {error.message}")
-            raise ApiError("migration aborted") from None
-        guest.config.pop("lock", None)
-        datacenter.note(guest, "migrate", task.caller)
+        transfer = Transfer(request.datacenter, guest, params["target"], partial(_destination, request))
+        with_local_disks, force = bool(params.get("with-local-disks")), bool(params.get("force"))
+        yield from Migration(transfer, task, with_local_disks=with_local_disks, force=force).run()
 
-    return request.start_task("qmigrate", body).upid
-
-
-def _check_movable(request: Request, guest: Guest, log: list[str]) -> None:
-    datacenter = request.datacenter
-    if not datacenter.hosts[request.params["target"]].is_up:
-        raise ApiError("Can't connect to destination address using public key")
-    devices = guests.numbered(guest.config, "hostpci") | guests.numbered(guest.config, "usb")
-    local = [key for key, text in devices.items() if guest.is_running or "mapping" not in properties.parse(text)]
-    if local and not request.params.get("force"):
-        raise ApiError(f"can't migrate VM which uses local devices: {', '.join(local)}")
-    drives = [d for d in guest.drives.values() if d.storage and not datacenter.storages[d.storage].spec.shared]
-    _scan_volumes(request, guest, drives, log)
-    for drive in drives:
-        _check_storage_types(request, guest, drive)
-
-
-def _scan_volumes(request: Request, guest: Guest, drives: list[Drive], log: list[str]) -> None:
-    """What is wrong with a volume is told in a plain line. Those marked ERROR only point to it."""
-    obstacles = {drive.volid: why for drive in drives if (why := _obstacle(request, guest, drive))}
-    if obstacles:
-        log += [f"can't migrate local disk '{volid}': {why}" for volid, why in obstacles.items()]
-        log += [f"ERROR: {_SCAN_FAILED}", "aborting phase 1 - cleanup resources"]
-        raise ApiError(_SCAN_FAILED)
-
-
-def _obstacle(request: Request, guest: Guest, drive: Drive) -> str | None:
-    if drive.is_cdrom:
-        return "local cdrom image"
-    if not drive.belongs_to(guest.vmid):
-        return f"owned by other VM (owner = VM {properties.owner_of(drive.volid)})"
-    if base := request.datacenter.volume(drive, guest.host).base:
-        return f"can't migrate '{drive.volid}' as it's a clone of '{base.partition(':')[2]}'"
-    if guest.is_running and not request.params.get("with-local-disks"):
-        return "can't live migrate attached local disks without with-local-disks option"
-    return None
-
-
-def _check_storage_types(request: Request, guest: Guest, drive: Drive) -> None:
-    source, target = request.datacenter.storages[drive.storage].spec.type, _destination(request, drive).spec.type
-    if source not in _EXPORTING_TYPES:
-        raise ApiError(f"can't migrate '{drive.volid}': storage type '{source}' not supported")
-    if (source == "zfspool") != (target == "zfspool") and not guest.is_running:
-        raise ApiError(f"cannot migrate from storage type '{source}' to '{target}'")
-
-
-def move(datacenter: Datacenter, guest: Guest, target: str, destinations: dict[str, Storage]) -> None:
-    """Move a guest and its local disks: all of them, each to the storage given for its volume id, or none."""
-    local = [disk for disk in datacenter.disks_of(guest) if not datacenter.storages[disk.storage].spec.shared]
-    copies: dict[str, Drive] = {}
-    try:
-        for disk in local:
-            copies[disk.volid] = cloning.copy_disk(disk, destinations[disk.volid], target, guest.vmid)
-    except ApiError:
-        for copy in copies.values():
-            datacenter.storages[copy.storage].free(target, copy.volid)
-        raise
-    for disk in local:
-        datacenter.storages[disk.storage].free(guest.host, disk.volid)
-    for key, value in guest.config.items():
-        volid, comma, settings = str(value).partition(",")
-        if volid in copies:
-            guest.config[key] = copies[volid].volid + comma + settings
-    guest.host = target
+    return request.start_task("qmigrate", body)
