@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from capmox_py.api import names
@@ -59,6 +59,17 @@ class Spread(Rule):
                     message += f", with {len(each.counts)} of minDomains {each.constraint.min_domains}"
                 return self.refuse(message, skew - max_skew)
         return None
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether a machine on one host can open or close another."""
+        return bool(self._hard)
+
+    def count(self, host: HostView) -> None:
+        """Makes `filter` count one more such machine on the host, which is cheaper than a fork and a new decision."""
+        for index, each in enumerate(self._hard):
+            if (domain := host.labels[each.key]) in each.counts:
+                self._hard[index] = replace(each, counts={**each.counts, domain: each.on(host) + each.own})
 
     def score(self, hosts: list[HostView]) -> list[int]:
         """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
