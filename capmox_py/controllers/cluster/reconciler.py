@@ -13,6 +13,7 @@ from capmox_py.controllers.cache import claimant_of, cluster_key, is_paused, is_
 from capmox_py.controllers.cluster import secrets
 from capmox_py.controllers.cluster.pools import ensure_pool, own_pools, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
+from capmox_py.controllers.cluster.spread import CONTROL_PLANE_SPREAD, spread_condition
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.groups import next_spec
@@ -106,6 +107,7 @@ class ClusterReconciler:
             raise Wait()
         status["failureDomains"] = self._failure_domains(cluster, owner, session) or None
         conditions.append(self._visibility(session))
+        conditions.extend(filter(None, [self._spread(cluster, owner, session, status["failureDomains"] or [])]))
         status["initialization"] = {"provisioned": True}
 
     def _failure_domains(self, cluster: ProxmoxCluster, owner: Key, session: Session) -> list[Object]:
@@ -120,6 +122,15 @@ class ClusterReconciler:
                 spec = ProxmoxMachineSpec.model_validate(newest["spec"])
         domains = failure_domains(cluster.spec, spec, session.datacenter.snapshot(session.inventory_cache))
         return [{"name": name, "controlPlane": admits} for name, admits in domains.items()]
+
+    def _spread(self, cluster: ProxmoxCluster, owner: Key, session: Session, domains: list[Object]) -> Condition | None:
+        key = cluster.spec.failure_domain_key or ""
+        hosts = session.datacenter.snapshot(session.inventory_cache).hosts() if key else []
+        return spread_condition(
+            self._context.cache.proxmox_machines.by_index("control plane", owner),
+            {host.name: host.labels[key] for host in hosts if key in host.labels},
+            [domain["name"] for domain in domains],
+        )
 
     def _visibility(self, session: Session) -> Condition:
         login = session.client.credentials.login
@@ -183,7 +194,9 @@ class ClusterReconciler:
         before = find_condition(obj, "Ready") or {}
         for kind in ("Ready", "ProxmoxAvailable"):
             conditions.append(Condition(kind, verdict.reason == "Provisioned", verdict.reason, verdict.message))
-        write_status(self._clusters, obj, [*conditions, NOT_PAUSED], status, without=["ClusterReady"])
+        is_too_small = verdict.reason == "Provisioned" and all(each.type != CONTROL_PLANE_SPREAD for each in conditions)
+        without = ["ClusterReady", *[CONTROL_PLANE_SPREAD] * is_too_small]
+        write_status(self._clusters, obj, [*conditions, NOT_PAUSED], status, without=without)
         if before.get("reason") != verdict.reason:
             tell = self._context.events.warning if isinstance(verdict, Trouble) else self._context.events.normal
             tell(obj, verdict.reason, verdict.message or "Proxmox answers, and machines can be made")

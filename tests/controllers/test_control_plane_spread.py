@@ -1,0 +1,40 @@
+from capmox_py.api import names
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST
+from tests.controllers.rig import a_lab
+from tests.waiting import eventually
+
+SPREAD = {"name": "c", "type": "ControlPlaneSpread", "resource": PROXMOX_CLUSTER}
+
+
+def control_plane_on(rig, *hosts):
+    for number, host in enumerate(hosts):
+        rig.machine(f"cp{number}", labels={names.CONTROL_PLANE_LABEL: ""}, allowedNodes=[host])
+    rig.all_provisioned(len(hosts))
+
+
+def test_the_condition_follows_the_machines_and_leaves_the_cluster_ready(rig):
+    rig.start()
+    rig.cluster()
+    control_plane_on(rig, "pve1", "pve1", "pve2")
+    rig.reaches("SameHost", **SPREAD, saying="host pve1 holds 2 of the 3")
+    assert rig.condition(**SPREAD)["status"] == "False"
+    assert rig.condition("c", resource=PROXMOX_CLUSTER)["status"] == "True"
+
+    rig.delete("cp0")
+    eventually(lambda: rig.condition(**SPREAD) == {})
+
+    rig.machine("cp3", labels={names.CONTROL_PLANE_LABEL: ""})
+    rig.provisioned("cp3")
+    rig.reaches("Spread", **SPREAD)
+
+
+def test_a_rack_counts_only_once_the_cluster_has_three(rig):
+    rig.start(a_lab(hosts=4))
+    for host, rack in {"pve1": "a", "pve2": "a", "pve3": "b", "pve4": "b"}.items():
+        rig.host(host, {"rack": rack})
+    rig.cluster(failureDomainKey="rack")
+    control_plane_on(rig, "pve1", "pve2", "pve3")
+    rig.reaches("Spread", **SPREAD)
+
+    rig.patch("pve4", {"metadata": {"labels": {"rack": "c"}}}, PROXMOX_HOST)
+    rig.reaches("SameFailureDomain", **SPREAD, saying="failure domain a holds 2 of the 3")
