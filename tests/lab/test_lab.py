@@ -5,8 +5,10 @@ import os
 import stat
 
 import pytest
+import yaml
 
 from capmox_py.cli.labs.files import sample_cluster
+from capmox_py.lab.core.contract import machine_template_of
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.credentials import from_environment
 from tests import upstream
@@ -50,6 +52,27 @@ def test_a_cluster_is_applied_scaled_and_deleted_and_ctrl_c_leaves_nothing(tmp_p
         assert lab.interrupt() == 0
         eventually(lambda: not processes_in(lab.folder))
         assert not (lab.folder / "env").exists()
+
+
+def test_a_file_with_other_providers_kinds_applies_and_the_lab_says_what_it_ignores(tmp_path):
+    objects = list(yaml.safe_load_all(sample_cluster().replace("replicas: 5", "replicas: 1")))
+    kinds = {obj["kind"]: obj for obj in objects}
+    kinds["Cluster"]["spec"]["controlPlaneRef"]["kind"] = "TalosControlPlane"
+    template = machine_template_of(kinds["KubeadmControlPlane"])["spec"]["infrastructureRef"]
+    kinds["KubeadmControlPlane"] |= {
+        "apiVersion": "controlplane.cluster.x-k8s.io/v1alpha3",
+        "kind": "TalosControlPlane",
+        "spec": {"replicas": 2, "version": "v1.34.3", "infrastructureTemplate": template},
+    }
+    others = {"addons.cluster.x-k8s.io/v1alpha1": "HelmChartProxy", "bootstrap.cluster.x-k8s.io/v1beta1": "RKE2Config"}
+    objects += [{"apiVersion": group, "kind": kind, "metadata": {"name": "x"}} for group, kind in others.items()]
+    with running_lab(tmp_path / "lab") as lab:
+        said = lab.shell(
+            "sh", "-c", f"kubectl --cache-dir={tmp_path} apply -f- 2>&1", stdin=yaml.safe_dump_all(objects)
+        )
+        assert "Warning: the lab stores a HelmChartProxy, and does not act on it" in said
+        assert "Warning: the lab makes the Machines of a TalosControlPlane" in said
+        lab.until_provisioned(3)
 
 
 def test_a_simulated_lab_follows_no_secret_to_another_proxmox(rig):
