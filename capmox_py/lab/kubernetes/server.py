@@ -94,6 +94,11 @@ class ApiServer:
         self._processes.end("kube-apiserver")
         self._start_api_server()
 
+    def restart_controller_manager(self, *more_controllers: str) -> None:
+        """Starts it again, so that its garbage collector knows of new CRDs at once."""
+        self._processes.end("kube-controller-manager")
+        self._start_controller_manager(*more_controllers)
+
     @contextmanager
     def frozen(self) -> Iterator[None]:
         """Connections stay open, and nothing is answered."""
@@ -186,7 +191,7 @@ class ApiServer:
         with closing(Transport(self.kubeconfig, pool_size=1)) as transport:
             self.wait_until("kube-apiserver", lambda: transport.send("GET", "/readyz", {}, timeout_seconds=5).data)
 
-    def _start_controller_manager(self) -> None:
+    def _start_controller_manager(self, *more_controllers: str) -> None:
         self.has_garbage_collector = (self.bin_dir / "kube-controller-manager").exists()
         if not self.has_garbage_collector:
             log.warning(
@@ -196,7 +201,7 @@ class ApiServer:
             return
         flags = {
             "kubeconfig": self.kubeconfig,
-            "controllers": "garbage-collector-controller,namespace-controller",
+            "controllers": ",".join(["garbage-collector-controller", "namespace-controller", *more_controllers]),
             "leader-elect": "false",
             "secure-port": 0,
             "kube-api-qps": 500,
