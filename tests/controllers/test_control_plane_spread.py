@@ -1,14 +1,21 @@
 from capmox_py.api import names
-from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST
-from tests.controllers.rig import a_lab
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST, PROXMOX_MACHINE
+from tests.controllers.rig import a_lab, a_machine_spec
 from tests.waiting import eventually
 
 SPREAD = {"name": "c", "type": "ControlPlaneSpread", "resource": PROXMOX_CLUSTER}
 
 
+def a_member(rig, name, **fields):
+    """A control plane labels the ProxmoxMachine as well as the Machine."""
+    labels = {names.CONTROL_PLANE_LABEL: ""}
+    rig.create(PROXMOX_MACHINE, name, {"labels": labels}, spec=a_machine_spec(**fields))
+    rig.owner_for(name, labels=labels)
+
+
 def control_plane_on(rig, *hosts):
     for number, host in enumerate(hosts):
-        rig.machine(f"cp{number}", labels={names.CONTROL_PLANE_LABEL: ""}, allowedNodes=[host])
+        a_member(rig, f"cp{number}", allowedNodes=[host])
     rig.all_provisioned(len(hosts))
 
 
@@ -23,7 +30,7 @@ def test_the_condition_follows_the_machines_and_leaves_the_cluster_ready(rig):
     rig.delete("cp0")
     eventually(lambda: rig.condition(**SPREAD) == {})
 
-    rig.machine("cp3", labels={names.CONTROL_PLANE_LABEL: ""})
+    a_member(rig, "cp3")
     rig.provisioned("cp3")
     rig.reaches("Spread", **SPREAD)
 
