@@ -53,3 +53,8 @@ class Placement(Model):
     iso_storage: str | None = None
     disk_bytes: dict[str, int] = Field(default_factory=dict)  # by storage
     pci_mappings: list[str] = Field(default_factory=list)  # one entry for each device, the template's included
+
+    @property
+    def landing_host(self) -> str:
+        """The host that the finished clone is on, before any migration."""
+        return self.source.host if self.source and self.source.route == "migrate" else self.host

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
-from capmox_py.controllers.machine.authors import STAMP_ANNOTATION
+from capmox_py.controllers.vm.authors import STAMP_ANNOTATION
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
 from capmox_py.placement.fleet import Fleet

@@ -1,4 +1,7 @@
-"""How a step ends a reconcile: it says what the object is waiting for, and when to look again."""
+"""How a step ends a reconcile: it raises what the object is waiting for, and when to look again.
+
+Only a function whose name starts with `require_`, `await_` or `ensure_` does that, and a test holds the steps to it.
+"""
 
 from capmox_py.kube.controller import Again, Backoff, Outcome
 
@@ -24,5 +27,10 @@ class Trouble(Wait):
 
 
 def at_once() -> Wait:
-    """For a step that has changed what the next one must read."""
+    """Returns the Wait for a step that has changed what the next one must read."""
     return Wait(then=Again(0))
+
+
+def soonest(*outcomes: Outcome) -> Outcome:
+    timers = [outcome for outcome in outcomes if isinstance(outcome, Again)]
+    return min(timers, key=lambda timer: timer.seconds) if timers else next(filter(None, outcomes), None)

@@ -37,6 +37,9 @@ class VmConfig:
         """The options `<prefix>0`, `<prefix>1`..."""
         return {key: value for key, value in self.options.items() if re.fullmatch(rf"{prefix}\d+", key)}
 
+    def drive_holding(self, volume: str) -> str | None:
+        return next((drive.key for drive in self.drives.values() if drive.volume == volume), None)
+
     def is_on(self, option: str) -> bool:
         """For a boolean, and for a property string such as `agent` that starts with one."""
         value = properties.parse(self.options.get(option, ""), "enabled").get("enabled", "0")

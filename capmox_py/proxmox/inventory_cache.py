@@ -16,6 +16,7 @@ from capmox_py.proxmox.permissions import Permissions
 # A cached config also goes when its guest's row changes. These bound how long an edit that no row shows is missed.
 TEMPLATE_SECONDS = 60
 DETAIL_SECONDS = 300
+FRESH_SECONDS = 1  # a burst of machines shares one listing, and a host that has just died gets none of them
 PATIENCE_SECONDS = 5  # for another caller's reading; after that, those who would share it are told to come back
 FAILURE_SECONDS = 1  # how long a failed listing is also the answer for those who ask next
 

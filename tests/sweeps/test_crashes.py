@@ -2,9 +2,11 @@
 
 import pytest
 
-from capmox_py.controllers.machine import place, proof
-from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.machine.writes import Act, Writes
+from capmox_py.controllers.machine import place
+from capmox_py.controllers.vm import proof
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.store import RecordStore
+from capmox_py.controllers.vm.writes import Act, Writes
 from tests.controllers.rig import a_lab, a_template
 from tests.sweeps.crashes import assert_all_held
 from tests.sweeps.invariants import NO_STRANGER, NOTHING_LEFT, ONE_VM
@@ -44,22 +46,22 @@ def test_a_missing_ownership_check_is_caught(sweep, monkeypatch):
 
 
 def test_a_record_that_is_written_after_the_clone_is_caught(sweep, monkeypatch):
-    save, begin = MachineScope.save, MachineScope.begin
+    write, begin = RecordStore._write, ManagedVm.begin
 
-    def save_all_but_the_first(scope, record):
-        if record and not scope.recorded:
-            scope.recorded = record
+    def write_all_but_the_first(store, record, labels=None):
+        if record and not store.record:
+            store.record, store.is_confirmed = record, True
         else:
-            save(scope, record)
+            write(store, record, labels)
 
-    def begin_and_then_save(scope, act, send):
-        begin(scope, act, send)
+    def begin_and_then_write(vm, act, send):
+        begin(vm, act, send)
         if act is Act.CLONE:
-            save(scope, scope.recorded)
+            write(vm.store, vm.record)
 
-    monkeypatch.setattr(MachineScope, "save", save_all_but_the_first)
-    monkeypatch.setattr(MachineScope, "begin", begin_and_then_save)
-    monkeypatch.setattr(place, "check_has_no_vm", lambda _: None)  # the second guard, which would ask an admin
+    monkeypatch.setattr(RecordStore, "_write", write_all_but_the_first)
+    monkeypatch.setattr(ManagedVm, "begin", begin_and_then_write)
+    monkeypatch.setattr(place, "require_no_other_vm", lambda _: None)  # the second guard, which would ask an admin
 
     assert CLONE in sweep.discover()  # without a crash, nothing shows
     assert broken(sweep.live(Crash(When.AFTER, CLONE))) == {ONE_VM, NOTHING_LEFT}

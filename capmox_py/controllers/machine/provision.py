@@ -1,68 +1,68 @@
 """From a ProxmoxMachine to a running VM: place, clone, claim, configure, start, check, and only then say so."""
 
-import time
-from datetime import UTC, datetime
+from datetime import datetime
 
-from capmox_py.controllers.machine import addresses, clone, guest, prepare, restore, tasks
-from capmox_py.controllers.machine.claims import Claim
-from capmox_py.controllers.machine.progress import Clone
-from capmox_py.controllers.machine.proof import Seen, prove
+from capmox_py.api import names
+from capmox_py.controllers.claims import Claim
+from capmox_py.controllers.machine import addresses, clone, guest, prepare
+from capmox_py.controllers.machine.guest import GuestCheck
 from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.vm import restore, tasks
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.proof import Seen, require_proof
+from capmox_py.controllers.vm.writes import Act, Clone
 from capmox_py.controllers.wait import Wait
 from capmox_py.kube.controller import Again
 
 _ADDRESS_GRACE_SECONDS = 1
 
 
-def provision(scope: MachineScope) -> None:
-    """Returns once the record says that the machine is provisioned."""
-    if scope.recorded is None:
-        scope.progress.check_retry_is_due(scope.inputs)
-        clone.clone(scope)
-    claims = addresses.claim_addresses(scope)  # while the clone runs
-    tasks.await_tasks(scope)
-    prepare.recover_from_start(scope)
-    tasks.report_failures(scope)
-    seen = None if scope.record.uuid else _obtain_vm(scope, claims)
-    if scope.record.addresses is None:
-        addresses.await_addresses(scope, claims)
-        claimed = addresses.by_nic(scope, claims) or {}
-        if scope.progress.clone is Clone.UNKNOWN:
-            restore.check_guest_has(scope, seen or prove(scope), claimed)
-        scope.amend(addresses=claimed)
-    if Act.START not in scope.progress.done:
-        prepare.prepare_and_start(scope, seen or prove(scope), claims)
-    _finish(scope, guest.check_guest(scope))
+def ensure_provisioned(scope: MachineScope, vm: ManagedVm, check: GuestCheck) -> None:
+    if vm.store.record is None:
+        vm.retries.await_retry()
+        clone.ensure_clone_sent(scope, vm)
+    elif vm.record.uuid:
+        vm.store.take_charge()
+    claims = addresses.ensure_claims(scope, vm)  # while the clone runs
+    tasks.await_tasks(vm)
+    prepare.ensure_start_recovered(scope, vm)
+    if vm.writes.clone is Clone.FAILED:
+        restore.await_clone(vm)  # once it is known to have left nothing, the machine's room can be released
+    tasks.require_no_failure(vm)
+    seen = None if vm.record.uuid else _await_vm(scope, vm, claims)
+    if vm.record.addresses is None:
+        addresses.await_addresses(vm.context, claims)
+        claimed = addresses.by_nic(scope, vm.record, claims) or {}
+        if vm.writes.clone is Clone.UNKNOWN:
+            addresses.require_guest_has(scope, vm.record, seen or require_proof(vm), claimed)
+        vm.amend(addresses=claimed)
+    if Act.START not in vm.writes.succeeded:
+        prepare.ensure_started(scope, vm, seen or require_proof(vm), claims)
+    _finish(scope, vm, guest.await_guest(scope, vm, check))
 
 
-def _obtain_vm(scope: MachineScope, claims: list[Claim]) -> Seen:
+def _await_vm(scope: MachineScope, vm: ManagedVm, claims: list[Claim]) -> Seen:
+    """Returns the finished clone, and records its UUID."""
     # An address that is a moment behind its clone goes into the same write as the UUID, which saves a look too.
-    cloned_at = scope.progress.off_at
-    seconds = cloned_at + _ADDRESS_GRACE_SECONDS - time.monotonic() if cloned_at else 0
+    seconds = _ADDRESS_GRACE_SECONDS - vm.writes.seconds_since_clone()
     if seconds > 0 and not all(claim.address for claim in claims):
         raise Wait(then=Again(seconds))
-    seen = clone.find_clone(scope)
+    seen = restore.await_clone(vm)
     if seen is None:
-        clone.clone(scope)
-        tasks.await_tasks(scope)
-    assert seen
-    clone.check_is_whole(scope, seen)
-    claimed = addresses.by_nic(scope, claims) if scope.progress.clone is Clone.DONE else None
-    scope.save(
-        restore.where_it_is(scope.record, seen).model_copy(update={"uuid": clone.uuid_of(seen), "addresses": claimed})
-    )
+        clone.ensure_clone_sent(scope, vm)
+        raise tasks.pending(vm)
+    clone.require_whole(scope, vm, seen)
+    claimed = addresses.by_nic(scope, vm.record, claims) if vm.writes.clone is Clone.DONE else None
+    restore.ensure_uuid_recorded(vm, seen, claimed)
     return seen
 
 
-def _finish(scope: MachineScope, found: dict[str, list[str]]) -> None:
+def _finish(scope: MachineScope, vm: ManagedVm, found: dict[str, list[str]]) -> None:
     # From here on the machine is charged where it is listed, so a listing from the middle of its clone must go.
-    inventory_cache, record = scope.session.inventory_cache, scope.record
-    row = inventory_cache.listing.guests.get(record.vmid)
-    if row and row.host != scope.progress.host:
-        inventory_cache.refresh()
-    scope.amend(addresses=found, provisioned=True)
-    scope.progress.running_at, scope.progress.setback = time.monotonic(), None
-    scope.progress.drop_probe()
+    if vm.row and vm.row.host != vm.sighting.host:
+        vm.session.inventory_cache.refresh()
+    record = vm.record.model_copy(update={"addresses": found, "provisioned": True})
+    vm.store.save(record, labels={names.ZONE_LABEL: scope.zone(record)})
+    vm.retries.setback = None
     created = datetime.fromisoformat(scope.obj["metadata"]["creationTimestamp"])
-    scope.context.metrics.provision_seconds.observe((datetime.now(UTC) - created).total_seconds())
+    vm.context.metrics.provision_seconds.observe((vm.context.clock.now() - created).total_seconds())

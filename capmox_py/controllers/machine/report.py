@@ -1,20 +1,26 @@
 """Tells a machine's story in its status, in Events and in the log. Nothing is ever read back from there."""
 
-import time
+from contextlib import suppress
+from dataclasses import dataclass
 
 import structlog
 
 from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.bootstrap.identity import hostname_of
-from capmox_py.controllers.machine import addresses, guest, tasks
-from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.machine import addresses, guest
 from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
+from capmox_py.controllers.vm import tasks
+from capmox_py.controllers.vm.managed import Sighting
+from capmox_py.controllers.vm.retries import Retries
+from capmox_py.controllers.vm.store import RecordStore
+from capmox_py.controllers.vm.writes import Act, Writes
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
-from capmox_py.kube.objects import Object, dig, is_deleting
+from capmox_py.kube.events import Recorder
+from capmox_py.kube.objects import Object, dig, is_deleting, key_of
 from capmox_py.proxmox.errors import ProxmoxError
 
 PROVISIONED = "Provisioned"
@@ -34,26 +40,36 @@ _FINDINGS = (PROVISIONED, "VMNotRunning", "VMNotFound", "HostOffline")
 log = structlog.get_logger()
 
 
-def report(scope: MachineScope, verdict: Wait) -> Outcome:
-    """Returns when to look again."""
-    progress, record = scope.progress, scope.recorded
-    if record and record.provisioned and not (record.seal or dig(scope.obj, "status", "initialization", "provisioned")):
+@dataclass(slots=True)
+class StepTimer:
+    reason: str = ""
+    since: float = 0
+
+
+def report(
+    context: Context, store: RecordStore, verdict: Wait, step: StepTimer, retries: Retries, sighting: Sighting
+) -> Outcome:
+    """Writes the verdict to the machine's status, and returns when to look again."""
+    obj, record, now = store.obj, store.record, context.clock.monotonic()
+    if record and record.provisioned and not (record.seal or dig(obj, "status", "initialization", "provisioned")):
         record = None  # it may be a copy, whose Machine would take the original's Node, and drain it when deleted
-    if progress.setback and progress.setback.step == verdict.reason:
-        verdict = Trouble(progress.setback.trouble.reason, progress.setback.trouble.message, verdict.then)
-    if progress.step[0] != verdict.reason:
-        progress.step = verdict.reason, time.monotonic()
-    if verdict.reason in _BRIEF_STEPS and (seconds := progress.step[1] + _BRIEF_SECONDS - time.monotonic()) > 0:
+    if retries.setback and retries.setback.step == verdict.reason:
+        verdict = Trouble(retries.setback.reason, retries.setback.message, verdict.then)
+    if step.reason != verdict.reason:
+        step.reason, step.since = verdict.reason, now
+    if verdict.reason in _BRIEF_STEPS and (seconds := step.since + _BRIEF_SECONDS - now) > 0:
         return Again(seconds)
-    before = find_condition(scope.obj, "Ready") or {}
+    before = find_condition(obj, "Ready") or {}
     if verdict.reason == before.get("reason") == tasks.CONFIGURING:
         return verdict.then  # its several tasks get one report
     provisioned = bool(record and record.provisioned)
     if verdict.reason or provisioned:
-        informer, conditions = scope.context.cache.proxmox_machines, _conditions(scope.obj, verdict, provisioned)
-        write_status(informer, scope.obj, conditions, _fields(scope, record), without=["VMProvisioned"])
+        fields = _fields(context, obj, record, store.writes, sighting) if record else _no_fields(obj)
+        conditions = _conditions(obj, verdict, provisioned)
+        write_status(context.cache.proxmox_machines, obj, conditions, fields, without=["VMProvisioned"])
         if verdict.reason and before.get("reason") != verdict.reason:
-            _announce(scope, verdict)
+            running = record and f"VM {record.vmid} is running on {fields['proxmoxNode']}"
+            _announce(context.events, obj, verdict, verdict.message or running or "")
     return verdict.then
 
 
@@ -67,33 +83,32 @@ def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition
     return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]
 
 
-def _announce(scope: MachineScope, verdict: Wait) -> None:
-    events, message = scope.context.events, verdict.message
-    if verdict.reason == PROVISIONED:
-        message = f"VM {scope.record.vmid} is running on {scope.progress.host or scope.record.placement.host}"
+def _announce(events: Recorder, obj: Object, verdict: Wait, message: str) -> None:
     if isinstance(verdict, Trouble):
-        events.warning(scope.obj, verdict.reason, message)
+        events.warning(obj, verdict.reason, message)
         log.warning(message, reason=verdict.reason)
     else:
-        events.normal(scope.obj, verdict.reason, message)
+        events.normal(obj, verdict.reason, message)
         log.info(message, reason=verdict.reason)
 
 
-def _fields(scope: MachineScope, record: Record | None) -> Object:
-    if record is None:
-        # What CAPMOX wrote of a VM that we have not adopted is not ours to wipe.
-        untouched = dig(scope.obj, "spec", "virtualMachineID")
-        return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
-    placement, running = record.placement, scope.progress.writes.running
-    last_known = scope.progress.host or dig(scope.obj, "status", "proxmoxNode")
+def _no_fields(obj: Object) -> Object:
+    """What CAPMOX wrote of a VM that has not been adopted is not ours to wipe."""
+    untouched = dig(obj, "spec", "virtualMachineID")
+    return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
+
+
+def _fields(context: Context, obj: Object, record: Record, writes: Writes, sighting: Sighting) -> Object:
+    placement, running = record.placement, writes.running
+    last_known = sighting.host or dig(obj, "status", "proxmoxNode")
     host = (last_known if record.provisioned else None) or placement.host
     fields = {
         "proxmoxNode": host,
-        "failureDomain": placement.failure_domain if host == placement.host else _domain_of(scope, host),
+        "failureDomain": placement.failure_domain if host == placement.host else _domain_of(context, obj, host),
         "numaNodes": (placement.numa.nodes if placement.numa else None) or None,
         "size": _size(placement.size),
         "vmStatus": "ready" if record.provisioned else "pending",
-        "bootstrapDataProvided": record.provisioned or Act.START in scope.progress.done or None,
+        "bootstrapDataProvided": record.provisioned or Act.START in writes.succeeded or None,
         "taskRef": running[0].task.upid if running and not record.provisioned else None,
         "retryAfter": None,
         **_addresses(record),
@@ -101,14 +116,14 @@ def _fields(scope: MachineScope, record: Record | None) -> Object:
     return fields | ({"initialization": {"provisioned": True}} if record.provisioned else {})
 
 
-def _domain_of(scope: MachineScope, host: str) -> str | None:
+def _domain_of(context: Context, obj: Object, host: str) -> str | None:
     """Returns the failure domain of a host that the VM has moved to. The record keeps the one that chose its pools."""
-    try:
-        key = scope.proxmox_cluster.spec.failure_domain_key
-        view = scope.session.datacenter.snapshot(scope.session.inventory_cache).host(host) if key else None
-    except (Wait, ProxmoxError):
-        return str(dig(scope.obj, "status", "failureDomain", default="")) or None
-    return (view.labels.get(key) or None) if view and key else None
+    cluster = context.cache.proxmox_cluster_of(obj)
+    with suppress(ProxmoxError):
+        if cluster and (session := context.connections.session(key_of(cluster))):
+            view = session.datacenter.snapshot(session.inventory_cache).host(host)
+            return (view.labels.get(dig(cluster, "spec", "failureDomainKey")) or None) if view else None
+    return str(dig(obj, "status", "failureDomain", default="")) or None
 
 
 def _size(size: Size) -> Object:

@@ -39,7 +39,7 @@ def changes_for(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> C
 def changes_after_join(record: Record, config: VmConfig) -> Changes:
     """Returns what ejects the ISO and lowers the balloon's floor. A floor that an admin has set meanwhile stays."""
     size, changes = record.placement.size, Changes()
-    if record.iso and (drive := drive_holding(record.iso.volume, config)):
+    if record.iso and (drive := config.drive_holding(record.iso.volume)):
         changes[drive] = "none,media=cdrom"
         if _CAPMOX_ISO_TAG in config.tags:
             changes["tags"] = ";".join(tag for tag in config.tags if tag != _CAPMOX_ISO_TAG) or None
@@ -56,10 +56,6 @@ def mac_of(nic: str, record: Record, config: VmConfig) -> str:
     """A new NIC's is derived, so that the ISO can name it before it exists. 02 marks a MAC as locally made."""
     derived = b"\x02" + hashlib.sha256(f"{record.uuid}/{nic}".encode()).digest()[:5]
     return config.macs.get(nic) or derived.hex(":").upper()
-
-
-def drive_holding(volume: str, config: VmConfig) -> str | None:
-    return next((drive.key for drive in config.drives.values() if drive.volume == volume), None)
 
 
 def _nic(nic: NetworkDevice, mac: str, config: VmConfig) -> str:
@@ -85,7 +81,7 @@ def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> 
     changes: Changes = dict.fromkeys(rivals)
     if config.is_arm:  # it has no IDE bus, so even an empty drive there would fail the start
         changes |= {key: None for key, drive in drives.items() if key.startswith("ide") and drive.is_cdrom}
-    if drive_holding(record.iso.volume, config) not in (None, *changes):
+    if config.drive_holding(record.iso.volume) not in (None, *changes):
         return changes
     reserved = {volume.disk for volume in (spec.disks and spec.disks.additional_volumes) or []}
     free = (

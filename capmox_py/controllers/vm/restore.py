@@ -1,35 +1,61 @@
-"""Catches up with a VM that is further along than its record, as after a restore from backup."""
+"""Finds the VM of a record that has no UUID yet. After a restore, the VM may be further along than its record."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from capmox_py.api.record import DEFAULT_POOLS, Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
 from capmox_py.controllers.connection import Session
-from capmox_py.controllers.machine.authors import is_restored
-from capmox_py.controllers.machine.claims import Claim
-from capmox_py.controllers.machine.proof import Seen
-from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.wait import Trouble, Wait, at_once
+from capmox_py.controllers.vm import tasks
+from capmox_py.controllers.vm.authors import is_restored
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.proof import Holder, Seen, look, not_ours
+from capmox_py.controllers.vm.writes import Clone
+from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
-from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import dig
-from capmox_py.proxmox.errors import AgentSilent, NoSuchVm
-from capmox_py.scheduler.templates import skips_agent
+from capmox_py.proxmox.errors import NoSuchVm
+from capmox_py.proxmox.inventory_cache import FRESH_SECONDS
 
 _ADDRESS_TAG = "ip_net0_"
 
 
-def check_has_no_vm(scope: MachineScope) -> None:
+def await_clone(vm: ManagedVm) -> Seen | None:
+    """Returns the finished clone. None proves that there is none, nor will be."""
+    if vm.writes.has_made_nothing:
+        return None
+    settled = tasks.settle(vm)
+    holder, seen = look(vm)
+    # A clone is unlocked a moment before it is moved to its host, so only there does it show that it is done.
+    if holder is Holder.US and seen and (settled or seen.vm.host == vm.record.placement.landing_host):
+        return seen
+    if not settled:
+        raise tasks.settling(vm)
+    if holder not in (Holder.NOBODY, Holder.STRANGER):
+        raise not_ours(holder, seen, vm.record)
+    if vm.writes.clone is Clone.UNKNOWN:
+        vm.session.inventory_cache.refresh(FRESH_SECONDS)
+        require_no_other_vm(vm)
+    vm.writes.clone = Clone.NONE
+    return None
+
+
+def ensure_uuid_recorded(vm: ManagedVm, seen: Seen, addresses: dict[str, list[str]] | None = None) -> None:
+    if not seen.config.uuid:
+        raise Trouble("OwnershipUnproven", f"VM {seen.vm.vmid} has lost its SMBIOS UUID; set one in its options")
+    vm.store.save(where_it_is(vm.record, seen).model_copy(update={"uuid": seen.config.uuid, "addresses": addresses}))
+
+
+def require_no_other_vm(vm: ManagedVm) -> None:
     """Looks for a VM that the record does not name. The record follows one that bears its token."""
-    name, record, session = scope.key.name, scope.recorded, scope.session
-    doubts_nameless = record is not None and is_restored(scope.obj)
+    name, record, session = vm.key.name, vm.store.record, vm.session
+    doubts_nameless = record is not None and is_restored(vm.store.obj)
     for seen in read_guests(session, lambda row: row.name == name or (doubts_nameless and row.name is None)):
-        if machine_in_notes(seen.config.description) != str(scope.key):
+        if machine_in_notes(seen.config.description) != str(vm.key):
             continue
         token, provider_id = token_in_notes(seen.config.description), f"proxmox://{seen.config.uuid}"
-        if record and token and (token == record.token or provider_id == dig(scope.obj, "spec", "providerID")):
-            scope.save(_moved(record, seen, token))
+        if record and token and (token == record.token or provider_id == dig(vm.store.obj, "spec", "providerID")):
+            vm.store.save(_moved(record, seen, token))
             raise at_once()
         raise Trouble(
             "NotAdopted",
@@ -64,42 +90,11 @@ def has_lost_its_iso(record: Record, config: VmConfig) -> bool:
     """
     has_empty_drive = any(drive.is_cdrom and drive.volume == "none" for drive in config.drives.values())
     recorded = (record.addresses or {}).get(DEFAULT_POOLS, [])
-    return (has_empty_drive and "onboot" in config.options) or any(ip in recorded for ip in _tagged_addresses(config))
+    return (has_empty_drive and "onboot" in config.options) or any(ip in recorded for ip in tagged_addresses(config))
 
 
 def was_configured(record: Record, seen: Seen) -> bool:
     return where_it_is(record, seen) is not record or has_lost_its_iso(record, seen.config)
-
-
-def has_unclaimed_address(scope: MachineScope, config: VmConfig, claims: Sequence[Claim]) -> bool:
-    """Returns whether the controller once gave this VM an address that none of the machine's claims holds now."""
-    if token_in_notes(config.description) is None or dig(scope.machine, "status", "nodeRef"):
-        return False
-    if not claims:
-        return not all(nic.dhcp4 or nic.dhcp6 for nic in scope.spec.network.network_devices)
-    tagged = _tagged_addresses(config)
-    return bool(tagged) and not any(dig(claim.address, "address") in tagged for claim in claims)
-
-
-def check_guest_has(scope: MachineScope, seen: Seen, claimed: Mapping[str, list[str]]) -> None:
-    """A guest that has booted keeps the addresses that it was given, whatever its claims say now."""
-    if not was_configured(scope.record, seen) or not any(claimed.values()) or seen.vm.power().is_off:
-        return
-    if skips_agent(scope.spec):
-        held = _tagged_addresses(seen.config)
-        wanted = [ip for ip in claimed.get(DEFAULT_POOLS, []) if held and ":" not in ip][:1]
-    else:
-        try:
-            held = [cidr.partition("/")[0] for cidrs in seen.vm.agent_addresses().values() for cidr in cidrs]
-        except AgentSilent as error:
-            raise Wait("WaitingForGuestAgent", "waiting for the guest to tell its addresses", Backoff()) from error
-        wanted = [ip for ips in claimed.values() for ip in ips]
-    if lost := next((ip for ip in wanted if ip not in held), None):
-        raise Trouble(
-            "AddressLost",
-            f"VM {seen.vm.vmid} has booted with another address than {lost}, which its claim gives now. Restore the "
-            "IPAddress that it had, or delete the Machine to get a new one",
-        )
 
 
 def _moved(record: Record, seen: Seen, token: str) -> Record:
@@ -122,5 +117,5 @@ def _is_reachable(session: Session, row: Guest) -> bool:
     return host is not None and host.is_up
 
 
-def _tagged_addresses(config: VmConfig) -> list[str]:
+def tagged_addresses(config: VmConfig) -> list[str]:
     return [tag.removeprefix(_ADDRESS_TAG) for tag in config.tags if tag.startswith(_ADDRESS_TAG)]

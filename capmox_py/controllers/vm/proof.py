@@ -1,15 +1,14 @@
-"""Finds what holds a machine's VMID now, and whether that is our VM. Every write to a VM follows such a look."""
+"""Finds what holds a record's VMID now, and whether that is our VM. Every write to a VM follows such a look."""
 
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from capmox_py.api.record import RECORD_ANNOTATION, Record, machine_in_notes
 from capmox_py.controllers.connection import Session
-from capmox_py.controllers.machine.progress import Clone, Progress
-from capmox_py.controllers.machine.scope import MachineScope
-from capmox_py.controllers.machine.writes import Act
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.writes import Act, Clone, Writes
 from capmox_py.controllers.wait import Trouble
-from capmox_py.datacenter.config import VmConfig
+from capmox_py.datacenter.config import Changes, VmConfig
 from capmox_py.kube.objects import Object, is_deleting, key_of
 from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import Forbidden, HostUnreachable, NoSuchVm, Refused
@@ -22,6 +21,11 @@ HAND_OVER = "To hand the VM over on purpose, change the machine's name in its no
 class Seen:
     vm: Vm
     config: VmConfig
+
+    def configure(self, writes: Writes, changes: Changes) -> None:
+        """The digest ties the write to the very config that proved the VM ours."""
+        with writes.sending():
+            self.vm.configure(changes, self.config.digest)
 
 
 class Unseen(Enum):
@@ -78,8 +82,8 @@ def names_another(config: VmConfig, namespace: str, name: str) -> bool:
     return machine_in_notes(config.description) not in (None, f"{namespace}/{name}")
 
 
-def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
-    nothing_of_ours = Act.DESTROY in progress.done if record.uuid else progress.clone in (Clone.NONE, Clone.FAILED)
+def judge(found: Seen | Unseen, record: Record, writes: Writes) -> Holder:
+    nothing_of_ours = Act.DESTROY in writes.succeeded if record.uuid else writes.clone in (Clone.NONE, Clone.FAILED)
     if not isinstance(found, Seen):
         hidden = Holder.STRANGER if nothing_of_ours else Holder.HIDDEN
         return {Unseen.FREE: Holder.NOBODY, Unseen.CONTAINER: Holder.STRANGER, Unseen.HIDDEN: hidden}[found]
@@ -101,50 +105,49 @@ def judge(found: Seen | Unseen, record: Record, progress: Progress) -> Holder:
     return Holder.NAMESAKE if config.name == record.name else Holder.STRANGER
 
 
-def look(scope: MachineScope) -> tuple[Holder, Seen | None]:
-    record, progress = scope.record, scope.progress
-    row = scope.session.listing.guests.get(record.vmid)
-    found = locate(scope.session, record.vmid, progress.host or (row.host if row else record.placement.host))
-    holder = judge(found, record, progress)
+def look(vm: ManagedVm) -> tuple[Holder, Seen | None]:
+    record = vm.record
+    found = locate(vm.session, record.vmid, vm.sighting.host or (vm.row.host if vm.row else record.placement.host))
+    holder = judge(found, record, vm.writes)
     seen = found if isinstance(found, Seen) else None
     if holder is Holder.US and seen and not record.seal and not machine_in_notes(seen.config.description):
-        seals = [twin.seal for obj in twins(scope) if (twin := own_record(obj))]
+        seals = [twin.seal for obj in twins(vm) if (twin := own_record(obj))]
         holder = Holder.ANOTHER_MACHINE if any(seals) else Holder.DISPUTED if seals else holder
-    progress.host = seen.vm.host if seen else None
-    scope.context.fleet.note_row(scope.key, False if record.uuid and holder is Holder.STRANGER else None)
+    vm.sighting.host = seen.vm.host if seen else None
+    vm.context.fleet.note_row(vm.key, False if record.uuid and holder is Holder.STRANGER else None)
     return holder, seen
 
 
-def twins(scope: MachineScope) -> list[Object]:
+def twins(vm: ManagedVm) -> list[Object]:
     """Returns the other machines whose records have this record's UUID."""
-    machines = scope.context.cache.proxmox_machines.by_index("providerID", f"proxmox://{scope.record.uuid}")
-    return [obj for obj in machines if key_of(obj) != scope.key and own_record(obj)]
+    machines = vm.context.cache.proxmox_machines.by_index("providerID", f"proxmox://{vm.record.uuid}")
+    return [obj for obj in machines if key_of(obj) != vm.key and own_record(obj)]
 
 
-def leaves_vm_to_another(scope: MachineScope, holder: Holder) -> bool:
+def leaves_vm_to_another(vm: ManagedVm, holder: Holder) -> bool:
     """Of two that dispute a VM and are both being deleted, neither may leave it to the other."""
-    return holder is Holder.ANOTHER_MACHINE or (holder is Holder.DISPUTED and not all(map(is_deleting, twins(scope))))
+    return holder is Holder.ANOTHER_MACHINE or (holder is Holder.DISPUTED and not all(map(is_deleting, twins(vm))))
 
 
-def seal(scope: MachineScope) -> None:
+def ensure_sealed(vm: ManagedVm) -> None:
     """Seals a record that release 0.1.0 wrote, once its VM has shown that it is no copy."""
-    holder, seen = look(scope)
+    holder, seen = look(vm)
     if holder is Holder.US:
-        scope.save(scope.record.sealed())
+        vm.store.save(vm.record.sealed())
     elif holder in (Holder.ANOTHER_MACHINE, Holder.DISPUTED):
-        raise not_ours(holder, seen, scope.record)
+        raise not_ours(holder, seen, vm.record)
 
 
-def prove(scope: MachineScope) -> Seen:
-    """Our VM, as it is now."""
-    holder, seen = look(scope)
+def require_proof(vm: ManagedVm) -> Seen:
+    """Returns our VM, as it is now."""
+    holder, seen = look(vm)
     if holder is Holder.US and seen:
         return seen
-    raise not_ours(holder, seen, scope.record)
+    raise not_ours(holder, seen, vm.record)
 
 
 def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
-    """Says what an admin can do."""
+    """Returns the Trouble that says what an admin can do."""
     vmid, host = record.vmid, seen.vm.host if seen else record.placement.host
     match holder:
         case Holder.CLONE | Holder.REMAINS:

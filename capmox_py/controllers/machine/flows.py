@@ -1,0 +1,148 @@
+"""A machine's three flows: it is provisioned, then looked after, and in the end deleted."""
+
+import structlog
+
+from capmox_py.api import names
+from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
+from capmox_py.controllers.claims import Claims
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.machine import clone, dhcp, health, place
+from capmox_py.controllers.machine.adopt import NothingOfOurs, ensure_adopted
+from capmox_py.controllers.machine.memory import Memory
+from capmox_py.controllers.machine.provision import ensure_provisioned
+from capmox_py.controllers.machine.report import PROVISIONED
+from capmox_py.controllers.machine.scope import require_proxmox_cluster, require_scope
+from capmox_py.controllers.vm import proof, tasks
+from capmox_py.controllers.vm.delete import ensure_deleted
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.store import RecordStore
+from capmox_py.controllers.wait import Trouble, Wait, soonest
+from capmox_py.kube.controller import Again, Backoff
+from capmox_py.kube.objects import annotations_of, dig, finalizers_of, is_deleting, key_of
+from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
+
+_DOUBTS = ("WrongDatacenter", "OwnershipUnproven")  # an admin may settle these by removing the record
+
+log = structlog.get_logger()
+
+
+def run(context: Context, store: RecordStore, memory: Memory) -> Wait | None:
+    """Takes the machine's next steps. Returns what it then waits for, or None once it has been let go."""
+    memory.writes.collect()
+    try:
+        if is_deleting(store.obj):
+            _ensure_gone(context, store, memory)
+            return None
+        verdict = _ensure_running(context, store, memory)
+    except (Busy, ConfigChanged, NoSuchVm):
+        verdict = Wait(then=Backoff())  # things moved under us; the next look tells what there is to tell
+    except ProxmoxError as error:
+        verdict = Trouble(error.reason, str(error))
+    except Wait as wait:
+        verdict = wait
+    if verdict.reason in _DOUBTS:
+        memory.history.record = None
+    if isinstance(verdict, Trouble) and not is_deleting(store.obj):
+        clone.release_room(store, memory.retries)
+    elif is_deleting(store.obj) and verdict.reason and not isinstance(verdict, Trouble):
+        return Wait(tasks.DELETING, verdict.message, verdict.then)
+    return verdict
+
+
+def _ensure_running(context: Context, store: RecordStore, memory: Memory) -> Wait:
+    _ensure_record_open(context, store, memory)
+    if store.record:
+        store.save(store.record)  # puts back a finalizer that was stripped
+        Claims(context.cache, store.obj).owned()
+    if not (store.record and store.record.provisioned):
+        scope = require_scope(context.cache, store.obj)
+        if store.record is None:
+            place.require_valid(scope)
+        ensure_provisioned(scope, _require_vm(context, store, memory), memory.guest)
+        memory.health.running_at = context.clock.monotonic()
+    try:
+        return _require_well(_require_vm(context, store, memory), memory)
+    except ProxmoxError as error:
+        # That we cannot ask says nothing of the VM, and must not set a MachineHealthCheck on a whole cluster.
+        log.debug("cannot check the VM", cause=str(error))
+        return Wait(then=Backoff())
+
+
+def _require_well(vm: ManagedVm, memory: Memory) -> Wait:
+    health.require_host_online(vm)
+    if not vm.record.seal:
+        proof.ensure_sealed(vm)
+    outcomes = health.require_running(vm, memory.health), health.remove_iso(vm)
+    next_lease = dhcp.ensure_leases_followed(vm, memory.leases)
+    return Wait(PROVISIONED, then=soonest(*outcomes) or next_lease)
+
+
+def _ensure_gone(context: Context, store: RecordStore, memory: Memory) -> None:
+    if names.MACHINE_FINALIZER not in finalizers_of(store.obj):
+        return
+    memory.stop_asking_guest()
+    try:
+        _ensure_record_open(context, store, memory)
+    except NothingOfOurs as finding:
+        log.info("deleting the object alone", cause=finding.message)
+    if store.record and store.informer:
+        Claims(context.cache, store.obj).owned()
+    if store.record and (store.record.uuid or not store.writes.has_made_nothing):
+        ensure_deleted(_require_vm(context, store, memory), memory.shutdown)
+        log.info("the VM and its ISO are gone", vmid=store.record.vmid)
+    store.save(None)
+
+
+def _ensure_record_open(context: Context, store: RecordStore, memory: Memory) -> None:
+    """Fills `store.record`: from the object, from memory or by adoption. A new machine has none."""
+    store.record = _require_own_record(store)
+    _await_rival(store, 2 * context.settings.settle_seconds)
+    if store.record:
+        store.history.record = annotations_of(store.obj)[RECORD_ANNOTATION]
+    elif store.history.record and not dig(store.obj, "spec", "providerID"):
+        # A `kubectl replace` or a GitOps tool has taken it away, and nothing else on the object leads to its VM.
+        store.writes.placed_for = None  # its room was free meanwhile
+        store.save(Record.model_validate_json(store.history.record))
+        context.events.warning(store.obj, "RecordRestored", f"{RECORD_ANNOTATION} was removed, and is put back")
+    else:
+        ensure_adopted(store.obj, lambda: _require_vm(context, store, memory))
+
+
+def _require_own_record(store: RecordStore) -> Record | None:
+    try:
+        record = read_record(annotations_of(store.obj))
+    except UnreadableRecord as error:
+        raise Trouble("UnreadableRecord", f"{error}. Nothing is done until it is restored", then=None) from error
+    if record is None or record.is_for(*key_of(store.obj)):
+        return record
+    is_edited = (record.namespace, record.name) == key_of(store.obj)
+    original = "another machine" if is_edited else f"{record.namespace}/{record.name}"
+    raise NothingOfOurs(
+        "CopiedRecord",
+        f"this object is a copy of {original}, and has no say over VM {record.vmid}. For a VM of its own, remove "
+        f"spec.providerID, spec.virtualMachineID and the annotation {RECORD_ANNOTATION}. {proof.HAND_OVER}, and "
+        "remove that annotation",
+        then=None,
+    )
+
+
+def _await_rival(store: RecordStore, seconds: float) -> None:
+    """Leaves the machine to a rival that works on it. Twice the settling time lets that rival get something done."""
+    if store.author.rival_wrote(store.obj) and (seconds := store.writes.seconds_left(seconds)):
+        if store.record and store.author.owes_answer(store.obj):
+            store.confirm()
+        raise Wait(then=Again(seconds))
+
+
+def _require_vm(context: Context, store: RecordStore, memory: Memory) -> ManagedVm:
+    session = context.connections.session(key_of(require_proxmox_cluster(context.cache, store.obj)))
+    if session is None:
+        raise Wait()
+    if store.record and store.record.datacenter != session.datacenter.fingerprint:
+        raise Trouble(
+            "WrongDatacenter",
+            f"VM {store.record.vmid} belongs in the Proxmox cluster whose root CA is {store.record.datacenter}, "
+            "and the credentials now lead to another; point them back. If only the CA has changed, remove the "
+            f"annotation {RECORD_ANNOTATION}, and the VM is adopted again by its UUID",
+        )
+    return ManagedVm(context, session, store, memory.writes, memory.retries, memory.sighting)

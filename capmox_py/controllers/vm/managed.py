@@ -1,0 +1,59 @@
+"""A VM that has a record, with all that it takes to act on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from capmox_py.api.record import Record
+from capmox_py.controllers.connection import Session
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.vm.retries import Retries
+from capmox_py.controllers.vm.store import RecordStore
+from capmox_py.controllers.vm.writes import Act, Writes
+from capmox_py.datacenter.inventory import Guest
+from capmox_py.kube.objects import Key, key_of
+from capmox_py.proxmox.tasks import Task
+
+
+@dataclass(slots=True)
+class Sighting:
+    host: str | None = None  # where the VM was last seen, or is being sent
+
+
+@dataclass(frozen=True)
+class ManagedVm:
+    context: Context
+    session: Session
+    store: RecordStore
+    writes: Writes
+    retries: Retries
+    sighting: Sighting
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.store.obj)
+
+    @property
+    def record(self) -> Record:
+        assert self.store.record, "a step that needs the record ran before it was made"
+        return self.store.record
+
+    @property
+    def row(self) -> Guest | None:
+        """The listing's row for the recorded VMID, which may be a stranger's."""
+        return self.session.listing.guests.get(self.record.vmid)
+
+    @property
+    def host(self) -> str:
+        return self.sighting.host or self.record.placement.host
+
+    def amend(self, **changes: object) -> None:
+        self.store.save(self.record.model_copy(update=changes))
+
+    def begin(self, act: Act, send: Callable[[], Task | None]) -> None:
+        self.writes.begin(act, self.session, send)
+
+    def warn(self, reason: str, message: str) -> None:
+        self.context.events.warning(self.store.obj, reason, message)
+
+    def announce(self, reason: str, message: str) -> None:
+        self.context.events.normal(self.store.obj, reason, message)

@@ -1,0 +1,79 @@
+"""Reads and writes the record on its object. The finalizer comes and goes with it."""
+
+from dataclasses import dataclass
+
+from capmox_py.api import names
+from capmox_py.api.record import RECORD_ANNOTATION, Record
+from capmox_py.controllers.vm.authors import STAMP_ANNOTATION, Author
+from capmox_py.controllers.vm.writes import Writes
+from capmox_py.kube.informer import Informer
+from capmox_py.kube.objects import Object, annotations_of, dig, finalizers_of, is_deleting
+
+
+def texts_of(obj: Object) -> tuple[str | None, ...]:
+    """Returns the object's record and stamp, unparsed."""
+    return tuple(map(annotations_of(obj).get, (RECORD_ANNOTATION, STAMP_ANNOTATION)))
+
+
+@dataclass(slots=True)
+class History:
+    """What this process knows to be on the object."""
+
+    texts: tuple[str | None, ...] = ()  # the record and stamp that it saw last, and any that it has sent since
+    record: str | None = None  # to put back if a tool takes it away
+
+    def is_foreign(self, obj: Object) -> bool:
+        """Returns whether someone else has written the record: another controller, a restore or an admin."""
+        return any(text not in (None, *self.texts) for text in texts_of(obj))
+
+
+@dataclass
+class RecordStore:
+    """It serves one reconcile. A write raises Conflict unless `obj` is the current version."""
+
+    informer: Informer | None  # None for an object that is gone, whose record lives on in `obj` alone
+    obj: Object
+    author: Author
+    history: History
+    writes: Writes
+    record: Record | None = None
+    is_confirmed: bool = False  # this reconcile has written the record
+
+    def save(self, record: Record | None, labels: Object | None = None) -> None:
+        if record is None:
+            self.history.record = None  # first, as the write may land and its reply be lost
+        if record != self.record or bool(record) != (names.MACHINE_FINALIZER in finalizers_of(self.obj)):
+            self._write(record, labels)
+
+    def confirm(self) -> None:
+        """Writes the record even if it is unchanged. Any other process then counts a write to Proxmox as open."""
+        if not self.is_confirmed:
+            self._write(self.record)
+
+    def take_charge(self) -> None:
+        """Stamps a record that another process wrote. Call it before a flow that may write to the VM."""
+        if not self.author.wrote(self.obj):
+            self.confirm()
+
+    def _write(self, record: Record | None, labels: Object | None = None) -> None:
+        text, stamp = record.encode() if record else None, self.author.stamp(self.obj)
+        self.history.texts = *self.history.texts[:2], text, stamp
+        if self.author.rival_wrote(self.obj) and self.record and self.record.uuid:
+            self.writes.lose_track()  # unlike a clone, the rival's other writes came with no new stamp
+        annotations = {RECORD_ANNOTATION: text, STAMP_ANNOTATION: stamp}
+        if self.informer:
+            patch = self._patch(record, {"annotations": annotations} | ({"labels": labels} if labels else {}))
+            self.obj = self.informer.patch(self.obj, patch, precondition=True)
+        else:
+            self.obj["metadata"]["annotations"] = {name: value for name, value in annotations.items() if value}
+        self.record, self.is_confirmed = record, True
+        self.history.texts, self.history.record = (text, stamp), text
+
+    def _patch(self, record: Record | None, metadata: Object) -> Object:
+        finalizers = [finalizer for finalizer in finalizers_of(self.obj) if finalizer != names.MACHINE_FINALIZER]
+        if not (record and is_deleting(self.obj)):  # an object that is being deleted takes no new finalizer
+            metadata["finalizers"] = [*finalizers, names.MACHINE_FINALIZER] if record else finalizers
+        patch: Object = {"metadata": metadata}
+        if record and record.uuid and not dig(self.obj, "spec", "providerID"):
+            patch["spec"] = {"providerID": f"proxmox://{record.uuid}", "virtualMachineID": record.vmid}
+        return patch
