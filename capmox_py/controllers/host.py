@@ -8,6 +8,7 @@ from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, quantity, write_status
 from capmox_py.kube.objects import Key, Object
 from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.tolerations import taint_text
 
 _NO_FIGURES = dict.fromkeys(("state", "datacenter", "capacity", "charged", "machines"))
 
@@ -47,7 +48,11 @@ def _find(context: Context, host: ProxmoxHost) -> tuple[Condition, Object] | Non
 def _readiness(view: HostView) -> Condition:
     if why := view.trouble:
         return Condition("Ready", False, "TakesNoMachines", f"{view.name} {why}")
-    return Condition("Ready", True, "TakesMachines")
+    barring = [taint for taint in view.taints if taint.effect != "PreferNoSchedule"]
+    message = f"only machines that tolerate {', '.join(map(taint_text, barring))} may be placed here" if barring else ""
+    if any(taint.effect == "NoExecute" for taint in barring):
+        return Condition("Ready", True, "TakesMachines", f"{message}, and those that do not tolerate NoExecute must go")
+    return Condition("Ready", True, "TakesMachines", message)
 
 
 def _figures(view: HostView) -> Object:

@@ -110,6 +110,20 @@ class VmConfig:
         devices = {key: properties.parse(value, "host") for key, value in self.numbered("hostpci").items()}
         return {key: device["mapping"] for key, device in devices.items() if "mapping" in device}
 
+    @cached_property
+    def mediated_types(self) -> dict[str, str]:
+        """The `mdev` type of each PCI mapping of which the VM takes a share, and not a whole card."""
+        devices = (properties.parse(self.options[key], "host") for key in self.pci_mappings)
+        return {device["mapping"]: device["mdev"] for device in devices if "mdev" in device}
+
+    @cached_property
+    def raw_devices(self) -> dict[str, str]:
+        """The host's devices that are passed through by address, and not by a mapping: `PCI` or `USB`, by key."""
+        pci = [key for key in self.numbered("hostpci") if key not in self.pci_mappings]
+        usb = {key: properties.parse(value, "host") for key, value in self.numbered("usb").items()}
+        real = [key for key, device in usb.items() if device.get("host", "spice").lower() != "spice"]
+        return dict.fromkeys(sorted(pci), "PCI") | dict.fromkeys(sorted(real), "USB")
+
 
 def _drive(key: str, drive: Mapping[str, str]) -> Drive:
     volume = drive.get("file") or drive.get("volume", "none")

@@ -8,6 +8,7 @@ from capmox_py.datacenter.config import VmConfig
 
 # `unresponsive` is our own finding: Proxmox lists the host as online, but our calls to it have just timed out.
 HostState = Literal["online", "offline", "maintenance", "unknown", "unresponsive"]
+ZFS_TYPES = ("zfspool", "zfs")  # local, and over iSCSI
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class Guest:
     name: str | None = None
     status: str = "unknown"  # running, stopped, unknown, or one of QEMU's other run states
     memory_mib: int | None = None
-    vcpus: int | None = None
+    vcpus: int | None = None  # None also for a container without a limit
     is_template: bool = False
     tags: frozenset[str] = frozenset()  # in lower case
     lock: str | None = None
@@ -60,6 +61,15 @@ class Listing:
     hosts: Mapping[str, Host]
     guests: Mapping[int, Guest]
     storages: Mapping[tuple[str, str], Storage]  # by host and name
+    pools: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class MediatedDevices:
+    """How many more VMs the cards of one mapping could take on one host, when that was read."""
+
+    available: Mapping[str, int]  # by mediated type
+    running: frozenset[int]  # the host's guests whose share Proxmox had taken off by then
 
 
 @dataclass(frozen=True)
@@ -70,6 +80,12 @@ class Needs:
     sockets: frozenset[str] = frozenset()  # of these hosts
     pci_devices: bool = False
     snapshots: frozenset[tuple[int, str]] = frozenset()  # the configs of these, by VMID and name
+    thick_zfs: bool = False
+    mediated: frozenset[tuple[str, str]] = frozenset()  # by host and mapping
+    bridges: frozenset[tuple[str, str]] = frozenset()  # the bridges of a host, unless it is known to have this one
+
+    def __or__(self, other: "Needs") -> "Needs":
+        return Needs(**{name: value | getattr(other, name) for name, value in vars(self).items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +104,18 @@ class Inventory:
     # None means all of them.
     audited_storages: frozenset[str] | None = None
     snapshots: Mapping[tuple[int, str], VmConfig] = field(default_factory=dict)
+    pci_vendors: Mapping[str, str] = field(default_factory=dict)  # by mapping, such as 10de
+    mediated: Mapping[tuple[str, str], MediatedDevices] = field(default_factory=dict)  # by host and mapping
+    thick_zfs: frozenset[str] = frozenset()  # the ZFS storages without `sparse`
+    bridges: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by host, SDN vnets included
+    # Only with these is something that Proxmox does not list known to be absent.
+    sees_all_pools: bool = False
+    sees_all_bridges: bool = False
+    sees_all_vnets: bool = False
+
+    def would_see_bridge(self, name: str) -> bool:
+        """Returns whether Proxmox would list it to our login. Any name but vmbrN could be a vnet of some SDN zone."""
+        return self.sees_all_bridges and (self.sees_all_vnets or name.startswith("vmbr"))
 
     def source_config(self, vmid: int, snapshot: str | None) -> VmConfig | None:
         """What a clone of that VM, or of that snapshot of it, inherits."""

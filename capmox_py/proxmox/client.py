@@ -1,14 +1,13 @@
 """The calls that concern a datacenter, its hosts, tasks and storages. Those for one VM are in `vm`."""
 
 import hashlib
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
-from capmox_py.datacenter.inventory import Listing
+from capmox_py.datacenter.inventory import ZFS_TYPES, Listing
 from capmox_py.proxmox.call import WRITE_SECONDS, Call, File
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import Forbidden, Unreachable, VmidTaken, no_quorum
@@ -62,12 +61,26 @@ class Client:
             return False
         return True
 
-    def pci_devices(self) -> dict[str, dict[str, int]]:
-        """For each resource mapping, how many devices each host has."""
-        return {
-            mapping["id"]: dict(Counter(properties.parse(device).get("node", "") for device in mapping.get("map", [])))
-            for mapping in self._get("/cluster/mapping/pci")
-        }
+    def pci_mappings(self) -> dict[str, list[dict[str, str]]]:
+        """Returns each resource mapping's devices. A device has its host as `node`, and `vendor:product` as `id`."""
+        rows = self._get("/cluster/mapping/pci")
+        return {row["id"]: [properties.parse(device) for device in row.get("map", [])] for row in rows}
+
+    def mediated_types(self, host: str, mapping: str) -> dict[str, int]:
+        """Returns how many more devices of each type the mapping's cards on that host can make."""
+        template = "/nodes/{node}/hardware/pci/{pci-id-or-mapping}/mdev"
+        rows = self.transport.request(Call("GET", template, {"node": host, "pci-id-or-mapping": mapping}, hurried=True))
+        return {str(row["type"]): int(row.get("available", 0)) for row in rows}
+
+    def thick_zfs(self) -> frozenset[str]:
+        """Returns the ZFS storages that reserve a disk's whole size. The listing does not show `sparse`."""
+        rows = (row for row in self._get("/storage") if row.get("type") in ZFS_TYPES)
+        return frozenset(str(row["storage"]) for row in rows if not int(row.get("sparse", 0)))
+
+    def bridges(self, host: str) -> frozenset[str]:
+        """Returns the host's bridges and SDN vnets, as far as our login may see them."""
+        call = Call("GET", "/nodes/{node}/network", {"node": host}, {"type": "any_bridge"}, hurried=True)
+        return frozenset(str(row["iface"]) for row in self.transport.request(call))
 
     def sockets(self, host: str) -> int:
         status = self.transport.request(Call("GET", "/nodes/{node}/status", {"node": host}, hurried=True))

@@ -2,14 +2,15 @@
 
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from capmox_py.datacenter.inventory import Guest, Inventory, Listing, Needs
+from capmox_py.datacenter.inventory import Guest, Inventory, Listing, MediatedDevices, Needs
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.errors import Busy, Forbidden, NoSuchSnapshot, NoSuchVm, ProxmoxError, Unreachable
+from capmox_py.proxmox.errors import Busy, Forbidden, NoSuchSnapshot, NoSuchVm, ProxmoxError, Refused, Unreachable
 from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.permissions import Permissions
 
@@ -81,7 +82,16 @@ class InventoryCache:
         """Reads what is not cached. A host that is down holds up no decision: its facts stay absent."""
         self._read("access", DETAIL_SECONDS, "Proxmox", self._read_access)
         if needs.pci_devices:
-            self._read("pci", TEMPLATE_SECONDS, "Proxmox", lambda: self._update(pci_devices=self._client.pci_devices()))
+            self._read("pci", TEMPLATE_SECONDS, "Proxmox", self._read_pci_mappings)
+        if needs.thick_zfs:
+            self._read("zfs", DETAIL_SECONDS, "Proxmox", lambda: self._update(thick_zfs=self._client.thick_zfs()))
+        for host, mapping in sorted(needs.mediated):
+            with self._unless_gone(host):
+                read = partial(self._read_mediated, host, mapping)
+                self._read(("mdev", host, mapping), TEMPLATE_SECONDS, f"host {host}", read)
+        for host in sorted({host for host, name in needs.bridges if name not in self._inventory.bridges.get(host, ())}):
+            with self._unless_gone(host):
+                self._read(("bridges", host), DETAIL_SECONDS, f"host {host}", partial(self._read_bridges, host))
         for host in sorted(needs.sockets - self._inventory.sockets.keys()):
             with self._unless_gone(host), suppress(Forbidden):
                 self._read(("sockets", host), math.inf, f"host {host}", partial(self._read_sockets, host))
@@ -115,8 +125,33 @@ class InventoryCache:
     def _read_access(self) -> None:
         self.permissions = self._client.permissions()
         name = self._client.datacenter_name() if self.permissions.allows("Sys.Audit", "/") else None
-        self._update(datacenter=name, audited_storages=self.permissions.audited_storages)
+        self._update(
+            datacenter=name,
+            audited_storages=self.permissions.audited_storages,
+            sees_all_pools=self.permissions.allows_below("Pool.Audit", "/pool"),
+            sees_all_bridges=self.permissions.sees_bridges_below("/sdn/zones/localnetwork"),
+            sees_all_vnets=self.permissions.sees_bridges_below("/sdn/zones"),
+        )
         self._rights_may_have_grown = False
+
+    def _read_pci_mappings(self) -> None:
+        mappings = self._client.pci_mappings().items()
+        vendors = {name: {each.get("id", "").lower().partition(":")[0] for each in found} for name, found in mappings}
+        self._update(
+            pci_devices={name: dict(Counter(each.get("node", "") for each in found)) for name, found in mappings},
+            pci_vendors={name: min(found) for name, found in vendors.items() if len(found) == 1},
+        )
+
+    def _read_mediated(self, host: str, mapping: str) -> None:
+        """The guests are noted first, so one that starts meanwhile is counted twice, and not missed."""
+        guests = self.listing.guests.values()
+        running = frozenset(guest.vmid for guest in guests if guest.host == host and guest.status == "running")
+        with suppress(Forbidden, Refused):  # it takes Sys.Audit on /, and early releases of 8 take no mapping's name
+            self._add("mediated", (host, mapping), MediatedDevices(self._client.mediated_types(host, mapping), running))
+
+    def _read_bridges(self, host: str) -> None:
+        with suppress(Forbidden, Refused):
+            self._add("bridges", host, self._client.bridges(host))
 
     def _read_sockets(self, host: str) -> None:
         self._add("sockets", host, self._client.sockets(host))

@@ -1,6 +1,8 @@
 """Reads the rows of `/cluster/resources`. Proxmox does not check its answers: keys go missing, numbers come as text."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from capmox_py.datacenter.inventory import Guest, Host, HostState, Listing, Storage
@@ -10,7 +12,7 @@ Row = Mapping[str, Any]
 
 
 def parse_listing(rows: Iterable[Row]) -> Listing:
-    hosts, guests, storages = {}, {}, {}
+    hosts, guests, storages, pools = {}, {}, {}, set()
     for row in rows:
         match row.get("type"):
             case "node":
@@ -19,7 +21,15 @@ def parse_listing(rows: Iterable[Row]) -> Listing:
                 guests[int(row["vmid"])] = _guest(row)
             case "storage":
                 storages[row["node"], row["storage"]] = _storage(row)
-    return Listing(hosts, guests, storages)
+            case "pool":
+                pools.add(str(row["pool"]))
+    unlimited = {vmid: replace(guest, vcpus=None) for vmid, guest in guests.items() if _is_unlimited(guest, hosts)}
+    return Listing(hosts, guests | unlimited, storages, frozenset(pools))
+
+
+def _is_unlimited(guest: Guest, hosts: Mapping[str, Host]) -> bool:
+    """A container with neither `cores` nor `cpulimit` is listed with all of its host's threads."""
+    return guest.is_container and guest.host in hosts and guest.vcpus == hosts[guest.host].threads
 
 
 def _host(row: Row) -> Host:
@@ -39,7 +49,7 @@ def _guest(row: Row) -> Guest:
         name=str(row["name"]) if "name" in row else None,
         status=row.get("status", "unknown"),
         memory_mib=_number(row, "maxmem") // MIB or None,
-        vcpus=_number(row, "maxcpu") or None,
+        vcpus=math.ceil(float(row.get("maxcpu") or 0)) or None,  # a container's limit can be a fraction
         is_template=bool(_number(row, "template")),
         tags=frozenset(parse_tags(str(row.get("tags", "")).lower())),
         lock=row.get("lock") or None,

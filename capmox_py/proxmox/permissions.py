@@ -26,6 +26,9 @@ class Permissions:
     def sees_all_guests(self) -> bool:
         return self.allows_below("VM.Audit", "/vms")
 
+    def sees_bridges_below(self, path: str) -> bool:
+        return self.allows_below("SDN.Audit", path) or self.allows_below("SDN.Use", path)
+
     @property
     def audited_storages(self) -> frozenset[str] | None:
         """None means all."""

@@ -12,6 +12,7 @@ from capmox_py.datacenter.inventory import Guest
 from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
 from capmox_py.scheduler.guest_numa import numa_entries
 from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.shared_map import replaced
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,10 @@ class Charge:
     bound: tuple[tuple[int, Amount], ...] = ()  # the parts of `amount` that are tied to a NUMA node, by its ID
     pci_mappings: tuple[str, ...] = ()
     pending_disk_bytes: tuple[tuple[str, int], ...] = ()  # by storage, which does not show them as used yet
+    namespace: str | None = None  # a machine's
+
+    def counted(self, count_stopped: bool) -> Amount:
+        return self.amount if count_stopped or not self.is_stopped else NOTHING
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class PlacedMachine:
             bound=tuple(zip(nodes, amount.split(len(nodes)), strict=True)) if nodes else (),
             pci_mappings=tuple(placement.pci_mappings),
             pending_disk_bytes=() if self.arrived else tuple(placement.disk_bytes.items()),
+            namespace=self.member.namespace,
         )
 
     def _excess(self, guests: Mapping[int, Guest]) -> Amount:
@@ -117,6 +123,7 @@ class Tally(NamedTuple):
     machines: int
     pci_mappings: Counter[str]
     pending_disk_bytes: Counter[str]
+    charges: dict[Charge, int]  # how often each is counted
 
     def sums(self, count_stopped: bool) -> _Sum:
         return self.everything if count_stopped else self.active
@@ -129,10 +136,11 @@ class Tally(NamedTuple):
             self.machines + sign * charge.is_machine,
             _plus(self.pci_mappings, [(mapping, sign) for mapping in charge.pci_mappings]),
             _plus(self.pending_disk_bytes, [(storage, sign * size) for storage, size in charge.pending_disk_bytes]),
+            replaced(self.charges, charge, self.charges.get(charge, 0) + sign or None),
         )
 
 
-NO_CHARGES = Tally(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, Counter(), Counter())
+NO_CHARGES = Tally(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, Counter(), Counter(), {})
 
 
 def _plus(counts: Counter[str], changes: list[tuple[str, int]]) -> Counter[str]:

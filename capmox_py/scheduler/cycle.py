@@ -2,12 +2,13 @@
 
 from functools import cached_property
 
+from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.routes import Delivery, Routes
 from capmox_py.scheduler.snapshot import Snapshot
-from capmox_py.scheduler.templates import find_templates
+from capmox_py.scheduler.templates import find_templates, source_configs
 from capmox_py.scheduler.vm_plan import VmPlan
 
 
@@ -23,6 +24,10 @@ class CycleState:
     def templates(self) -> list[Guest]:
         """Raises Unplaceable if the request names no usable template."""
         return find_templates(self.request.machine, self.snapshot)
+
+    @cached_property
+    def template_configs(self) -> list[VmConfig]:
+        return source_configs(self.request.machine, self.templates, self.inventory)
 
     @cached_property
     def routes(self) -> Routes:

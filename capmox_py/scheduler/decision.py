@@ -42,6 +42,7 @@ class Refusal:
     rule: str
     message: str
     shortfall: int = field(default=0, compare=False)  # in the rule's own unit; it ranks the nearest misses
+    is_lasting: bool = field(default=False, compare=False)  # it would take other hardware, and not room or a setting
 
 
 @dataclass(frozen=True)

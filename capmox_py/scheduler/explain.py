@@ -3,13 +3,19 @@
 They hold no figure that drifts by itself, such as a storage's use, so a condition is rewritten only on a real change.
 """
 
+import heapq
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from capmox_py.api.placement import Placement
-from capmox_py.scheduler.decision import Verdict
+from capmox_py.scheduler.charges import Charge
+from capmox_py.scheduler.cycle import CycleState
+from capmox_py.scheduler.decision import Refusal, Verdict
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.rule import Rule
 
 _NEAREST_MISSES = 5
+_LARGEST_HOLDERS = 3
 
 
 def placed(placement: Placement, feasible: int, hosts: int) -> str:
@@ -18,19 +24,55 @@ def placed(placement: Placement, feasible: int, hosts: int) -> str:
     return f"{feasible}/{hosts} hosts fit; chose {placement.host}{binding}"
 
 
-def waiting(verdicts: Collection[Verdict], rule_names: list[str], remarks: Collection[str]) -> str:
-    """Counts the refusals, and names the nearest misses: the hosts that passed most rules, and then lacked least."""
-    progress = {name: index for index, name in enumerate(rule_names)}
-    refusals = {verdict.host: verdict.refusal for verdict in verdicts if verdict.refusal}
+def waiting(cycle: CycleState, rules: Sequence[Rule], verdicts: Mapping[str, Verdict], remarks: Collection[str]) -> str:
+    """Counts the refusals, names the hosts that come closest, and says who holds what the closest one lacks."""
+    order = {rule.name: index for index, rule in enumerate(rules)}
+    refusals = {host: verdict.refusal for host, verdict in verdicts.items() if verdict.refusal}
     counts = Counter(refusal.rule for refusal in refusals.values())
-    rules = sorted(counts, key=lambda rule: (-counts[rule], -progress[rule]))
-    nearest = sorted(refusals, key=lambda host: (-progress[refusals[host].rule], refusals[host].shortfall, host))
+    tally = ", ".join(f"{counts[name]} {name}" for name in sorted(counts, key=lambda n: (-counts[n], -order[n])))
 
+    def distance(host: HostView) -> tuple[bool, bool, int, int, int, int, str]:
+        """Hosts that the user ruled out go last, after those that are down. Then the fewest failed rules decide."""
+        first = refusals[host.name]
+        is_ruled_out, is_unknown = order[first.rule] == 0, not (host.row.is_up and host.capacity.memory_mib)
+        has_no_vm = rules[order[first.rule]].needs_vm and host.name not in cycle.deliveries
+        later = () if is_unknown or has_no_vm else rules[order[first.rule] + 1 :]
+        failed = [first, *_refusals(cycle, later, host)]
+        lasting = sum(each.is_lasting for each in failed)
+        return is_ruled_out, is_unknown, len(failed), lasting, -order[first.rule], first.shortfall, host.name
+
+    nearest = heapq.nsmallest(_NEAREST_MISSES, cycle.hosts, key=distance)
     alike: dict[str, list[str]] = {}
-    for host in nearest[:_NEAREST_MISSES]:
-        alike.setdefault(refusals[host].message, []).append(host)
-    sentences = [
-        f"0/{len(verdicts)} hosts fit: {', '.join(f'{counts[rule]} {rule}' for rule in rules) or 'Proxmox lists none'}",
-        *(f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()),
-    ]
-    return ". ".join([*sentences, *remarks])
+    for host in nearest:
+        alike.setdefault(refusals[host.name].message, []).append(host.name)
+    sentences = [f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()]
+    if nearest and (held := rules[order[refusals[nearest[0].name].rule]].holders(nearest[0])):
+        sentences.insert(1, held)
+    return ". ".join([f"0/{len(verdicts)} hosts fit: {tally or 'Proxmox lists none'}", *sentences, *remarks])
+
+
+def _refusals(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> list[Refusal]:
+    """Asks each rule in turn. Once the template has failed to reach the host, there is no VM for the rest to judge."""
+    found = []
+    for rule in rules:
+        if refusal := rule.filter(host):
+            found.append(refusal)
+        if rule.needs_vm and host.name not in cycle.deliveries:
+            break
+    return found
+
+
+def largest_holders(
+    cycle: CycleState, host: HostView, what: str, share: Callable[[Charge], int], shown: Callable[[int], str] = str
+) -> str | None:
+    """Names the guests that have the largest share of something on a host."""
+    holders = (charge for charge in host.tally.charges if share(charge))
+    largest = heapq.nsmallest(_LARGEST_HOLDERS, holders, key=lambda each: (-share(each), each.name, each.vmid or 0))
+    names = [f"{_name(each, cycle)} ({shown(share(each))}{', stopped' * each.is_stopped})" for each in largest]
+    return f"The largest holders of {what} on {host.name}: {', '.join(names)}" if names else None
+
+
+def _name(charge: Charge, cycle: CycleState) -> str:
+    """Another namespace's machine is named only to a login that sees its VM anyway."""
+    is_known = charge.namespace == cycle.request.member.namespace or charge.vmid in cycle.inventory.listing.guests
+    return charge.name if is_known else "a machine of another namespace"

@@ -1,5 +1,8 @@
 """What must be read from Proxmox, beyond the listing, before a request can be decided."""
 
+from functools import reduce
+from operator import or_
+
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
@@ -11,7 +14,9 @@ from capmox_py.scheduler.rules import RULES
 from capmox_py.scheduler.schedule import admitting_hosts
 from capmox_py.scheduler.sizing import size_of, stated_size
 from capmox_py.scheduler.snapshot import Snapshot
-from capmox_py.scheduler.templates import find_templates, source_needs
+from capmox_py.scheduler.templates import find_templates, source_configs, source_needs
+
+_NOTHING = Needs()
 
 
 def needs(request: Request, snapshot: Snapshot) -> Needs:
@@ -22,12 +27,7 @@ def needs(request: Request, snapshot: Snapshot) -> Needs:
         parts = [rule(cycle).needs(hosts) for rule in RULES]
     except Unplaceable:
         return Needs()
-    return Needs(
-        configs=frozenset().union(*(part.configs for part in parts)),
-        sockets=frozenset().union(*(part.sockets for part in parts)),
-        pci_devices=any(part.pci_devices for part in parts),
-        snapshots=frozenset().union(*(part.snapshots for part in parts)),
-    )
+    return reduce(or_, (part for part in parts if part != _NOTHING), _NOTHING)
 
 
 def template_needs(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> Needs:
@@ -48,9 +48,8 @@ def template_size(
     try:
         if (size := stated_size(machine, cluster)) or snapshot is None:
             return size
-        templates = find_templates(machine, snapshot)
-        configs = (snapshot.inventory.source_config(template.vmid, machine.snap_name) for template in templates)
-        sizes = [size_of(machine, cluster, config) for config in configs if config]
+        configs = source_configs(machine, find_templates(machine, snapshot), snapshot.inventory)
+        sizes = [size_of(machine, cluster, config) for config in configs]
     except Unplaceable:
         return None
     return min(sizes, key=lambda size: (size.memory_mib, size.vcpus), default=None)

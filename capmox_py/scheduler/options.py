@@ -50,7 +50,7 @@ def _memory_layout(size: Size, binding: Binding | None, config: VmConfig) -> Cha
         pinning: Changes = {"affinity": binding.affinity} if binding.affinity else {}
         entries = _entries(size, binding, page_mib(config))
         return {"numa": 1, **inherited, **entries, **_no_memory_hotplug(config), **pinning}
-    if binding is None and _inherited_entries_hold(size, config):
+    if binding is None and inherited_entries_hold(size, config):
         return _no_memory_hotplug(config)
 
     hotplug = {} if _suits_memory_hotplug(size, config) else _no_memory_hotplug(config)
@@ -75,7 +75,7 @@ def _entries(size: Size, binding: Binding, unit_mib: int) -> Changes:
     return entries
 
 
-def _inherited_entries_hold(size: Size, config: VmConfig) -> bool:
+def inherited_entries_hold(size: Size, config: VmConfig) -> bool:
     entries = numa_entries(config)
     return (
         all(entry.memory_mib for entry in entries)

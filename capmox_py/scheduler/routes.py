@@ -85,8 +85,8 @@ class Routes:
     def _bar_to_migration(self, vm: VmPlan) -> str | None:
         if not vm.machine.full:
             return "a linked clone cannot leave local storage; set full: true, or put a copy on each host"
-        if vm.has_raw_pci_devices:
-            return "a VM with a PCI device by address cannot migrate; use a resource mapping"
+        for key, bus in vm.config.raw_devices.items():
+            return f"a VM with a {bus} device by address cannot migrate; use a resource mapping in {key}"
         for drive in vm.config.drives.values():
             is_copied = drive.storage and (drive.is_cloud_init or not drive.is_cdrom)
             if not is_copied and self._is_local(vm, drive):

@@ -32,7 +32,7 @@ class Rule:
         """Raises Unplaceable for a request that no host can cure."""
 
     def filter(self, host: HostView) -> Refusal | None:
-        """Sees only hosts that every earlier rule has passed."""
+        """Returns why the host cannot take the machine. A rule that `needs_vm` sees only hosts that have a VM plan."""
         return None
 
     def score(self, hosts: list[HostView]) -> list[int]:
@@ -54,5 +54,9 @@ class Rule:
         """Points out what looks like a mistake in the request."""
         return None
 
-    def refuse(self, message: str, shortfall: int = 0) -> Refusal:
-        return Refusal(self.name, message, shortfall)
+    def holders(self, host: HostView) -> str | None:
+        """Says who holds what a host that this rule refused is short of."""
+        return None
+
+    def refuse(self, message: str, shortfall: int = 0, *, is_lasting: bool = False) -> Refusal:
+        return Refusal(self.name, message, shortfall, is_lasting)

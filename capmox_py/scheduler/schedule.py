@@ -41,7 +41,7 @@ def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
     feasible = [host for host in cycle.hosts if verdicts[host.name].refusal is None]
     remarks = tuple(filter(None, (rule.remark() for rule in rules)))
     if not feasible:
-        message = explain.waiting(verdicts.values(), [rule.name for rule in rules], remarks)
+        message = explain.waiting(cycle, rules, verdicts, remarks)
         decision = Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, message)
         refusing = decision.rules
         return replace(decision, cures=reduce(or_, (rule.cured_by for rule in rules if rule.name in refusing), Cure(0)))

@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from capmox_py.api.machine import ProxmoxMachineSpec, TemplateSelector
+from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Inventory, Needs
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable
 from capmox_py.scheduler.snapshot import Snapshot
@@ -25,6 +26,11 @@ def source_needs(machine: ProxmoxMachineSpec, templates: list[Guest], snapshot: 
     if machine.snap_name:
         return Needs(snapshots=frozenset((vmid, machine.snap_name) for vmid in vmids))
     return Needs(configs=vmids)
+
+
+def source_configs(machine: ProxmoxMachineSpec, templates: list[Guest], inventory: Inventory) -> list[VmConfig]:
+    """Returns the configs that a clone would inherit, as far as they have been read."""
+    return list(filter(None, (inventory.source_config(each.vmid, machine.snap_name) for each in templates)))
 
 
 def skips_agent(machine: ProxmoxMachineSpec) -> bool:

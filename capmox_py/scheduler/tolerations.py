@@ -23,3 +23,8 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
         and toleration.key in (None, "", taint.key)
         and (toleration.operator == "Exists" or (toleration.value or "") == (taint.value or ""))
     )
+
+
+def taint_text(taint: Taint) -> str:
+    """Returns the taint as kubectl writes it."""
+    return f"{taint.key}={taint.value}:{taint.effect}" if taint.value else f"{taint.key}:{taint.effect}"

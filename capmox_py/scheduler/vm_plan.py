@@ -66,6 +66,17 @@ class VmPlan:
         sizes = self.cloned_bytes.copy()
         if (boot := self._volumes.boot_volume) and self.storage:
             sizes[self.storage] += boot.size_gb * GIB - self.disks[boot.disk].size_bytes
+        sizes.update(self._data_bytes)
+        return sizes
+
+    @cached_property
+    def allocated_bytes(self) -> dict[str, int]:
+        """By storage, what a thick one would reserve. A linked clone's own disks are thin on any."""
+        return {name: size if self.machine.full else self._data_bytes[name] for name, size in self.disk_bytes.items()}
+
+    @cached_property
+    def _data_bytes(self) -> Counter[str]:
+        sizes: Counter[str] = Counter()
         for volume in self._volumes.additional_volumes or ():
             if storage := volume.storage or self.storage:
                 sizes[storage] += volume.size_gb * GIB
@@ -74,10 +85,6 @@ class VmPlan:
     @cached_property
     def pci_mappings(self) -> list[str]:
         return [*self.config.pci_mappings.values(), *(device.mapping for device in self.machine.pci_devices or ())]
-
-    @property
-    def has_raw_pci_devices(self) -> bool:
-        return len(self.config.numbered("hostpci")) > len(self.config.pci_mappings)
 
     @property
     def _volumes(self) -> Disks:
@@ -92,7 +99,8 @@ def plan_vm(request: Request, template: Guest, config: VmConfig, listing: Listin
     _check_additional_volumes(vm)
     _check_bridges(vm)
     _check_linking(vm, listing)
-    _check_pci(vm, request.root_login)
+    _check_host_devices(vm, request.root_login)
+    _check_pci(vm)
     return vm
 
 
@@ -160,12 +168,15 @@ def _check_linking(vm: VmPlan, listing: Listing) -> None:
             )
 
 
-def _check_pci(vm: VmPlan, root_login: bool) -> None:
-    if vm.has_raw_pci_devices and not root_login:
+def _check_host_devices(vm: VmPlan, root_login: bool) -> None:
+    if (devices := vm.config.raw_devices) and not root_login:
         raise _invalid(
-            f"template {vm.template.vmid} has a PCI device by address, which only root@pam may clone; "
-            "use a resource mapping"
+            f"template {vm.template.vmid} has a {' or '.join(sorted(set(devices.values())))} device by address, which "
+            f"only root@pam may clone; use a resource mapping in {', '.join(devices)}"
         )
+
+
+def _check_pci(vm: VmPlan) -> None:
     if not (devices := vm.machine.pci_devices):
         return
     if any(device.pcie for device in devices) and "q35" not in vm.config.options.get("machine", ""):

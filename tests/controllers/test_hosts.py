@@ -138,3 +138,13 @@ def test_the_domains_of_a_control_plane_follow_its_template_before_it_has_a_mach
 
     expected = [{"name": "a", "controlPlane": False}, {"name": "b", "controlPlane": True}]
     eventually(lambda: rig.get("c", PROXMOX_CLUSTER)["status"]["failureDomains"] == expected)
+
+
+def test_a_hosts_condition_names_the_taints_that_keep_machines_off(rig):
+    rig.start()
+    rig.host("pve1", taints=[{"key": "repair", "effect": "NoExecute"}, {"key": "slow", "effect": "PreferNoSchedule"}])
+
+    assert rig.reaches("TakesMachines", "pve1", resource=PROXMOX_HOST) == (
+        "only machines that tolerate repair:NoExecute may be placed here, and those that do not tolerate NoExecute "
+        "must go"
+    )

@@ -190,3 +190,20 @@ def test_a_machine_template_tells_the_autoscaler_the_size_that_its_machines_woul
     sizing = {"limitRange": {"default": {"memoryMiB": 6144}}, "resourceOverride": {"limitCPUToMemoryPercent": 100}}
     rig.patch("c", {"spec": sizing}, PROXMOX_CLUSTER)
     eventually(lambda: status()["capacity"] == {"cpu": "6", "memory": "6144Mi", "ephemeral-storage": "40Gi"})
+
+
+def test_the_autoscaler_is_told_of_gpus_and_of_arm_and_that_costs_no_call_again(rig):
+    template = a_template(arch="aarch64", hostpci0="mapping=gpu")
+    rig.start(a_lab(guests=[template], pciMappings=[{"name": "gpu", "devices": {"pve1": 2}}]))
+    rig.cluster()
+    rig.deployment("workers", 0, pciDevices=[{"mapping": "gpu"}])
+
+    def status():
+        return rig.get("workers", PROXMOX_MACHINE_TEMPLATE)["status"]
+
+    eventually(lambda: status()["capacity"]["nvidia.com/gpu"] == "2")
+    assert status()["nodeInfo"] == {"architecture": "arm64", "operatingSystem": "linux"}
+    rig.pve.calls.clear()
+    rig.host("pve1")
+    rig.polls(10)
+    assert list(rig.pve.calls.counts) == ["GET /cluster/resources"]

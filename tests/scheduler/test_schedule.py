@@ -17,7 +17,7 @@ def test_the_sample_cluster_on_the_sample_datacenter():
         "cluster": {"allowedNodes": ["pve1", "pve2", "pve3", "pve4"]},
     }
 
-    small = [lab.place(a_request(a_member(deployment="small"), gib=8, vcpus=4, **shared)) for _ in range(3)]
+    small = [lab.place(a_request(a_member(f"s{n}", "small"), gib=8, vcpus=4, **shared)) for n in range(3)]
     requests = [a_request(a_member(deployment="large"), gib=96, vcpus=16, **shared) for _ in range(2)]
     first, second = map(lab.place, requests)
 
@@ -35,6 +35,7 @@ def test_the_sample_cluster_on_the_sample_datacenter():
     assert second.message == (
         "0/4 hosts fit: 3 memory, 1 state. "
         "pve1: needs 98304 MiB; 58982 MiB of 124518 left at 95%. "
+        "The largest holders of memory on pve1: guest-101 (57344 MiB), s1 (8192 MiB). "
         "pve2: needs 98304 MiB; 16998 MiB of 124518 left at 95%. "
         "pve3: needs 98304 MiB; 4915 MiB of 62259 left at 95%. "
         "pve4: is in HA maintenance"
@@ -76,7 +77,9 @@ def test_the_message_stands_while_usage_drifts():
     before = lab.decide(a_request()).message
 
     lab.storage("ceph", ["pve2"], shared=True, used=975)
-    lab.guests[100] = Guest(100, "pve1", status="running", memory_mib=6144, vcpus=0, uptime_seconds=60)
+    lab.guests[100] = Guest(
+        100, "pve1", name="guest-100", status="running", memory_mib=6144, vcpus=0, uptime_seconds=60
+    )
 
     assert lab.decide(a_request()).message == before
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
+from capmox_py.scheduler.charges import Charge
 from capmox_py.scheduler.decision import Cure, Refusal, Warning
+from capmox_py.scheduler.explain import largest_holders
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
@@ -25,11 +27,16 @@ class Memory(Rule):
         left_mib = budget.memory_mib - self._charged_mib(host)
         if wanted_mib <= left_mib:
             return None
-        return self.refuse(
-            f"needs {wanted_mib} MiB; {max(left_mib, 0)} MiB of {budget.memory_mib} left "
-            f"at {budget.memory_adjustment}%",
-            wanted_mib - left_mib,
-        )
+        room = f"{left_mib} MiB of {budget.memory_mib} left"
+        if left_mib < 0:
+            room = f"already {-left_mib} MiB over its {budget.memory_mib}"
+        return self.refuse(f"needs {wanted_mib} MiB; {room} at {budget.memory_adjustment}%", wanted_mib - left_mib)
+
+    def holders(self, host: HostView) -> str | None:
+        def share(charge: Charge) -> int:
+            return charge.counted(self.request.count_stopped_guests).memory_mib
+
+        return largest_holders(self.cycle, host, "memory", share, "{} MiB".format)
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
         vm = self.cycle.vm(host)

@@ -11,6 +11,7 @@ from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Cure, Refusal, Unplaceable, Warning
 from capmox_py.scheduler.guest_numa import MAX_ENTRIES
 from capmox_py.scheduler.hosts import HostView, NumaNodeView
+from capmox_py.scheduler.options import inherited_entries_hold
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 from capmox_py.scheduler.vm_plan import VmPlan
 
@@ -60,11 +61,29 @@ class Numa(Rule):
         return [self._score(host) for host in hosts]
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
+        if self._lacks_nodes_for_hugepages(host):
+            return placement.model_copy(update={"numa": Binding(nodes=list(host.topology))})
         return placement if self._policy == "none" else placement.model_copy(update={"numa": self._binding(host)})
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
-        if self._aligns_on(host) and not self._hints_for(host).offer:
+        if self._lacks_nodes_for_hugepages(host):
+            yield Warning(
+                "NumaNodeMissing",
+                f"{host.name} has fewer NUMA nodes than the VM has sockets, so the VM takes its hugepages from those "
+                "that it has",
+            )
+        elif self._aligns_on(host) and not self._hints_for(host).offer:
             yield Warning("NumaUnbound", f"the VM is not bound to NUMA nodes on {host.name}: {self._why_not(host)}")
+
+    def _lacks_nodes_for_hugepages(self, host: HostView) -> bool:
+        """An unbound VM takes each socket's hugepages from the host's NUMA node of that number, or does not start.
+
+        An estimated topology is no ground to bind a VM. There the controller does so once a start has failed.
+        """
+        vm = self.cycle.vm(host)
+        if not (host.declares_topology and len(host.topology) < vm.size.sockets and "hugepages" in vm.config.options):
+            return False
+        return not (inherited_entries_hold(vm.size, vm.config) if self._policy == "none" else self._binding(host).nodes)
 
     def _aligns_on(self, host: HostView) -> bool:
         return self._policy != "none" and len(host.topology) != 1

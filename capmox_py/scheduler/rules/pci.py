@@ -8,6 +8,7 @@ from collections import Counter
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.decision import Cure, Refusal
+from capmox_py.scheduler.explain import largest_holders
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
@@ -17,26 +18,53 @@ class Pci(Rule):
     cured_by = Cure.CONFIG_EDITED
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        inventory, snapshot = self.cycle.inventory, self.request.machine.snap_name
-        configs = (inventory.source_config(template.vmid, snapshot) for template in self.cycle.templates)
-        if not (self.request.machine.pci_devices or any(config and config.pci_mappings for config in configs)):
+        inventory, configs = self.cycle.inventory, self.cycle.template_configs
+        if not (self.request.machine.pci_devices or any(config.pci_mappings for config in configs)):
             return Needs()
-        return Needs(configs=self.cycle.snapshot.foreign_vms(hosts), pci_devices=True)
+        mediated = frozenset(
+            (host.name, mapping)
+            for config in configs
+            for mapping in config.mediated_types
+            for host in hosts
+            if host.name in inventory.pci_devices.get(mapping, ())
+        )
+        return Needs(configs=self.cycle.snapshot.foreign_vms(hosts), pci_devices=True, mediated=mediated)
 
     def filter(self, host: HostView) -> Refusal | None:
-        for mapping, wanted in Counter(self.cycle.vm(host).pci_mappings).items():
-            by_host = self.cycle.inventory.pci_devices.get(mapping)
-            if by_host is None:
-                message = (
-                    f"there is no PCI mapping {mapping}; create it, or grant Mapping.Use on /mapping/pci/{mapping}"
-                )
-                return self.refuse(message)
-            devices = by_host.get(host.name, 0)
-            if not devices:
-                return self.refuse(f"has no device of the mapping {mapping}", wanted + 1)
-            if wanted > (free := max(devices - host.tally.pci_mappings[mapping], 0)):
-                return self.refuse(f"needs {wanted} of the mapping {mapping}; {free} of {devices} free", wanted - free)
-        return None
+        wanted = Counter(self.cycle.vm(host).pci_mappings)
+        return next(filter(None, (self._shortage(host, mapping, count) for mapping, count in wanted.items())), None)
+
+    def holders(self, host: HostView) -> str | None:
+        wanted = Counter(self.cycle.vm(host).pci_mappings)
+        short = next(mapping for mapping, count in wanted.items() if self._shortage(host, mapping, count))
+        return largest_holders(self.cycle, host, f"the mapping {short}", lambda each: each.pci_mappings.count(short))
 
     def complete(self, placement: Placement, host: HostView) -> Placement:
         return placement.model_copy(update={"pci_mappings": self.cycle.vm(host).pci_mappings})
+
+    def _shortage(self, host: HostView, mapping: str, wanted: int) -> Refusal | None:
+        by_host = self.cycle.inventory.pci_devices.get(mapping)
+        if by_host is None:
+            message = f"there is no PCI mapping {mapping}; create it, or grant Mapping.Use on /mapping/pci/{mapping}"
+            return self.refuse(message)
+        if not (devices := by_host.get(host.name, 0)):
+            return self.refuse(f"has no device of the mapping {mapping}", wanted + 1, is_lasting=True)
+        kind = self.cycle.vm(host).config.mediated_types.get(mapping)
+        if kind and (host.name, mapping) in self.cycle.inventory.mediated:
+            return self._mediated_shortage(host, mapping, kind, wanted)
+        if wanted <= (free := max(devices - host.tally.pci_mappings[mapping], 0)):
+            return None
+        hint = ", at one VM a card; grant Sys.Audit on / to count mediated devices" if kind else ""
+        return self.refuse(f"needs {wanted} of the mapping {mapping}; {free} of {devices} free{hint}", wanted - free)
+
+    def _mediated_shortage(self, host: HostView, mapping: str, kind: str, wanted: int) -> Refusal | None:
+        """Proxmox's count leaves out the guests that ran when it was read. The others have yet to take theirs."""
+        cards = self.cycle.inventory.mediated[host.name, mapping]
+        if kind not in cards.available:
+            return self.refuse(
+                f"the mapping {mapping} offers no mediated type {kind} here", wanted + 1, is_lasting=True
+            )
+        to_come = (each for each in host.tally.charges if each.vmid not in cards.running)
+        free = max(cards.available[kind] - sum(each.pci_mappings.count(mapping) for each in to_come), 0)
+        message = f"needs {wanted} of the type {kind} of the mapping {mapping}; {free} free"
+        return self.refuse(message, wanted - free) if wanted > free else None

@@ -1,6 +1,6 @@
 """Refuses a host that cannot hold the VM's disks or its bootstrap ISO.
 
-Thin storage is overcommitted by design, so only thick LVM is held to the disks' full size.
+Thin storage is overcommitted by design, so only plain LVM, and ZFS without `sparse`, are held to the disks' size.
 """
 
 from collections import Counter
@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from capmox_py.api.placement import Placement
+from capmox_py.datacenter.inventory import ZFS_TYPES, Needs
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
 from capmox_py.scheduler.amounts import divide_up
@@ -23,6 +24,9 @@ _STOCK_ISO_STORAGE = "local"  # every Proxmox installation starts with it
 class Storage(Rule):
     name = "storage"
     cured_by = Cure.STORAGE_CHANGED | Cure.MACHINE_CHANGED
+
+    def needs(self, hosts: list[HostView]) -> Needs:
+        return Needs(thick_zfs=any(each.type in ZFS_TYPES for each in self.cycle.inventory.listing.storages.values()))
 
     def filter(self, host: HostView) -> Refusal | None:
         """If the cheapest copy of the template cannot be cloned for this host, another may."""
@@ -41,7 +45,7 @@ class Storage(Rule):
 
     def _problem(self, host: HostView, delivery: Delivery) -> str | None:
         problem = (
-            self._disk_problem(host, delivery.vm.disk_bytes)
+            self._disk_problem(host, delivery.vm.allocated_bytes)
             or self._iso_problem(host)
             or self._cd_problem(host, delivery.vm)
         )
@@ -59,7 +63,8 @@ class Storage(Rule):
                 continue
             if is_full(storage):
                 return f"storage {name} is over {FULL_PERCENT}% full"
-            if storage.type == "lvm" and size_bytes > (left := self._left_bytes(host, storage)):
+            is_thick = storage.type == "lvm" or name in self.cycle.inventory.thick_zfs
+            if is_thick and size_bytes > (left := self._left_bytes(host, storage)):
                 return f"storage {name} has {left // GIB} GiB left, and the disks need {divide_up(size_bytes, GIB)} GiB"
         return None
 

@@ -7,7 +7,7 @@ from capmox_py.api.host import Taint
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
-from capmox_py.scheduler.tolerations import first_match
+from capmox_py.scheduler.tolerations import first_match, taint_text
 
 
 def _untolerated(host: HostView, tolerations: Sequence[Toleration]) -> list[Taint]:
@@ -22,7 +22,7 @@ class Taints(Rule):
 
     def filter(self, host: HostView) -> Refusal | None:
         untolerated = _untolerated(host, self.request.tolerations)
-        taints = [_text(taint) for taint in untolerated if taint.effect != "PreferNoSchedule"]
+        taints = [taint_text(taint) for taint in untolerated if taint.effect != "PreferNoSchedule"]
         return self.refuse(f"needs a toleration for {', '.join(taints)}", len(taints)) if taints else None
 
     def score(self, hosts: list[HostView]) -> list[int]:
@@ -30,7 +30,3 @@ class Taints(Rule):
         counts = [len(_untolerated(host, self.request.tolerations)) for host in hosts]
         highest = max(counts) or 1
         return [MAX_SCORE - MAX_SCORE * count // highest for count in counts]
-
-
-def _text(taint: Taint) -> str:
-    return f"{taint.key}={taint.value}:{taint.effect}" if taint.value else f"{taint.key}:{taint.effect}"

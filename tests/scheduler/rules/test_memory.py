@@ -32,10 +32,10 @@ def test_zero_refuses_nothing_whatever_the_size(host, adjustment):
     assert fits(a_datacenter(gib=8, **host).guest("pve1", 180), 512, hints={"memoryAdjustment": adjustment})
 
 
-def test_what_is_left_is_never_negative():
+def test_a_host_that_is_over_its_budget_says_by_how_much():
     decision = a_datacenter(gib=200).guest("pve1", 180).decide(a_request(hints={"memoryAdjustment": 80}))
 
-    assert refusals(decision) == {"pve1": "memory: needs 4096 MiB; 0 MiB of 163840 left at 80%"}
+    assert refusals(decision) == {"pve1": "memory: needs 4096 MiB; already 20480 MiB over its 163840 at 80%"}
 
 
 @pytest.mark.parametrize(
