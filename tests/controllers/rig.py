@@ -12,6 +12,7 @@ from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST, PROXMOX_MACHINE, PROXMOX_MACHINE_TEMPLATE
 from capmox_py.controllers.manager import Manager
 from capmox_py.controllers.settings import Settings
+from capmox_py.doctor.privileges import needs
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import NotFound
@@ -19,6 +20,8 @@ from capmox_py.kube.objects import Key, key_of
 from capmox_py.kube.resources import EVENT, SECRET, Resource
 from capmox_py.lab.core import Core
 from capmox_py.lab.pve import LabSpec, Simulator
+from capmox_py.proxmox.permissions import Permissions
+from capmox_py.scheduler.snapshot import Snapshot
 from tests.contract.schema import check_calls
 from tests.stepped.kubernetes import TEST_NAMESPACE
 from tests.waiting import eventually
@@ -72,6 +75,12 @@ def a_machine_spec(**fields):
     return without_none(spec | fields)
 
 
+def documented_role(version):
+    """The privileges that doctor asks for."""
+    asked = needs(Permissions({}), Snapshot(), is_pve_8=version == 8)
+    return {privilege for need in asked for privilege in need.privileges}
+
+
 def without_none(mapping):
     return {key: value for key, value in mapping.items() if value is not None}
 
@@ -102,10 +111,11 @@ class Rig:
         return self
 
     def simulate(self, lab, **options):
-        """Every request that it gets is checked against Proxmox's own schema at the end."""
+        """Its token has only the documented role. At the end each request is checked against Proxmox's own schema."""
         pve = self._cleanup.enter_context(Simulator(lab, **options))
         self._cleanup.callback(check_calls, pve)
         self._cleanup.callback(pve.faults.clear)
+        pve.add_token(pve.env()["PROXMOX_TOKEN"], {"/": documented_role(lab.version)})
         pve.hurry()
         return pve
 
