@@ -62,6 +62,8 @@ def test_every_field_of_capmox_is_here_with_the_same_constraints(kind, version):
     their_crd = yaml.load(path.read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     ours, theirs = fields_of(our_crd(kind), version), fields_of(their_crd, version)
     relaxed = RELAXED | ({HAS_SOURCE} if kind == "ProxmoxMachineTemplate" else set())
+    if kind != "ProxmoxMachine":  # a ClusterClass tries each change on the old template, which this rule would refuse
+        relaxed |= {"self == oldSelf"}
 
     assert our_crd(kind)["spec"]["names"] == their_crd["spec"]["names"]
     assert theirs.keys() - ours.keys() == set()
