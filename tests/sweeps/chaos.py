@@ -1,28 +1,30 @@
-"""The chaos run: machines come and go while Proxmox misbehaves and the controller is killed.
+"""The chaos run: machines come and go while Proxmox misbehaves, operators slip, and the controller is killed.
 
 The seed decides every draw. Threads and processes still interleave as they like, so no two runs are quite the same.
 """
 
-import random
 import time
 from collections import Counter
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from capmox_py.kube.conditions import find_condition
-from capmox_py.kube.objects import dig
-from tests.controllers.rig import a_lab, a_template
+from capmox_py.controllers.cache import PROXMOX_CLUSTER
+from capmox_py.kube import capi
+from capmox_py.kube.resources import NAMESPACE
+from tests.controllers.rig import Rig, a_lab, a_template
+from tests.sweeps.copies import Copies
+from tests.sweeps.edits import Edits
 from tests.sweeps.invariants import Witness
+from tests.sweeps.lives import MACHINE_GIB, Lives
 from tests.sweeps.mischief import Mischief
+from tests.sweeps.processes import Controllers
+from tests.sweeps.restores import Restores
+from tests.sweeps.stories import until
 
 TICK_SECONDS = 0.1
-STUCK_SECONDS = 300
-MACHINE_GIB = 4
-SHAPES = [
-    {},
-    {"templateID": 9001},  # on local storage, so it is migrated to its host
-    {"disks": {"additionalVolumes": [{"disk": "scsi1", "sizeGb": 10, "storage": "ceph"}]}},
-]
+# Of each hundred lifetimes, how many have ended when the cluster is backed up for a restore, and when a rival starts.
+RESTORES_AT, RIVAL_AT = (5, 60), 30
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,10 @@ class Plan:
     kill_seconds: float  # the mean time that a controller is left to work
     settle_seconds: float
     fault_share: float  # of all writes, and of all tasks
-    calm_lifetimes: int = 0  # the last so many see faults and no kills
+    calm_lifetimes: int = 0  # the last so many see no kills, and so no restore of the cluster and no rival
+    copies_at_once: int = 2
+    has_restores_and_rivals: bool = True
+    mutation: str | None = None  # a guard that every controller lacks; see mutant.py
 
 
 @dataclass
@@ -59,101 +64,92 @@ class Figures:
         return "\n".join(filter(None, lines))
 
 
-@dataclass
-class _Life:
-    created_at: float
-    delete_at: float | None  # None until it is provisioned, unless it is to be cut short
-    is_provisioned: bool = False
-    is_deleted: bool = False
-
-
 class Chaos:
     def __init__(self, rig, replicas, plan):
         self._rig, self._replicas, self._plan = rig, replicas, plan
-        self._random = random.Random(plan.seed)
-        self._lives = {}
-        self._kill_at = None
+        self._stories = []
         self.figures = Figures(plan)
 
     def run(self):
-        """Returns the violations."""
-        rig, plan, started = self._rig, self._plan, time.monotonic()
+        """Returns the violations. It ends at the first, since what follows would only be its echo."""
+        started = time.monotonic()
+        with ExitStack() as cleanup:
+            self._set_up(cleanup)
+            cleanup.callback(lambda: self._count(time.monotonic() - started))
+            while not self._lives.are_over:
+                self._tick()
+                if violations := self._witness.violations_so_far():
+                    return violations
+                time.sleep(TICK_SECONDS)
+            return self._judge_the_end()
+
+    def _set_up(self, cleanup):
+        rig, plan = self._rig, self._plan
         rig.simulate = partial(rig.simulate, seed=plan.seed, history=None)  # the whole journal is judged
         rig.start(self._lab(), controller=False)
         rig.pve.set_timing(clone=0.2, task=0.03, boot=0.1, stats_lag=1, lock_wait=2)
         # An address rests for a minute after its machine has gone, so it takes many.
         rig.cluster(ipv4Config={"addresses": ["198.18.0.20-198.18.7.250"], "prefix": 21, "gateway": "198.18.0.1"})
-        self._witness = witness = Witness(rig)
+        self._witness = witness = cleanup.enter_context(closing(Witness(rig)))
         self._mischief = mischief = Mischief(rig.pve, witness, plan)
-        self._start_controller()
-        try:
-            while self.figures.ended.total() < plan.lifetimes:
-                self._tend_controller()
-                self._tend_machines()
-                mischief.tick()
-                time.sleep(TICK_SECONDS)
-            mischief.end()
-            return witness.violations(self._replicas.log)
-        finally:
-            witness.close()
-            self.figures.seconds, self.figures.faults = time.monotonic() - started, mischief.counts()
+        self._lives = lives = Lives(rig, witness, mischief, plan)
+        self._controllers = Controllers(rig, self._replicas, witness, plan)
+        edits = Edits(rig.pve, witness, mischief, lives, plan)
+        copies = Copies(rig, self._other_namespace(cleanup), witness, mischief, lives, edits, plan)
+        self._stories += [edits.keep_resizing(), edits.keep_removing_notes()]
+        self._stories += [copies.keep_copying() for _ in range(plan.copies_at_once)]
+        if plan.has_restores_and_rivals:
+            restores = Restores(rig, witness, mischief, lives, edits, plan)
+            self._stories += [self._upheavals(restores), *(restores.keep_restoring_machines() for _ in range(3))]
 
     def _lab(self):
         gib = self._plan.room_per_host * MACHINE_GIB + 1  # and a little for strangers
         hosts = [{"name": f"pve{n}", "memoryGiB": gib, "cpus": 32} for n in (1, 2, 3)]
         return a_lab(hosts, guests=[a_template(), a_template(9001, storage="local-lvm")])
 
-    def _start_controller(self):
-        settings = {"settle_seconds": self._plan.settle_seconds, "clones_per_storage": 4, "poll_seconds": 1}
-        replica = self._replicas.start(self._rig, **settings)
-        self._witness.keep_secret(replica.secret)
-        self._kill_at = None
+    def _other_namespace(self, cleanup):
+        """Returns its rig. It has a cluster on the same Proxmox, and a controller that sees no other namespace."""
+        name = f"{self._rig.namespace}-copies"
+        self._rig.kube.create(NAMESPACE, {"metadata": {"name": name}})
+        rig = cleanup.enter_context(closing(Rig(self._rig.kube, None, name)))
+        rig.simulate = lambda _: self._rig.pve
+        rig.start(controller=False).cluster()
+        replica = self._controllers.start(rig)
+        cleanup.callback(replica.kill)
+        self._witness.bar(replica.login)
+        return rig
 
-    def _tend_controller(self):
-        replica, plan, now = self._replicas[-1], self._plan, time.monotonic()
-        assert replica.process.poll() is None, f"the controller has exited: {replica.log[-2000:]}"
-        if self._kill_at is None:
-            if '"reconciling"' in replica.log:
-                self._kill_at = now + self._random.uniform(0, 2 * plan.kill_seconds)
-        elif now > self._kill_at and self.figures.ended.total() < plan.lifetimes - plan.calm_lifetimes:
-            replica.kill()
-            self.figures.kills += 1
-            self._start_controller()
+    def _upheavals(self, restores):
+        """A story of the mishaps that concern every machine, one after the other."""
+        for count in range(self._plan.lifetimes - self._plan.calm_lifetimes):
+            yield from until(lambda count=count: len(self._lives.ended) >= count, "the next lifetime's end")
+            if count % 100 in RESTORES_AT:
+                yield from restores.restore_cluster(self._controllers)
+            elif count % 100 == RIVAL_AT:
+                yield from self._controllers.run_a_rival()
+                self._mischief.count("rival controllers")
 
-    def _tend_machines(self):
-        for name, life in list(self._lives.items()):
-            machine = self._witness.machines.get(self._rig.key(name))
-            if machine:
-                self._tend(name, life, machine)
-            elif life.is_deleted:
-                self._bury(name, life)
-        ended = self.figures.ended.total()
-        for number in range(ended + len(self._lives), min(ended + 4 * self._plan.room_per_host, self._plan.lifetimes)):
-            self._create(f"m{number}")
+    def _tick(self):
+        plan, ended = self._plan, len(self._lives.ended)
+        self._controllers.may_kill = ended < plan.lifetimes - plan.calm_lifetimes
+        self._controllers.tick()
+        self._lives.tick()
+        self._mischief.tick()
+        for story in self._stories:
+            next(story, None)
+        if plan.calm_lifetimes and (count := len(self._lives.ended) // 50 * 50) > plan.lifetimes - plan.calm_lifetimes:
+            self.figures.resident_mib.setdefault(count, self._controllers.current.resident_mib)
 
-    def _create(self, name):
-        self._rig.machine(name, memoryMiB=1024 * MACHINE_GIB, **self._random.choice(SHAPES))
-        now, is_cut_short = time.monotonic(), self._random.random() < 0.3
-        self._lives[name] = _Life(now, now + self._random.uniform(0, 4) if is_cut_short else None)
+    def _judge_the_end(self):
+        self._mischief.end()
+        self._controllers.check_for_false_alarms()
+        if violations := self._witness.violations(self._replicas.log):
+            return violations
+        self._rig.delete("c", capi.CLUSTER)
+        self._rig.gone("c", PROXMOX_CLUSTER)
+        return self._witness.violations(self._replicas.log)
 
-    def _tend(self, name, life, machine):
-        now, ready = time.monotonic(), find_condition(machine, "Ready") or {}
-        assert now < life.created_at + STUCK_SECONDS, f"{name} is stuck: {ready}; {machine['metadata']}"
-        self._mischief.follow_advice(ready.get("message", ""))
-        if life.is_deleted:
-            return
-        if not life.is_provisioned and dig(machine, "status", "initialization", "provisioned"):
-            self._witness.check_provisioned(machine)
-            life.is_provisioned, life.delete_at = True, now + self._random.uniform(0, 2)
-        # Core would leave a ProxmoxMachine behind whose Machine it had not seen yet.
-        if life.delete_at and now > life.delete_at and dig(machine, "metadata", "ownerReferences"):
-            self._mischief.before_deletion(machine)
-            self._witness.delete(name)
-            life.is_deleted = True
-
-    def _bury(self, name, life):
-        del self._lives[name]
-        self.figures.ended["provisioned" if life.is_provisioned else "deleted on the way"] += 1
-        count, plan = self.figures.ended.total(), self._plan
-        if plan.calm_lifetimes and count > plan.lifetimes - plan.calm_lifetimes and count % 50 == 0:
-            self.figures.resident_mib[count] = self._replicas[-1].resident_mib
+    def _count(self, seconds):
+        figures = self.figures
+        figures.seconds, figures.kills, figures.faults = seconds, self._controllers.kills, self._mischief.counts()
+        figures.ended = Counter(self._lives.ended.values())

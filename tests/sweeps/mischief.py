@@ -4,6 +4,7 @@ import random
 import re
 import time
 from collections import Counter
+from contextlib import contextmanager
 
 from capmox_py.placement.requests import own_record
 
@@ -17,13 +18,16 @@ class Mischief:
         self._pve, self._witness = pve, witness
         self._random = random.Random(f"mischief {plan.seed}")
         self._hosts = [host.name for host in pve.spec.hosts]
-        self._late_seconds = plan.settle_seconds / 2
+        self.late_seconds = plan.settle_seconds / 2
         self._counts = Counter()
         self._undoings = []  # (when, how)
         self._backups = set()  # VMIDs
         self._advised_at = {}  # by UUID
         self._shells = {}  # by VMID: the names and hosts of VMs that are about to be destroyed
         self._down = None  # a host
+        self._frozen = set()  # hosts
+        self._steadiers = 0
+        self._counted = set()
         self._next_mishap_at = 0
         self._faults = self._inject(plan.fault_share)
         pve.faults.before("POST", "*/clone", self._race_for_vmid, probability=plan.fault_share)
@@ -44,8 +48,27 @@ class Mischief:
 
     def end(self):
         """Whatever is still on its way lands now."""
-        time.sleep(self._late_seconds)
+        time.sleep(self.late_seconds)
         self._pve.faults.clear()
+
+    @contextmanager
+    def steady(self):
+        """Keeps every host up, and listed as it is."""
+        with self._witness.lock:
+            self._restore_power()
+            for host in self._hosts:
+                self._thaw_listing(host)
+        self._steadiers += 1
+        yield
+        self._steadiers -= 1
+
+    def is_listed_truly(self, host):
+        return host != self._down and host not in self._frozen
+
+    def count(self, kind, once_for=None):
+        if once_for is None or (kind, once_for) not in self._counted:
+            self._counted.add((kind, once_for))
+            self._counts[kind] += 1
 
     def counts(self):
         return +(self._counts + Counter({kind: sum(f.hits for f in faults) for kind, faults in self._faults.items()}))
@@ -53,11 +76,11 @@ class Mischief:
     def before_deletion(self, machine):
         """Now and then the VM has been replaced by hand. Not while a write of ours may be open: nothing guards that."""
         record = own_record(machine)
-        with self._witness.lock:
-            if record and record.provisioned and not record.iso and self._random.random() < 0.1:
-                vm = self._pve.guest(record.vmid)
-                self._pve.remove_guest(vm.vmid)
-                self._add_stranger("VMs replaced by a namesake", vm.vmid, vm.host, vm.name)
+        if record and record.provisioned and not record.iso and self._random.random() < 0.1:
+            with self._witness.lock:
+                if vm := self._witness.vm_of(record.name):
+                    self._pve.remove_guest(vm.vmid)
+                    self._add_stranger("VMs replaced by a namesake", vm.vmid, vm.host, vm.name)
 
     def follow_advice(self, message):
         """Runs the command in a condition, with the care that the condition asks for."""
@@ -72,22 +95,22 @@ class Mischief:
                     self._pve.lock_guest(vm.vmid, None)
                     self._counts["unlocks by the admin"] += 1
             elif vm.lock in ("clone", "destroyed") or self._has_thought_twice(vm):
-                self._destroy(vm, with_unreferenced_disks="--destroy-unreferenced-disks" in advice[3])
+                self.destroy(vm, with_unreferenced_disks="--destroy-unreferenced-disks" in advice[3])
 
-    def _has_thought_twice(self, vm):
-        """A VM without a lock looks fine, and the condition may be an old one about another."""
-        now = time.monotonic()
-        return now > self._advised_at.setdefault(vm.uuid, now) + _SECOND_THOUGHTS_SECONDS
-
-    def _destroy(self, vm, with_unreferenced_disks):
+    def destroy(self, vm, with_unreferenced_disks):
         self._pve.remove_guest(vm.vmid)
         for disk in self._pve.disks() if with_unreferenced_disks else []:
             if disk.vmid == vm.vmid and disk.host in (None, vm.host):
                 self._pve.remove_volume(vm.host, disk.volid)
         self._counts["removals by the admin"] += 1
 
+    def _has_thought_twice(self, vm):
+        """A VM without a lock looks fine, and the condition may be an old one about another."""
+        now = time.monotonic()
+        return now > self._advised_at.setdefault(vm.uuid, now) + _SECOND_THOUGHTS_SECONDS
+
     def _inject(self, share):
-        faults, late = self._pve.faults, self._late_seconds
+        faults, late = self._pve.faults, self.late_seconds
         often, seldom = {"probability": share / 4}, {"probability": share / 8}
         return {
             "lost replies": [faults.lose_reply("WRITE", "*", how, **seldom) for how in (596, "reset")],
@@ -129,19 +152,26 @@ class Mischief:
     # Mishaps
 
     def _cut_power(self):
-        if not self._down:
+        if not (self._down or self._steadiers):
             self._down = host = self._random.choice(self._hosts)
             self._pve.set_host(host, "offline")
             self._happened("power cuts", 3, self._restore_power)
 
     def _restore_power(self):
-        self._pve.set_host(self._down, "online")
+        if self._down:
+            self._pve.set_host(self._down, "online")
         self._down = None
 
     def _freeze_listing(self):
-        host = self._random.choice(self._hosts)
-        self._pve.freeze_statistics(host)
-        self._happened("stale listings", 10, lambda: self._pve.freeze_statistics(host, False))
+        if not self._steadiers:
+            host = self._random.choice(self._hosts)
+            self._frozen.add(host)
+            self._pve.freeze_statistics(host)
+            self._happened("stale listings", 10, lambda: self._thaw_listing(host))
+
+    def _thaw_listing(self, host):
+        self._frozen.discard(host)
+        self._pve.freeze_statistics(host, False)
 
     def _migrate(self):
         vm, host = self._an_idle_vm(), self._random.choice(self._hosts)

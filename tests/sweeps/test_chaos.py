@@ -1,4 +1,4 @@
-"""Seeded chaos, briefly and at length."""
+"""Seeded chaos, briefly and at length, and the same with a guard taken out."""
 
 import os
 import random
@@ -8,6 +8,18 @@ import pytest
 
 from tests.controllers.rig import Rig
 from tests.sweeps.chaos import Chaos, Plan
+from tests.sweeps.invariants import NO_HARM_BY_COPY
+
+BRIEF = {"room_per_host": 8, "kill_seconds": 5, "settle_seconds": 2, "fault_share": 0.1}
+SLIPS = {
+    "copies",
+    "copies in another namespace",
+    "notes removed",
+    "restores of a machine",
+    "restores of the cluster",
+    "VMs enlarged",
+    "rival controllers",
+}
 
 
 @pytest.fixture
@@ -18,7 +30,7 @@ def rig(kube, namespace):
 
 
 def run(rig, replicas, capsys, **plan):
-    """E2E_SEED repeats a run's draws."""
+    """E2E_SEED repeats a run's draws. Returns the violations and the figures."""
     seed = int(os.environ.get("E2E_SEED") or random.randrange(10**6))
     chaos = Chaos(rig, replicas, Plan(seed, **plan))
     with capsys.disabled():
@@ -28,18 +40,34 @@ def run(rig, replicas, capsys, **plan):
     finally:
         with capsys.disabled():
             print(chaos.figures)
+    return violations, chaos.figures
+
+
+def run_unharmed(rig, replicas, capsys, **plan):
+    violations, figures = run(rig, replicas, capsys, **plan)
     assert not violations, "\n".join(map(str, violations))
-    return chaos.figures
+    return figures
 
 
 def test_a_hundred_lifetimes(rig, replicas, capsys):
-    run(rig, replicas, capsys, lifetimes=100, room_per_host=8, kill_seconds=5, settle_seconds=2, fault_share=0.1)
+    figures = run_unharmed(rig, replicas, capsys, lifetimes=100, **BRIEF)
+
+    assert figures.faults.keys() >= SLIPS
+
+
+@pytest.mark.parametrize("guard", ["seal", "notes"])
+def test_a_copy_does_harm_once_a_guard_is_taken_out(rig, replicas, capsys, guard):
+    """Copies come thick and fast here, so that the run soon draws one that only this guard stops."""
+    plan = BRIEF | {"copies_at_once": 6, "has_restores_and_rivals": False, "mutation": guard}
+    violations, _ = run(rig, replicas, capsys, lifetimes=100, **plan)
+
+    assert {violation.invariant for violation in violations} == {NO_HARM_BY_COPY}
 
 
 @pytest.mark.skipif(not os.environ.get("E2E_LONG"), reason="runs with hack/e2e --long")
 def test_a_thousand_lifetimes(rig, replicas, capsys):
     plan = {"room_per_host": 12, "kill_seconds": 8, "settle_seconds": 2, "fault_share": 0.1}
-    figures = run(rig, replicas, capsys, lifetimes=1000, calm_lifetimes=500, **plan)
+    figures = run_unharmed(rig, replicas, capsys, lifetimes=1000, calm_lifetimes=500, **plan)
 
     # The first lifetimes fill what is bounded, such as the memory of recent Events.
     assert figures.resident_mib[1000] - figures.resident_mib[800] < 2

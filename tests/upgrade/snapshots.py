@@ -19,25 +19,15 @@ import pycdlib
 import requests
 import yaml
 
-from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from capmox_py.kube import capi
 from capmox_py.kube.objects import is_deleting
+from tests.controllers.backup import OWNERS_FIRST
 from tests.controllers.rig import GROUP, USER_DATA
 from tests.waiting import eventually
 
 RELEASE_LOGIN = "release@pve!test"
-_KINDS = {
-    resource.kind: resource
-    for resource in (
-        capi.CLUSTER,
-        PROXMOX_CLUSTER,
-        capi.IN_CLUSTER_IP_POOL,
-        capi.MACHINE,
-        PROXMOX_MACHINE,
-        capi.IP_ADDRESS_CLAIM,
-        capi.IP_ADDRESS,
-    )
-}
+_KINDS = {resource.kind: resource for resource in OWNERS_FIRST}
 
 
 def put_back(rig, folder):
