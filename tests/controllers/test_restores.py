@@ -120,6 +120,25 @@ def test_a_node_whose_claim_is_not_in_the_backup_is_not_ready_with_an_address_th
     rig.assert_nothing_left()
 
 
+@pytest.mark.parametrize("step", ["*/config", "*/content/*"], ids=["not attached yet", "ejected, and not removed yet"])
+def test_a_vm_that_is_taken_up_without_its_record_takes_its_own_iso_along_and_no_other(rig, step):
+    rig.start(a_lab(hosts=1))
+    rig.pve.add_iso("pve1", "local:iso/user-data-100.iso", b"from an earlier VM 100")
+    refusal = rig.pve.faults.refuse("WRITE", step, times=None)
+    rig.cluster()
+    rig.machine()
+    refusal.wait()
+    backup = back_up(rig)
+    for kind, obj in backup:
+        if kind == PROXMOX_MACHINE:
+            obj["metadata"]["annotations"] = {}
+    lose_and_restore(rig, backup)
+    refusal.release()
+
+    rig.joined()
+    assert [iso.data for iso in rig.pve.isos()] == [b"from an earlier VM 100"]
+
+
 @pytest.mark.parametrize("resized", [False, True], ids=["as it was made", "resized since"])
 def test_a_node_that_was_booting_at_the_backup_becomes_ready_and_its_cluster_leaves_nothing(rig, resized):
     rig.start()

@@ -118,7 +118,9 @@ def _require_record(scope: MachineScope | None, vm: ManagedVm, seen: Seen) -> Re
             finished = False  # provisioning makes the claims, and compares them with what the guest has
         else:
             found = addresses.by_nic(scope, None, claims)
-    volume = attached or (None if finished else _require_iso_volume(scope, vm, seen, capmox_name, token))
+    volume = attached or _uploaded_iso(vm, seen, capmox_name, finished=finished)
+    if scope and not (volume or finished):
+        volume = iso_volume(_require_iso_storage(scope, vm, seen), vmid, token)
     return Record(
         datacenter=vm.session.datacenter.fingerprint,
         namespace=vm.key.namespace,
@@ -144,20 +146,29 @@ def _is_finished(vm: ManagedVm, seen: Seen) -> bool:
     return bool(reported) and not seen.vm.power().is_off
 
 
-def _require_iso_volume(
-    scope: MachineScope | None, vm: ManagedVm, seen: Seen, capmox_name: str, token: str
-) -> str | None:
-    """One that CAPMOX uploaded is overwritten and removed in time, and so is not left behind with its secrets."""
-    session, host = vm.session, seen.vm.host
-    here = [s for s in session.listing.storages.values() if s.host == host and s.active and "iso" in s.content]
-    for storage in here:
-        if storage.name + capmox_name in session.client.isos(host, storage.name):
-            return storage.name + capmox_name
-    if scope is None:
-        return None
-    if name := scope.spec.iso_storage or next((storage.name for storage in here), None):
-        return iso_volume(name, seen.vm.vmid, token)
-    raise Trouble("InvalidConfiguration", f"{host} has no storage for ISOs that we can see; name one in isoStorage")
+def _uploaded_iso(vm: ManagedVm, seen: Seen, capmox_name: str, *, finished: bool) -> str | None:
+    """Returns the VM's ISO if it is in no drive, so that it is not left behind with its secrets.
+
+    CAPMOX names an ISO by VMID alone. Beside a VM that it did not make, or has finished, that file may be another's.
+    """
+    token = token_in_notes(seen.config.description)
+    for storage in _iso_storages(vm, seen) if token or not finished else ():
+        volume = iso_volume(storage, seen.vm.vmid, token) if token else storage + capmox_name
+        if volume in vm.session.client.isos(seen.vm.host, storage):
+            return volume
+    return None
+
+
+def _require_iso_storage(scope: MachineScope, vm: ManagedVm, seen: Seen) -> str:
+    if name := scope.spec.iso_storage or next(iter(_iso_storages(vm, seen)), None):
+        return name
+    message = f"{seen.vm.host} has no storage for ISOs that we can see; name one in isoStorage"
+    raise Trouble("InvalidConfiguration", message)
+
+
+def _iso_storages(vm: ManagedVm, seen: Seen) -> list[str]:
+    storages = vm.session.listing.storages.values()
+    return [each.name for each in storages if each.host == seen.vm.host and each.active and "iso" in each.content]
 
 
 def _placement(vm: ManagedVm, seen: Seen, *, finished: bool) -> Placement:
