@@ -92,7 +92,7 @@ def _check_endpoint(spec: ProxmoxClusterSpec, pools: dict[str, IPConfig | None],
     elif address := parse_address(host):
         for path, pool in pools.items():
             for entry in pool.addresses if pool else ():
-                if (ends := _ends(entry)) and ends[0].version == address.version and _between(address, *ends):
+                if (ends := ends_of(entry)) and ends[0].version == address.version and _between(address, *ends):
                     yield f"{field}: {host} lies in {entry} of {path}.addresses, so a machine could be given it"
     elif not _HOST_NAME.fullmatch(host):
         yield f"{field}: {host!r} is neither an IP address nor a DNS name"
@@ -101,7 +101,7 @@ def _check_endpoint(spec: ProxmoxClusterSpec, pools: dict[str, IPConfig | None],
 def _check_pool(pool: IPConfig, at: str) -> Iterator[str]:
     families = set()
     for index, entry in enumerate(pool.addresses):
-        if ends := _ends(entry):
+        if ends := ends_of(entry):
             families.add(ends[0].version)
         else:
             yield f"{at}.addresses[{index}]: {entry!r} is not an IP address, an ascending range or a CIDR"
@@ -116,7 +116,7 @@ def _check_pool(pool: IPConfig, at: str) -> Iterator[str]:
         yield f"{at}.prefix: must be at most 32 for IPv4"
 
 
-def _ends(entry: str) -> tuple[Address, Address] | None:
+def ends_of(entry: str) -> tuple[Address, Address] | None:
     """The first and last address of a pool's entry, or None if it is not valid."""
     try:
         if "-" not in entry:

@@ -9,6 +9,12 @@ from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
 from capmox_py.cli.output import complain
 
+# Each source has a field manager of its own, so Kubernetes refuses to put an estimate in place of measured sizes.
+_HOW_TO_APPLY = """\
+# Apply this with: kubectl apply --server-side --field-manager=capmox-py-{} -f FILE
+# A plain `kubectl apply` removes the labels, taints and reserved memory that an earlier one set.
+"""
+
 
 def discover(
     names: Annotated[
@@ -27,11 +33,12 @@ def discover(
     """Print ProxmoxHost manifests with the hosts' real NUMA topology.
 
     Proxmox tells the CPUs of each NUMA node, in a report that takes it some seconds, but not the memory, which is then
-    split evenly. numactl tells both, and the distances.
+    split evenly. numactl tells both, and the distances. Apply the output as its first line says, to keep the hosts'
+    other settings.
 
     \b
     Examples:
-      capmox-py discover > hosts.yaml
+      capmox-py discover | kubectl apply --server-side --field-manager=capmox-py-discover -f -
       ssh root@pve1 numactl --hardware | capmox-py discover pve1 --numactl -
     """
     from capmox_py.cli.connect import connect
@@ -46,7 +53,7 @@ def discover(
     else:
         with connect(simulate) as client:
             manifests, failures = from_reports(client, names or [])
-    print("---\n".join(manifests), end="", flush=True)
+    print(_HOW_TO_APPLY.format("numactl" if numactl else "discover") + "---\n".join(manifests), end="", flush=True)
     for failure in failures:
         complain("warning", failure)
     if failures:

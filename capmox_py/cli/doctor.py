@@ -14,8 +14,8 @@ def doctor(
 ) -> None:
     """Check connection, TLS, privileges, templates and storage.
 
-    It names each fix, and changes nothing. With --kubeconfig it also finds VMs and ISOs that no machine owns, and the
-    objects that capmox-py treats differently than CAPMOX does. The exit status is 1 if a check fails.
+    It names each fix, and changes nothing. With --kubeconfig it also checks the clusters and machine templates, and
+    finds VMs and ISOs that no machine owns. The exit status is 1 if a check fails.
 
     \b
     Examples:

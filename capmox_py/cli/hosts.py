@@ -1,5 +1,9 @@
 """`capmox-py hosts`."""
 
+from typing import Annotated
+
+import typer
+
 from capmox_py.cli import options
 from capmox_py.cli.output import complain, console, print_json
 
@@ -7,11 +11,14 @@ from capmox_py.cli.output import complain, console, print_json
 def hosts(
     files: options.Files = None,
     more_files: options.MoreFiles = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Show this cluster's budgets. It may be NAMESPACE/NAME.")
+    ] = None,
     output: options.Output = options.Format.TABLE,
     simulate: options.Simulate = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
-    """Show each host's memory, CPU and NUMA nodes against budget.
+    """Show each host's memory and CPU against budget, its devices and storage.
 
     The budgets follow the ProxmoxCluster and the ProxmoxHosts in the manifests. Machines in the manifests are not
     charged; `plan` is for that. It changes nothing.
@@ -20,7 +27,7 @@ def hosts(
     Examples:
       capmox-py hosts
       capmox-py hosts -f cluster.yaml hosts.yaml
-      capmox-py hosts --kubeconfig ~/.kube/config -o json
+      capmox-py hosts --kubeconfig ~/.kube/config --cluster prod -o json
     """
     from capmox_py.cli.connect import connect
     from capmox_py.cli.views.hosts import as_bars
@@ -29,7 +36,7 @@ def hosts(
     from capmox_py.planning.state import DatacenterState
 
     catalog = Catalog(options.manifest_paths(files, more_files), kubeconfig, complain)
-    hints = usage.hints_in(catalog)
+    hints = usage.hints_in(catalog, cluster)
     with connect(simulate) as client:
         rows = usage.measure(DatacenterState(client, catalog).gather(usage.needs), hints)
     if output == options.Format.JSON:

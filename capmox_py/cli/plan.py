@@ -33,6 +33,7 @@ def plan(
     from capmox_py.cli.connect import connect
     from capmox_py.cli.views.plan import as_json, as_tables
     from capmox_py.planning.expand import expand
+    from capmox_py.planning.findings import warn_of_findings
     from capmox_py.planning.manifests.catalog import Catalog
     from capmox_py.planning.place import place, place_waiting
     from capmox_py.planning.state import DatacenterState
@@ -46,6 +47,7 @@ def plan(
         outcomes = place(groups, state)
         if not outcomes and (explain or not paths):
             outcomes = place_waiting(state)
+        warn_of_findings(outcomes, state)
     errors = [error for outcome in outcomes if (error := outcome.input_error)]
     if errors and len(errors) == len(outcomes):
         raise errors[0]

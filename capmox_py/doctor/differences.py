@@ -3,29 +3,28 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
-from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
-from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
-from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.api.machine import ProxmoxMachineSpec
+from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.api.validation import check_cluster, check_machine
 from capmox_py.controllers.cluster.secrets import secret_key
 from capmox_py.doctor.findings import Finding
+from capmox_py.doctor.patterns import Pattern, patterns_in
+from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import Forbidden
-from capmox_py.kube.objects import Key, annotations_of, dig
+from capmox_py.kube.objects import Key, Object, annotations_of, dig
 from capmox_py.placement.requests import own_record
 from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.manifests.clusters import cluster_name, proxmox_cluster
 from capmox_py.planning.manifests.live import Live
 from capmox_py.planning.manifests.objects import Manifest
-from capmox_py.planning.messages import InputError
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import find_templates
 
 _MANAGER_SECRET = Key("capmox-system", "capmox-manager-credentials")
+_OUR_REASONS = ("CredentialsNotFound", "ProxmoxUnauthorized", "CertificateNotTrusted", "PoolRefused")
 _LOGIN_KEYS = ("url", "token", "secret")
 
 # By subject: what changes, and what to do about it.
@@ -78,19 +77,13 @@ _DIFFERENCES = {
 }
 
 
-@dataclass(frozen=True)
-class _Pattern:
-    """A machine template, or a machine that was made from none."""
-
-    manifest: Manifest
-    spec: ProxmoxMachineSpec
-    cluster: ProxmoxClusterSpec | None  # None if it cannot be told
-
-
 def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
     if catalog.live is None:
         return
-    clusters, patterns = catalog.in_cluster("ProxmoxCluster"), list(_patterns(catalog))
+    if not _has_sign_of_capmox(catalog.live, catalog):
+        yield Finding("differences", "ok", "there is no sign of CAPMOX in this management cluster")
+        return
+    clusters, patterns = catalog.in_cluster("ProxmoxCluster"), list(patterns_in(catalog))
     secrets = {each: _secret(catalog.live, key) for each in clusters if (key := secret_key(each.obj))}
     specs = {each: each.read(ProxmoxCluster).spec for each in clusters}
     manager = _secret(catalog.live, _MANAGER_SECRET)
@@ -122,20 +115,21 @@ def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> Ite
         yield Finding("differences", "ok", "no object is treated differently than by CAPMOX")
 
 
-def _patterns(catalog: Catalog) -> Iterator[_Pattern]:
-    for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
-        spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
-        yield _Pattern(manifest, spec, _cluster_of(manifest, catalog))
-    for manifest in catalog.in_cluster("ProxmoxMachine"):
-        if names.CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
-            yield _Pattern(manifest, manifest.read(ProxmoxMachine).spec, _cluster_of(manifest, catalog))
+def _has_sign_of_capmox(live: Live, catalog: Catalog) -> bool:
+    """Its Secret is a sign, and so is an object that another controller than ours has worked on."""
+    machines = (each.obj for each in catalog.in_cluster("ProxmoxMachine") if dig(each.obj, "spec", "virtualMachineID"))
+    clusters = (each.obj for each in catalog.in_cluster("ProxmoxCluster"))
+    return (
+        bool(_secret(live, _MANAGER_SECRET))
+        or any(RECORD_ANNOTATION not in annotations_of(obj) for obj in machines)
+        or any(dig(obj, "status") and not _is_reported_by_us(obj) for obj in clusters)
+    )
 
 
-def _cluster_of(manifest: Manifest, catalog: Catalog) -> ProxmoxClusterSpec | None:
-    with suppress(InputError):
-        if cluster := proxmox_cluster(manifest, cluster_name(manifest, catalog), catalog):
-            return cluster.read(ProxmoxCluster).spec
-    return None
+def _is_reported_by_us(cluster: Object) -> bool:
+    """CAPMOX has no InventoryComplete, and calls a cluster that cannot connect by other reasons."""
+    reason = dig(find_condition(cluster, "Ready"), "reason")
+    return find_condition(cluster, "InventoryComplete") is not None or reason in _OUR_REASONS
 
 
 def _secret(live: Live, key: Key) -> dict[str, bytes]:
@@ -163,13 +157,13 @@ def _failed_for_room(machine: Manifest) -> bool:
     return is_unplaced and any(re.search("memory|insufficient", message, re.IGNORECASE) for message in failures)
 
 
-def _is_newly_budgeted(pattern: _Pattern) -> bool:
+def _is_newly_budgeted(pattern: Pattern) -> bool:
     if pattern.cluster is None or pattern.spec.allowed_nodes or pattern.cluster.allowed_nodes:
         return False
     return not (pattern.cluster.scheduler_hints and pattern.cluster.scheduler_hints.memory_adjustment == 0)
 
 
-def _loses_default_address(pattern: _Pattern) -> bool:
+def _loses_default_address(pattern: Pattern) -> bool:
     """CAPMOX makes the first NIC the default one of each family that no NIC claims."""
     network, cluster = pattern.spec.network, pattern.cluster
     if not (nics := network.network_devices):

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.doctor import connection, differences, orphans, privileges, resources
+from capmox_py.doctor import connection, differences, objects, orphans, privileges, resources
 from capmox_py.doctor.findings import Finding
 from capmox_py.placement.facts import gather
 from capmox_py.planning.manifests.catalog import Catalog
@@ -30,6 +30,7 @@ def examine(credentials: Credentials, catalog: Catalog) -> tuple[list[Finding], 
         snapshot = gather(inventory_cache, partial(Snapshot().observe, host_objects=hosts_in(catalog)), _needs)
         findings += privileges.check(client, inventory_cache.permissions, snapshot)
         findings += resources.check(snapshot, catalog, is_root=working.is_root)
+        findings += _unless_refused("objects", objects.check(client, catalog))
         findings += _unless_refused("orphans", orphans.check(client, inventory_cache.listing, catalog))
         findings += differences.check(credentials, snapshot, catalog)
     return findings, True

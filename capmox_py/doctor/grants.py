@@ -18,7 +18,9 @@ def grant(login: str, held: Permissions, privileges: Collection[str], path: str,
     role = re.sub(r"[^\w.-]", "-", f"CapmoxPy-{role}")
     user, is_token, _ = login.partition("!")
     holders = ["--users", user, *(["--tokens", login] if is_token else [])]
+    privs = ["--privs", ",".join(sorted({*privileges, *kept}))]
+    add, extend = ["pveum", "role", "add", role, *privs], ["pveum", "role", "modify", role, *privs, "--append", "1"]
     return (
-        shlex.join(["pveum", "role", "add", role, "--privs", ",".join(sorted({*privileges, *kept}))]),
+        f"{shlex.join(add)} || {shlex.join(extend)}",  # adding fails if an earlier fix has made the role
         shlex.join(["pveum", "acl", "modify", path, "--roles", role, *holders]),
     )

@@ -3,10 +3,12 @@
 Proxmox is only asked what the login may do. Nothing is tried out.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from capmox_py.datacenter import properties
+from capmox_py.datacenter.config import VmConfig
 from capmox_py.doctor.findings import Finding, Status, listed
 from capmox_py.doctor.grants import grant
 from capmox_py.proxmox.client import Client
@@ -41,7 +43,13 @@ def check(client: Client, held: Permissions, snapshot: Snapshot) -> Iterator[Fin
 def needs(held: Permissions, snapshot: Snapshot, *, is_pve_8: bool) -> list[Need]:
     """Returns all that the controller's login needs in this datacenter."""
     vms = _pools(held) or ["/vms/"]
-    return [*_to_look(snapshot), *_on_vms(vms, is_pve_8), _for_cloud_images(vms, snapshot), *_to_clone(held, snapshot)]
+    return [
+        *_to_look(snapshot),
+        *_on_vms(vms, is_pve_8),
+        _for_cloud_images(vms, snapshot),
+        *_to_clone(held, snapshot),
+        *_for_hardware(snapshot, is_pve_8),
+    ]
 
 
 def _pools(held: Permissions) -> list[str]:
@@ -89,6 +97,35 @@ def _to_clone(held: Permissions, snapshot: Snapshot) -> Iterator[Need]:
     yield Need("network", "plug NICs into a bridge", ["SDN.Use"], _bridges(held, snapshot) or ["/sdn/zones/"])
     mappings = _where(held, "Mapping.Use", "/mapping/pci/") or ["/mapping/pci/"]
     yield Need("pci", "pass PCI devices through", ["Mapping.Use"], mappings, "note")
+
+
+def _for_hardware(snapshot: Snapshot, is_pve_8: bool) -> Iterator[Need]:
+    """Proxmox clones a template only for a login that may use what it has of the host's hardware."""
+    users = defaultdict(list)
+    for vmid in sorted(template.vmid for template in snapshot.templates):
+        config = snapshot.inventory.configs.get(vmid)
+        for privilege, path, key in _hardware(config, is_pve_8) if config else ():
+            users[privilege, path].append((vmid, key))
+    for (privilege, path), found in users.items():
+        purpose = f"clone {listed(f'{key} of template {vmid}' for vmid, key in found)}"
+        is_everywhere = len({vmid for vmid, _ in found}) == len(snapshot.templates)
+        yield Need(path.strip("/") or "console", purpose, [privilege], [path], "fail" if is_everywhere else "warn")
+
+
+def _hardware(config: VmConfig, is_pve_8: bool) -> Iterator[tuple[str, str, str]]:
+    """Yields a privilege, its path, and the key that calls for it."""
+    yield from (("Mapping.Use", f"/mapping/pci/{name}", key) for key, name in config.pci_mappings.items())
+    for key, value in config.numbered("usb").items():
+        if name := properties.parse(value).get("mapping"):
+            yield "Mapping.Use", f"/mapping/usb/{name}", key
+    for key, value in config.numbered("virtiofs").items():
+        yield "Mapping.Use", f"/mapping/dir/{properties.parse(value, 'dirid').get('dirid')}", key
+    if properties.parse(config.options.get("rng0", ""), "source").get("source") == "/dev/hwrng":
+        yield "Mapping.Use", "/mapping/hwrng", "rng0"
+    model = properties.parse(config.options.get("cpu", ""), "cputype").get("cputype", "")
+    if model.startswith("custom-") and not is_pve_8:
+        yield "Mapping.Use", f"/mapping/cpu/{model.removeprefix('custom-')}", "cpu"
+    yield from (("Sys.Console", "/", key) for key, drive in config.drives.items() if drive.volume == "cdrom")
 
 
 def _bridges(held: Permissions, snapshot: Snapshot) -> list[str]:

@@ -2,26 +2,24 @@
 
 from collections.abc import Iterator
 
-from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.datacenter.inventory import Guest, Storage
 from capmox_py.doctor.findings import Finding, Status, listed
-from capmox_py.kube.objects import dig
 from capmox_py.placement.requests import NO_CLUSTER
 from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.planning.messages import counted
+from capmox_py.planning.state import hosts_in
 from capmox_py.scheduler.decision import Unplaceable
-from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full, unknown_hosts
+from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
 from capmox_py.scheduler.request import PLAIN_MACHINE, Member, Request
 from capmox_py.scheduler.routes import Routes
 from capmox_py.scheduler.snapshot import Snapshot
-from capmox_py.scheduler.templates import find_templates
 
 
 def check(snapshot: Snapshot, catalog: Catalog, *, is_root: bool) -> Iterator[Finding]:
     yield from _hosts(snapshot.hosts())
-    yield from _allowed_nodes(snapshot, catalog)
+    yield from _unused_host_objects(snapshot, catalog)
     yield from _templates(snapshot, is_root)
-    yield from _sources(snapshot, catalog)
     up = [host for host in snapshot.hosts() if host.row.is_up]
     yield from _iso_storage(up)
     yield from _disk_storage(up, sees_all=snapshot.inventory.audited_storages is None)
@@ -35,11 +33,14 @@ def _hosts(hosts: list[HostView]) -> Iterator[Finding]:
     yield from (Finding("hosts", "warn", f"{host.name} {host.trouble}") for host in hosts if host.trouble)
 
 
-def _allowed_nodes(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
-    for kind, spec in (("ProxmoxCluster", ("spec",)), ("ProxmoxMachineTemplate", ("spec", "template", "spec"))):
-        for manifest in catalog.in_cluster(kind):
-            if problem := unknown_hosts(dig(manifest.obj, *spec, "allowedNodes"), snapshot.inventory.listing):
-                yield Finding("hosts", "warn", f"{kind} {manifest.key}: {problem}")
+def _unused_host_objects(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
+    """A misspelt ProxmoxHost leaves its host without taints and limits. One for another datacenter is no mistake."""
+    hosts = sorted(snapshot.inventory.listing.hosts)
+    for each in hosts_in(catalog):
+        if each.host_name not in hosts and each.spec.datacenter in (None, snapshot.inventory.datacenter):
+            message = f"ProxmoxHost {each.metadata.name}: Proxmox lists no host {each.host_name}"
+            fix = "correct its name or spec.node; or set spec.datacenter, if it is for another Proxmox cluster"
+            yield Finding("hosts", "warn", message + did_you_mean(nearest(each.host_name, hosts)), fix)
 
 
 def _templates(snapshot: Snapshot, is_root: bool) -> Iterator[Finding]:
@@ -75,17 +76,6 @@ def _template(template: Guest, snapshot: Snapshot, request: Request) -> Finding:
             "templates", "ok", f"{name} is on local storage ({listed(local)}); other hosts get it by migration"
         )
     return Finding("templates", "ok", name)
-
-
-def _sources(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
-    """Warns of machine templates whose template VM is missing. They may be unused, or meant for another datacenter."""
-    for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
-        spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
-        try:
-            if spec.template_selector or spec.template_id is not None:
-                find_templates(spec, snapshot)
-        except Unplaceable as error:
-            yield Finding("templates", "warn", f"{manifest.kind} {manifest.key}: {error.message}")
 
 
 def _iso_storage(hosts: list[HostView]) -> Iterator[Finding]:

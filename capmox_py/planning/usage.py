@@ -5,8 +5,12 @@ from typing import Any
 
 from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.hints import ClusterSchedulerHints
-from capmox_py.datacenter.inventory import Needs
+from capmox_py.datacenter.inventory import Inventory, Needs
+from capmox_py.datacenter.properties import MIB
 from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.clusters import cluster_name
+from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.messages import InputError
 from capmox_py.scheduler.amounts import Amount
 from capmox_py.scheduler.charges import Charge
 from capmox_py.scheduler.hosts import Budget, HostView
@@ -17,27 +21,73 @@ _LARGEST_GUESTS = 3
 Row = dict[str, Any]
 
 
-def hints_in(catalog: Catalog) -> ClusterSchedulerHints:
-    """A budget is one cluster's view of a host, so of several clusters the first is shown."""
+def hints_in(catalog: Catalog, name: str | None = None) -> ClusterSchedulerHints:
+    """Returns the hints of that cluster, else of the first. A budget is one cluster's view of a host."""
     clusters = catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster")
+    if name is not None:
+        clusters = [_cluster_named(name, catalog)]
     hints = [each.read(ProxmoxCluster).spec.scheduler_hints or ClusterSchedulerHints() for each in clusters]
     if len({(each.memory_adjustment, each.cpu_adjustment, each.count_stopped_guests) for each in hints}) > 1:
         catalog.notify(
-            "note", f"the ProxmoxClusters differ in budgets; these are of {clusters[0].key}. Pick another with -f"
+            "note",
+            f"the ProxmoxClusters differ in budgets; these are of {clusters[0].key}. See --cluster",
         )
     return hints[0] if hints else ClusterSchedulerHints()
+
+
+def _cluster_named(name: str, catalog: Catalog) -> Manifest:
+    """Finds a ProxmoxCluster by its own name or its Cluster's, with or without the namespace."""
+    known = catalog.of("ProxmoxCluster")
+    found = [
+        each
+        for key, each in known.items()
+        if any(name in (own, f"{key.namespace}/{own}") for own in (key.name, cluster_name(each, catalog)))
+    ]
+    if len(found) > 1:
+        raise InputError(f"--cluster {name} could be {' or '.join(str(each.key) for each in found)}; name one of these")
+    if not found:
+        choice = f"there are {', '.join(map(str, known))}" if known else "name its file with -f, or use --kubeconfig"
+        raise InputError(f"there is no cluster {name}; {choice}")
+    return found[0]
 
 
 def needs(snapshot: Snapshot) -> Needs:
     hosts = [host for host in snapshot.hosts() if host.row.is_up]
     vmids = snapshot.foreign_vms(host for host in hosts if len(host.topology) > 1)
     vmids |= snapshot.foreign_vms(hosts, only_unsized=True)
-    return Needs(vmids, frozenset(host.name for host in hosts if not host.declares_topology))
+    with_devices = {name for counts in snapshot.inventory.pci_devices.values() for name in counts}
+    vmids |= snapshot.foreign_vms(host for host in hosts if host.name in with_devices)
+    return Needs(vmids, frozenset(host.name for host in hosts if not host.declares_topology), pci_devices=True)
 
 
 def measure(snapshot: Snapshot, hints: ClusterSchedulerHints) -> list[Row]:
     charges = snapshot.charges()
-    return [_row(host, charges[host.name], hints) for host in snapshot.hosts()]
+    return [
+        _row(host, charges[host.name], hints) | _hardware(host, charges[host.name], snapshot.inventory)
+        for host in snapshot.hosts()
+    ]
+
+
+def _hardware(host: HostView, charges: list[Charge], inventory: Inventory) -> Row:
+    devices = [
+        {
+            "mapping": mapping,
+            "count": counts[host.name],
+            "holders": [
+                {"name": each.name, "vmid": each.vmid, "count": count, "stopped": each.is_stopped}
+                for each in charges
+                if (count := each.pci_mappings.count(mapping))
+            ],
+        }
+        for mapping, counts in sorted(inventory.pci_devices.items())
+        if counts.get(host.name)
+    ]
+    storages = [
+        {"name": name, "active": each.active, "sizeMiB": each.total_bytes // MIB, "usedMiB": each.used_bytes // MIB}
+        for name, each in sorted(host.storages.items())
+        if "images" in each.content
+    ]
+    return {"pciDevices": devices, "storages": storages}
 
 
 def _row(host: HostView, charges: list[Charge], hints: ClusterSchedulerHints) -> Row:

@@ -20,6 +20,7 @@ def obey(findings, acl):
         if words[:3] == ["pveum", "role", "add"]:
             assert words[3] not in roles
             roles[words[3]] = words[5].split(",")
+            assert words[6:] == ["||", "pveum", "role", "modify", *words[3:6], "--append", "1"]
         else:
             assert words[6:] == ["--users", "capi@pve", "--tokens", "capi@pve!t"]
             acl[words[3]] = [*acl.get(words[3], ()), *roles[words[5]]]
@@ -131,3 +132,21 @@ def test_it_says_of_a_templates_way_to_other_hosts_what_the_scheduler_says(drive
         pve.edit_guest(800, **drive)
         _, findings = doctor(pve.env(), status)
     assert [saying in each["message"] for each in findings if each["check"] == "templates"] == [True]
+
+
+@pytest.mark.parametrize(
+    ("option", "lack"),
+    [
+        ({"cpu": "custom-avx,flags=+aes"}, "Mapping.Use on /mapping/cpu/avx, to clone cpu"),
+        ({"usb0": "mapping=dongle"}, "Mapping.Use on /mapping/usb/dongle, to clone usb0"),
+        ({"virtiofs0": "share"}, "Mapping.Use on /mapping/dir/share, to clone virtiofs0"),
+        ({"rng0": "source=/dev/hwrng"}, "Mapping.Use on /mapping/hwrng, to clone rng0"),
+        ({"ide2": "cdrom,media=cdrom"}, "Sys.Console on /, to clone ide2"),
+    ],
+)
+def test_a_templates_hardware_takes_privileges_of_its_own(pve, option, lack):
+    pve.edit_guest(800, **option)
+    acl = {"/": PRIVILEGES[9] - {"Mapping.Use", "Sys.Console"}}
+    status, findings = doctor(pve.add_token("capi@pve!t", acl), "fail")
+    assert (status, [each["message"] for each in findings]) == (1, [f"lacks {lack} of template 800"])
+    assert doctor(pve.add_token("capi@pve!t", obey(findings, acl)), "fail") == (0, [])

@@ -79,3 +79,20 @@ def test_discover_refuses_what_it_cannot_use(env):
     assert "is not one whole output" in error_of(run({}, "discover", "oak", "--numactl", "-", stdin=cut_short))
     assert "name the host" in error_of(run({}, "discover", "--numactl", "-"))
     assert error_of(run(env, "discover", "fir")) == "there is no host fir; Proxmox lists ash, elm, oak, yew"
+
+
+def test_a_cluster_can_be_chosen_and_a_host_says_by_how_much_it_is_over(env):
+    clusters = yaml.safe_dump_all([a_cluster("dev"), a_cluster("prod", schedulerHints={"memoryAdjustment": 25})])
+    assert "over by" not in run(env, "hosts", "-f", "-", stdin=clusters).stdout
+    assert "over by  18 GiB" in run(env, "hosts", "-f", "-", "--cluster", "prod", stdin=clusters).stdout
+    result = run(env, "hosts", "-f", "-", "--cluster", "test", stdin=clusters)
+    assert error_of(result) == "there is no cluster test; there are default/dev, default/prod"
+
+
+def test_devices_are_shown_with_their_holders_and_so_is_storage():
+    storages = [{"name": "tank", "type": "rbd", "content": ["images"], "sizeGiB": 1000, "usedGiB": 152}]
+    with a_simulator(pciMappings=[{"name": "gpu", "devices": {"ash": 2}}], storages=storages) as pve:
+        pve.edit_guest(203, hostpci0="mapping=gpu", hostpci1="mapping=gpu")
+        output = run(pve.env(), "hosts").stdout
+    assert "device   2 of gpu, held by staging (2, stopped)" in output
+    assert "storage  tank 152/1000 GiB" in output

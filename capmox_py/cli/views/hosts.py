@@ -33,9 +33,32 @@ def _host(row: Row) -> Iterator[Text]:
         yield _bars("host", row)
         for node in row["numaNodes"] if len(row["numaNodes"]) > 1 else ():
             yield _bars(f"NUMA {node['id']}{'~' if row['topology'] == 'estimated' else ''}", node)
+    if has_size and (over := _excess(row)):
+        yield Text.assemble("  over by  ", text(" and ".join(over), "red"))
     if guests := row["largestGuests"]:
         sizes = (f"{each['name']} {gib(each['memoryMiB'])} GiB{' (stopped)' * each['stopped']}" for each in guests)
         yield Text.assemble("  largest  ", text(", ".join(sizes), "dim"))
+    yield from (Text.assemble("  device   ", text(_device(each), "dim")) for each in row["pciDevices"])
+    if storages := row["storages"]:
+        yield Text.assemble("  storage  ", text(", ".join(map(_storage, storages)), "dim"))
+
+
+def _excess(row: Row) -> list[str]:
+    def over(figures: Row) -> int:
+        return max(int(figures["charged"]) - _full(figures), 0) if figures["budget"] is not None else 0
+
+    memory_mib, cpu_milli = over(row["memoryMiB"]), over(row["cpuMilli"])
+    return [f"{gib(memory_mib)} GiB"] * bool(memory_mib) + [f"{cores(cpu_milli)} CPUs"] * bool(cpu_milli)
+
+
+def _device(device: Row) -> str:
+    holders = (f"{each['name']} ({each['count']}{', stopped' * each['stopped']})" for each in device["holders"])
+    return f"{device['count']} of {device['mapping']}, held by {', '.join(holders) or 'no guest'}"
+
+
+def _storage(storage: Row) -> str:
+    use = f"{gib(storage['usedMiB'])}/{gib(storage['sizeMiB'])} GiB" if storage["active"] else "inactive"
+    return f"{storage['name']} {use}"
 
 
 def _limits(row: Row) -> str:

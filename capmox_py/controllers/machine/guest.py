@@ -92,8 +92,7 @@ def _await_verdict(payload: Payload, vm: ManagedVm, check: GuestCheck) -> verdic
 
 def warn_of_ignored_fields(vm: ManagedVm, guest: str, fields: list[str]) -> None:
     if fields:
-        message = f"{guest} does not carry out {' and '.join(fields)}; see docs/machines.md"
-        vm.warn("NetworkFieldsIgnored", message)
+        vm.warn("NetworkFieldsIgnored", support.ignoring(guest, fields))
 
 
 def _await_leases(scope: MachineScope, vm: ManagedVm, check: GuestCheck) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.bootstrap.identity import hostname_of
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.drain import EVICTING
 from capmox_py.controllers.machine import addresses, guest
 from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
 from capmox_py.controllers.vm import tasks
@@ -79,7 +80,9 @@ def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition
     if was_node and verdict.reason not in _FINDINGS:
         is_ready = "Unknown"
     made = (True, PROVISIONED, "") if provisioned else (False, verdict.reason, verdict.message)
-    ready = [Condition("Ready", is_ready, verdict.reason, verdict.message)] if verdict.reason else []
+    # `kubectl get -o wide` shows this message, so a machine that runs but cannot leave its host says why there.
+    message = verdict.message or dig(find_condition(obj, EVICTING), "message", default="")
+    ready = [Condition("Ready", is_ready, verdict.reason, message)] if verdict.reason else []
     return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]
 
 
