@@ -4,7 +4,7 @@ from copy import deepcopy
 
 from capmox_py.api import names
 from capmox_py.api.base import Json
-from capmox_py.api.kinds import MODELS, plural
+from capmox_py.api.kinds import CLUSTER_SCOPED, MODELS, plural
 from capmox_py.api.schema import crd_schema
 
 CONVERT_PATH = "/convert"
@@ -14,6 +14,13 @@ _SHORT_NAMES = {"ProxmoxMachine": "moxm", "ProxmoxClusterTemplate": "pct", "Prox
 
 def _column(name: str, path: str, type_: str = "string", *, wide: bool = False) -> Json:
     return {"name": name, "type": type_, "jsonPath": path} | ({"priority": 1} if wide else {})
+
+
+def _used_and_hard(name: str, resource: str, *, wide: bool = False) -> list[Json]:
+    return [
+        _column(name, f".status.used.{resource}", wide=wide),
+        _column(f"Max_{name}", f".spec.hard.{resource}", wide=wide),
+    ]
 
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
@@ -56,6 +63,16 @@ _COLUMNS = {
         _column("Datacenter", ".status.datacenter", wide=True),
         _MESSAGE,
     ],
+    "ProxmoxQuota": [
+        _column("Ready", f"{_READY}.status"),
+        *_used_and_hard("Machines", "machines"),
+        *_used_and_hard("Memory", "memory"),
+        *_used_and_hard("CPU", "cpu"),
+        _AGE,
+        *_used_and_hard("Storage", "storage", wide=True),
+        _column("Namespaces", ".spec.namespaces", wide=True),
+        _MESSAGE,
+    ],
 }
 
 
@@ -65,7 +82,7 @@ def crds(conversion: Json | None = None) -> list[Json]:
 
 
 def _crd(kind: str, conversion: Json | None) -> Json:
-    is_host = kind == "ProxmoxHost"
+    is_global = kind in CLUSTER_SCOPED
     spec: Json = {
         "group": names.GROUP,
         "names": {
@@ -73,10 +90,10 @@ def _crd(kind: str, conversion: Json | None) -> Json:
             "listKind": f"{kind}List",
             "singular": kind.lower(),
             "plural": plural(kind),
-            "categories": ["cluster-api", "proxmox"] if is_host or kind == "ProxmoxMachine" else ["cluster-api"],
+            "categories": ["cluster-api", "proxmox"] if is_global or kind == "ProxmoxMachine" else ["cluster-api"],
         }
         | ({"shortNames": [_SHORT_NAMES[kind]]} if kind in _SHORT_NAMES else {}),
-        "scope": "Cluster" if is_host else "Namespaced",
+        "scope": "Cluster" if is_global else "Namespaced",
         "versions": [_version(kind, names.VERSION)],
     }
     if conversion and kind in MODELS[names.OLD_API_VERSION]:
@@ -85,9 +102,9 @@ def _crd(kind: str, conversion: Json | None) -> Json:
             "strategy": "Webhook",
             "webhook": {"clientConfig": conversion, "conversionReviewVersions": ["v1"]},
         }
-    # No Cluster owns a host, so `clusterctl move` has to be told to take it along.
+    # No Cluster owns a host or a quota, so `clusterctl move` has to be told to take it along.
     contracts = {f"{names.CORE_GROUP}/{contract}": names.VERSION for contract in ("v1beta1", "v1beta2")}
-    labels = {names.MOVE_LABEL: ""} if is_host else contracts
+    labels = {names.MOVE_LABEL: ""} if is_global else contracts
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from capmox_py.api.base import ATOMIC, Int64, Model, Natural64, Positive32, Rule, Unique
+from capmox_py.api.base import ATOMIC, Int32, Int64, Model, Natural64, Positive32, Rule, Unique
 from capmox_py.api.meta import LabelKey, LabelSelector, LabelValue, OptionalLabelKey
+from capmox_py.api.sizing import Percent
 
 NumaPolicy = Literal["none", "best-effort", "restricted", "single-numa-node"]
 Strategy = Literal["LeastAllocated", "MostAllocated"]
@@ -105,6 +106,10 @@ class MachineSchedulerHints(Model):
         | None
     ) = None
     """How to spread machines. With none, siblings are spread over hosts as far as they fit."""
+    priority: Int32 | None = None
+    """A machine with a higher priority is offered room first. The default is 0."""
+    preemptible: bool | None = None
+    """Whether a worker may be deleted to make room for a machine of higher priority. The default is false."""
 
 
 class ClusterSchedulerHints(MachineSchedulerHints):
@@ -115,6 +120,9 @@ class ClusterSchedulerHints(MachineSchedulerHints):
     check off. The default is 100."""
     cpu_adjustment: Natural64 | None = None
     """The percentage of a host's threads that guests may be given. The default, 0, turns the check off."""
+    max_memory_use_percent: Percent | None = None
+    """Refuse a host whose real memory use, with its new machines, would pass this percentage of its memory. The
+    default, 0, turns the check off."""
     count_stopped_guests: bool | None = None
     """Whether other people's stopped guests are charged to their host. The default is true. Our own machines always
     are."""

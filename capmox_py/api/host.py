@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from capmox_py.api.base import Int32, Int64, Model, Natural32, Natural64, Rule, Text, Unique, refusal
 from capmox_py.api.meta import Conditions, LabelKey, LabelValue, Object
+from capmox_py.api.sizing import Percent
 
 TaintEffect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
@@ -80,6 +81,8 @@ class ProxmoxHostSpec(Model):
     """Replaces every cluster's `memoryAdjustment` on this host."""
     cpu_adjustment: Natural64 | None = None
     """Replaces every cluster's `cpuAdjustment` on this host."""
+    max_memory_use_percent: Percent | None = None
+    """Replaces every cluster's `maxMemoryUsePercent` on this host."""
     numa_nodes: Annotated[list[NumaNode], Field(max_length=32), Unique("id"), _FIRST_RANGES_APART] | None = None
     """The real topology, which `capmox-py discover` prints. Unset is one NUMA node for each socket, split evenly."""
 

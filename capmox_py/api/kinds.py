@@ -1,6 +1,6 @@
 """The model for each kind, in each version that we serve."""
 
-from capmox_py.api import cluster, host, machine, names, templates
+from capmox_py.api import cluster, host, machine, names, quota, templates
 from capmox_py.api.meta import Object
 from capmox_py.api.v1alpha1 import cluster as old_cluster
 from capmox_py.api.v1alpha1 import machine as old_machine
@@ -18,8 +18,10 @@ MODELS: dict[str, dict[str, type[Object]]] = {
         "ProxmoxMachine": machine.ProxmoxMachine,
         "ProxmoxMachineTemplate": templates.ProxmoxMachineTemplate,
         "ProxmoxHost": host.ProxmoxHost,
+        "ProxmoxQuota": quota.ProxmoxQuota,
     },
 }
+CLUSTER_SCOPED = ("ProxmoxHost", "ProxmoxQuota")
 
 
 def plural(kind: str) -> str:

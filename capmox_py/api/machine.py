@@ -257,6 +257,8 @@ class ProxmoxMachineStatus(Model):
     """The host's NUMA nodes that the VM is bound to."""
     size: MachineSize | None = None
     """The VM's size after defaults and overrides."""
+    interruptible: bool | None = None
+    """True if the machine is preemptible. Cluster API then labels its Node `cluster.x-k8s.io/interruptible`."""
     addresses: list[MachineAddress] | None = None
     """The hostname and every address, the first NIC's first."""
     ip_addresses: Annotated[list[DeviceAddresses], Unique("net")] | None = None

@@ -5,19 +5,24 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from capmox_py.api import names
 from capmox_py.api.record import UnreadableRecord, read_record
 from capmox_py.kube import capi
+from capmox_py.kube.capi import is_paused as is_paused
 from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, key_of, labels_of, owner_of, owners_of
+from capmox_py.placement.requests import ranked_member
+from capmox_py.scheduler.request import Member
 
 PROXMOX_CLUSTER = capi.infrastructure("ProxmoxCluster")
 PROXMOX_MACHINE = capi.infrastructure("ProxmoxMachine")
 PROXMOX_MACHINE_TEMPLATE = capi.infrastructure("ProxmoxMachineTemplate")
 PROXMOX_HOST = capi.infrastructure("ProxmoxHost", namespaced=False)
+PROXMOX_QUOTA = capi.infrastructure("ProxmoxQuota", namespaced=False)
 
 
 # CAPMOX has named claims in two ways: `<machine>-net0-00-inet` and `<machine>-net0-inet6`.
@@ -25,9 +30,11 @@ CLAIM_NAME = re.compile(r"(?P<machine>.+)-(?P<nic>net\d+)-(\d+-)?inet6?")
 
 
 class Cache:
-    def __init__(self, client: Client, namespace: str | None) -> None:
+    def __init__(self, client: Client, namespace: str | None, watch_filter: str | None = None) -> None:
+        self._watch_filter = watch_filter
         by_cluster = {"cluster": _cluster_terms}
         self.proxmox_hosts = Informer(client, PROXMOX_HOST)
+        self.quotas = Informer(client, PROXMOX_QUOTA, optional=True)
         self.proxmox_clusters = Informer(
             client, PROXMOX_CLUSTER, namespace=namespace, indexes=by_cluster, trim=_trim_proxmox_cluster
         )
@@ -48,10 +55,15 @@ class Cache:
         self.addresses = Informer(client, capi.IP_ADDRESS, namespace=namespace, trim=_trim_address)
 
     def __iter__(self) -> Iterator[Informer]:
-        return iter(vars(self).values())
+        return (each for each in vars(self).values() if isinstance(each, Informer))
 
     def machine_of(self, proxmox_machine: Object) -> Object | None:
         return next(map(self.machines.get, _machine_terms(proxmox_machine)), None)
+
+    def member_of(self, proxmox_machine: Object) -> Member:
+        obj = proxmox_machine
+        member = ranked_member(obj, self.machine_of(obj), self.proxmox_cluster_of(obj), self.cluster_of(obj))
+        return member if is_selected(obj, self._watch_filter) else replace(member, removable=False)
 
     def cluster_of(self, obj: Object) -> Object | None:
         key = cluster_key(obj)
@@ -86,12 +98,6 @@ def claimant_of(claim: Object) -> Key | None:
     if owner := owner_of(claim, names.GROUP, PROXMOX_MACHINE.kind):
         return Key(key.namespace, owner["name"])
     return Key(key.namespace, match["machine"]) if match and not owners_of(claim) else None
-
-
-def is_paused(obj: Object, cluster: Object | None) -> bool:
-    """What `clusterctl move` deletes lives on elsewhere, even if its Cluster has been unpaused here."""
-    marks = annotations_of(obj).keys() & {names.PAUSED_ANNOTATION, names.DELETE_FOR_MOVE_ANNOTATION}
-    return bool(marks or dig(cluster, "spec", "paused"))
 
 
 def is_selected(obj: Object, watch_filter: str | None) -> bool:

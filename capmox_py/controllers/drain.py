@@ -11,6 +11,8 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, key_of, labels_of, owners_of
+from capmox_py.placement.answer import Answer
+from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.requests import failure_domain_of, member_of, own_record
 from capmox_py.placement.vmids import span_of
@@ -73,6 +75,7 @@ class Step(NamedTuple):
     reason: str
     detail: str
     room: Sequence[PlacedMachine] = ()  # to keep for the replacement
+    refused: tuple[Request, Answer] | None = None  # a request that is to wait in line
 
 
 @dataclass(frozen=True)
@@ -116,11 +119,14 @@ class Drain:
         return None
 
     def _find_room(self, eviction: Eviction, placer: Placer) -> Step:
-        placer, room = placer.without_machine(eviction.machine.key), []
+        room = []
+        if eviction.machine.remediation is not None:  # it has had its turn, and keeps its room
+            placer = replace(placer, line=Line())
         for request in self._replacements(eviction):
             decision = placer.decide(request)
             if (placement := decision.placement) is None:
-                return Step("NoRoomForReplacement", f"its replacement would have nowhere to go: {decision.message}")
+                detail = f"its replacement would have nowhere to go: {decision.message}"
+                return Step("NoRoomForReplacement", detail, refused=None if decision.rejected else (request, decision))
             if seconds_allowed(request, placement.host, placer.snapshot) is not None:
                 detail = (
                     f"its replacement would go to {placement.host} and be evicted in turn; mark that host unschedulable"
@@ -138,7 +144,7 @@ class Drain:
             domains = next_domains(self.control_plane_domains, taken)
         spec = _with_vmid_of(old, request.machine)
         for index, domain in enumerate(domains):
-            member = replace(request.member, outdated=False, supposed=index)
+            member = replace(request.member, outdated=False, supposed=index, replaces=old.key)
             is_open = old.member.is_control_plane
             yield replace(request, member=member, machine=spec, failure_domain=domain, domain_is_open=is_open)
 

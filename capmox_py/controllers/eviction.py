@@ -56,6 +56,8 @@ class EvictionReconciler:
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
         withdrawn = dict.fromkeys(map(key_of, objects) if steps is None else (), ())
         with_room = [datacenter.keep_for_replacements(withdrawn) for datacenter in context.fleet.datacenters()]
+        for datacenter in context.fleet.datacenters() if steps is None else ():
+            datacenter.line_up_drain(key, [])
         if steps or any(key in clusters for clusters in with_room):
             return Again(context.settings.poll_seconds)
         self._strength.pop(key, None)
@@ -82,6 +84,7 @@ class EvictionReconciler:
             steps = drain.decide(evictions, placer)
             rooms = {each.key: steps[each.key].room if each.key in steps else () for each in staying}
             session.datacenter.keep_for_replacements(rooms)
+            session.datacenter.line_up_drain(key, [(placer, *each.refused) for each in steps.values() if each.refused])
         if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
             self._strength[key] = len(machines), context.clock.monotonic()
         for each in staying:

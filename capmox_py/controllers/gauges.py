@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -25,6 +27,8 @@ class Gauges(Collector):
             depth.add_metric([controller.name], len(controller.queue))
         yield depth
         yield self._waiting()
+        yield from self._lines()
+        yield from self._quotas()
         yield from self._charges()
         yield from self._budgets()
 
@@ -32,10 +36,38 @@ class Gauges(Collector):
         about = "Machines that wait for a host, under each rule that refused them one."
         waiting = GaugeMetricFamily("capmox_py_waiting_machines", about, labels=["rule"])
         datacenters = self._context.fleet.datacenters()
-        counts = Counter(rule for datacenter in datacenters for rules in datacenter.refusing_rules() for rule in rules)
+        counts = Counter(
+            rule for datacenter in datacenters for each in datacenter.waiters() for rule in each.answer.rules
+        )
         for rule, count in sorted(counts.items()):
             waiting.add_metric([rule], count)
         return waiting
+
+    def _lines(self) -> Iterator[GaugeMetricFamily]:
+        labels = ["datacenter"]
+        length = GaugeMetricFamily("capmox_py_line_length", "Machines that wait in line.", labels=labels)
+        age = GaugeMetricFamily("capmox_py_line_age_seconds", "The age of the oldest place in line.", labels=labels)
+        now = self._context.clock.now()
+        sessions = {session.datacenter: session for session in self._context.connections.sessions()}
+        for datacenter, session in sessions.items():
+            waiters = datacenter.waiters()
+            # A drain's place is as old as the machine that is to leave, which says nothing of its wait.
+            oldest = min((each.rank.since for each in waiters if not each.request.is_drain), default=None)
+            length.add_metric([session.label], len(waiters))
+            age.add_metric([session.label], (now - datetime.fromisoformat(oldest)).total_seconds() if oldest else 0)
+        yield from (length, age)
+
+    def _quotas(self) -> Iterator[GaugeMetricFamily]:
+        labels, unit = ["quota", "resource"], "in bytes, cores or pieces"
+        used = GaugeMetricFamily("capmox_py_quota_used", f"What a quota's machines have, {unit}.", labels=labels)
+        hard = GaugeMetricFamily("capmox_py_quota_hard", f"The most that they may have, {unit}.", labels=labels)
+        quotas = self._context.fleet.quotas
+        for quota in quotas.all:
+            use = {**dict.fromkeys(quota.spec.limits, 0), **self._context.fleet.used(quotas, quota)}
+            for gauge, amounts in ((used, use), (hard, quota.spec.limits)):
+                for resource, amount in sorted(amounts.items()):
+                    gauge.add_metric([quota.metadata.name, resource], amount / 1000 if resource == "cpu" else amount)
+        yield from (used, hard)
 
     def _charges(self) -> Iterator[GaugeMetricFamily]:
         labels = ["datacenter", "host"]
@@ -60,8 +92,11 @@ class Gauges(Collector):
             if session is None:
                 continue
             hints = dig(cluster, "spec", "schedulerHints", default={})
+            caps = self._context.fleet.quotas.max_adjustments(key_of(cluster).namespace)
             for host in session.datacenter.snapshot(session.inventory_cache).hosts():
-                budget = host.budget(hints.get("memoryAdjustment"), hints.get("cpuAdjustment"))
+                budget = replace(host, max_adjustments=caps).budget(
+                    hints.get("memoryAdjustment"), hints.get("cpuAdjustment")
+                )
                 values = [session.label, host.name, str(key_of(cluster))]
                 if budget.memory_mib is not None:
                     memory.add_metric(values, budget.memory_mib * _MIB)

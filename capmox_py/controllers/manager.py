@@ -18,6 +18,8 @@ from capmox_py.controllers.host import reconcile_host
 from capmox_py.controllers.machine.reconciler import MachineReconciler
 from capmox_py.controllers.metrics import Metrics
 from capmox_py.controllers.predecessor import Predecessor
+from capmox_py.controllers.preemption import PREEMPTIONS, reconcile_preemptions
+from capmox_py.controllers.quota import QuotaReconciler
 from capmox_py.controllers.settings import Settings
 from capmox_py.controllers.template import reconcile_template
 from capmox_py.controllers.triggers import Queues, Triggers
@@ -26,6 +28,7 @@ from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.events import Recorder
 from capmox_py.kube.objects import Key
 from capmox_py.kube.store import Store
+from capmox_py.placement.commons import Commons
 from capmox_py.placement.fleet import Fleet
 from capmox_py.proxmox import credentials
 from capmox_py.proxmox.errors import BadCredentials
@@ -42,8 +45,14 @@ class Manager:
         self.metrics = Metrics()
         self._stopped = threading.Event()
         self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped, clock)
-        cache = Cache(kube, settings.namespace)
-        fleet = Fleet(cache.proxmox_machines, cache.machine_of, settings.clones_per_storage, self._wake_machine, clock)
+        cache = Cache(kube, settings.namespace, settings.watch_filter)
+        commons = Commons(
+            wake_drain=lambda cluster: self._queues.evictions.add(cluster),
+            wake_preemption=lambda: self._queues.preemptions.add(PREEMPTIONS),
+        )
+        fleet = Fleet(
+            cache.proxmox_machines, cache.member_of, settings.clones_per_storage, self._wake_machine, clock, commons
+        )
         connections = Connections(
             fleet,
             self.metrics,
@@ -62,6 +71,8 @@ class Manager:
             self._controller("template", partial(reconcile_template, context), 1, cache.templates),
             self._controller("host", partial(reconcile_host, context), 1),
             self._controller("eviction", EvictionReconciler(context), 1),
+            self._controller("quota", QuotaReconciler(context), 1),
+            self._controller("preemption", partial(reconcile_preemptions, context), 1),
         ]
         self._queues = Queues(*(controller.queue for controller in self._controllers))
         self._triggers = Triggers(cache, fleet, self._queues)

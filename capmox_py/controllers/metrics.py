@@ -25,6 +25,12 @@ class Metrics:
             buckets=(5, 15, 30, 60, 120, 300, 600, 1200, 3600),
             registry=registry,
         )
+        self.preemptions = Counter(
+            "capmox_py_preemptions",
+            "Machines that were preempted, by their namespace.",
+            ["namespace"],
+            registry=registry,
+        )
 
     def reconciled(self, controller: str, result: str, seconds: float) -> None:
         self._reconciles.labels(controller, result).inc()

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
+from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION
+from capmox_py.kube.capi import is_paused
+from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
 from capmox_py.placement.fleet import Fleet
+from capmox_py.placement.preemptions import pending_in
 from capmox_py.placement.requests import member_of
+from capmox_py.scheduler.decision import WAITING_FOR_HOST
 
 GATHER_SECONDS = 1  # a summary is written once for all that changes within this time
 _OWN_ANNOTATIONS = (RECORD_ANNOTATION, STAMP_ANNOTATION)
@@ -24,6 +29,8 @@ class Queues:
     templates: WorkQueue
     hosts: WorkQueue
     evictions: WorkQueue
+    quotas: WorkQueue
+    preemptions: WorkQueue
 
 
 class Triggers:
@@ -36,14 +43,20 @@ class Triggers:
         """Each handler first hears of all that is cached, so every machine is charged when this returns."""
         cache = self._cache
         cache.proxmox_hosts.subscribe(_when(_intent, self._host_changed))
+        cache.quotas.subscribe(self._quota_changed)
+        for informer in (cache.clusters, cache.proxmox_clusters):
+            informer.subscribe(_when(_standing, self._standing_changed))
         cache.proxmox_machines.subscribe(self._proxmox_machine_changed)
         cache.machines.subscribe(_when(_machine_facts, self._machine_changed))
         cache.clusters.subscribe(_when(_content, self._cluster_changed))
         cache.proxmox_clusters.subscribe(_when(_intent, self._proxmox_cluster_changed))
+        cache.proxmox_clusters.subscribe(self._preemptions_changed)
         cache.templates.subscribe(_when(_intent, lambda obj: self._queues.templates.add(key_of(obj))))
         cache.pools.subscribe(_when(_intent, self._pool_changed))
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
         cache.addresses.subscribe(_when(_content, self._address_changed))
+        waiting = filter(_was_waiting, map(cache.proxmox_machines.get, cache.proxmox_machines.keys()))
+        self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting if obj)
 
     def connection_changed(self, proxmox_cluster: Key) -> None:
         if obj := self._cache.proxmox_clusters.get(proxmox_cluster):
@@ -64,6 +77,11 @@ class Triggers:
             self._queues.machines.add(key_of(obj), urgent=self._is_urgent(obj))
         if not old or not new or dig(old, "status", "proxmoxNode") != dig(new, "status", "proxmoxNode"):
             self._wake_summaries(obj)
+        if annotations_of(old or {}).get(RECORD_ANNOTATION) != annotations_of(new or {}).get(RECORD_ANNOTATION):
+            if quota := self._fleet.quotas.of(key_of(obj).namespace):
+                self._queues.quotas.add_after(Key("", quota.metadata.name), GATHER_SECONDS)
+            if self._fleet.preemptions:
+                self._queues.preemptions.add(PREEMPTIONS)  # one may have led to a provisioned machine
 
     def _wake_summaries(self, machine: Object) -> None:
         """Each is a walk over all of a cluster's machines, so a large cluster gets them less often."""
@@ -95,6 +113,8 @@ class Triggers:
     def _proxmox_cluster_changed(self, obj: Object) -> None:
         self._queues.clusters.add(key_of(obj))
         self._queues.locations.add_after(key_of(obj), GATHER_SECONDS)
+        if quota := self._fleet.quotas.of(key_of(obj).namespace):
+            self._queues.quotas.add_after(Key("", quota.metadata.name), GATHER_SECONDS)
         if cluster := self._cache.cluster_served_by(obj):
             self._wake_members(cluster)
 
@@ -103,6 +123,30 @@ class Triggers:
         self.listing_changed()
         for key in self._cache.clusters.keys():  # noqa: SIM118
             self._queues.evictions.add(key)
+
+    def _quota_changed(self, old: Object | None, new: Object | None) -> None:
+        if old and new and old["spec"] == new["spec"]:
+            if not new.get("status"):
+                self._queues.quotas.add(key_of(new))
+            return
+        before, keys = self._fleet.quotas, self._cache.proxmox_machines.keys()
+        self._fleet.set_quotas(self._cache.quotas.list())
+        for key in self._cache.quotas.keys():  # noqa: SIM118
+            self._queues.quotas.add(key)  # it may have taken namespaces from another
+        for key in keys:
+            if before.makes_preemptible(key.namespace) != self._fleet.quotas.makes_preemptible(key.namespace):
+                self._queues.machines.add(key)
+
+    def _preemptions_changed(self, old: Object | None, new: Object | None) -> None:
+        if pending_in([old] if old else []) != pending_in([new] if new else []):
+            self._fleet.set_preemptions(self._cache.proxmox_clusters.list())
+            self._queues.preemptions.add(PREEMPTIONS)
+
+    def _standing_changed(self, obj: Object) -> None:
+        """A Cluster or a ProxmoxCluster has changed its machines' priority, or whether they can be preempted."""
+        cluster = key_of(obj) if obj["kind"] == "Cluster" else self._cache.cluster_served_by(obj)
+        for key in self._cache.proxmox_machines.keys_by_index("cluster", cluster):
+            self._fleet.track(key)
 
     def _pool_changed(self, pool: Object) -> None:
         for key in self._cache.proxmox_clusters.keys_by_index("cluster", cluster_key(pool)):
@@ -149,7 +193,16 @@ def _content(obj: Object) -> object:
 
 
 def _machine_facts(machine: Object) -> object:
-    return machine["spec"], machine["status"], labels_of(machine), is_deleting(machine)
+    return machine["spec"], machine["status"], labels_of(machine), is_deleting(machine), _standing(machine)
+
+
+def _standing(obj: Object) -> object:
+    hints = dig(obj, "spec", "schedulerHints", default={})
+    return hints.get("priority"), hints.get("preemptible"), is_paused(obj, obj), owners_of(obj)
+
+
+def _was_waiting(obj: Object | None) -> bool:
+    return bool(dig(find_condition(obj or {}, "Ready"), "reason") == WAITING_FOR_HOST)
 
 
 def _machine_inputs(obj: Object) -> object:

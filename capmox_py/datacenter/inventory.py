@@ -17,6 +17,7 @@ class Host:
     state: HostState
     memory_mib: int | None  # None when hidden from our login, or when the host has been down for a while
     threads: int | None
+    used_memory_mib: int | None = field(default=None, compare=False)  # it drifts, which is no change of the host
 
     @property
     def is_up(self) -> bool:

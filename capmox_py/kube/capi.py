@@ -1,6 +1,7 @@
 """The kinds of Cluster API and of its in-cluster IPAM provider, in their storage versions."""
 
 from capmox_py.api import names
+from capmox_py.kube.objects import Object, annotations_of, dig
 from capmox_py.kube.resources import Resource
 
 GROUP = names.CORE_GROUP
@@ -18,6 +19,12 @@ IN_CLUSTER_IP_POOL = Resource(IPAM_GROUP, "v1alpha2", "InClusterIPPool", "inclus
 GLOBAL_IN_CLUSTER_IP_POOL = Resource(
     IPAM_GROUP, "v1alpha2", "GlobalInClusterIPPool", "globalinclusterippools", namespaced=False
 )
+
+
+def is_paused(obj: Object, cluster: Object | None) -> bool:
+    """What `clusterctl move` deletes lives on elsewhere, even if its Cluster has been unpaused here."""
+    marks = annotations_of(obj).keys() & {names.PAUSED_ANNOTATION, names.DELETE_FOR_MOVE_ANNOTATION}
+    return bool(marks or dig(cluster, "spec", "paused"))
 
 
 def infrastructure(kind: str, *, namespaced: bool = True) -> Resource:

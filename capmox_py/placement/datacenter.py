@@ -4,8 +4,7 @@ Decisions are made one at a time, and each reserves its room before the next beg
 that arrive together within budget, however far Proxmox's listing lags. No I/O is done under the lock.
 """
 
-import threading
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -15,18 +14,24 @@ from capmox_py.api.host import ProxmoxHost
 from capmox_py.clock import Clock
 from capmox_py.datacenter.inventory import Guest, Listing, Needs
 from capmox_py.kube.objects import Key
+from capmox_py.placement.answer import Answer
+from capmox_py.placement.commons import Commons
 from capmox_py.placement.facts import gather
-from capmox_py.placement.line import Line
+from capmox_py.placement.holds import Hold
+from capmox_py.placement.line import Line, Waiter
 from capmox_py.placement.placer import Placer
-from capmox_py.placement.reservations import Reservations
+from capmox_py.placement.reservations import SUCCESSOR_SECONDS, Reservations
 from capmox_py.placement.slots import CloneSlots
 from capmox_py.placement.vmids import Vmids
 from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
-from capmox_py.scheduler.charges import PlacedMachine
-from capmox_py.scheduler.decision import Cure, Decision
-from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine
+from capmox_py.scheduler.decision import Cure
+from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.shares import Shares
 from capmox_py.scheduler.snapshot import Snapshot
+
+_LISTING_LAG_SECONDS = 60  # by then every login has read a listing without a VM that was destroyed
 
 
 class Datacenter:
@@ -37,6 +42,8 @@ class Datacenter:
         host_objects: Callable[[], Sequence[ProxmoxHost]],
         wake: Callable[[Key, bool], None],  # a machine, and whether it goes first
         clock: Clock,
+        commons: Commons | None = None,
+        peers: Sequence["Datacenter"] = (),  # every datacenter, as they come
     ) -> None:
         self.fingerprint = fingerprint
         self.gate = Gate()
@@ -44,12 +51,18 @@ class Datacenter:
         self.vmids = Vmids(clock)
         self._host_objects = host_objects
         self._wake = wake
-        self._lock = threading.RLock()
-        self._line = Line(lambda member: wake(Key(member.namespace, member.name), member.is_control_plane))
+        self._clock = clock
+        self._commons = commons or Commons()
+        self._peers = peers
+        self._has_new_room = False
+        self._lock = self._commons.lock
+        self._line = Line(self._wake_waiter)
         self._reservations = Reservations(clock)
         self._name: str | None = None  # not every login may see it
         self._records = Snapshot()  # our machines alone. Each login sees other guests, and so has a fork of its own
         self._snapshots: WeakKeyDictionary[InventoryCache, Snapshot] = WeakKeyDictionary()
+        self._departed: dict[Hashable, tuple[int, float]] = {}  # see `_keep_until_unlisted`
+        self._placers: dict[InventoryCache, tuple[tuple[object, ...], Placer]] = {}  # each with what it was made from
 
     def snapshot(self, login: InventoryCache) -> Snapshot:
         """Returns what this login sees now, with our machines as their records have them."""
@@ -57,6 +70,8 @@ class Datacenter:
             inventory = login.inventory  # read under the lock, so that no change slips in before a machine waits
             self._name = inventory.datacenter or self._name
             last = self._snapshots.get(login, self._records)
+            for member_id, (vmid, _) in self._departed.items():
+                last = last if vmid in inventory.listing.guests else last.forget(member_id)
             self._snapshots[login] = last.observe(inventory, self._host_objects(), self._name)
             return self._snapshots[login]
 
@@ -67,15 +82,18 @@ class Datacenter:
     def placer(self, login: InventoryCache, but: Container[Key] = ()) -> Iterator[Placer]:
         """Holds off all other decisions. Promised room counts as taken, except that of these owners."""
         with self._lock:
-            yield Placer(self._reservations.charge(self.snapshot(login), but), self._line, self.vmids)
+            yield self._new_placer(login, but) if but else self._usual_placer(login)
 
-    def book(self, request: Request, login: InventoryCache) -> Decision:
+    def book(self, request: Request, login: InventoryCache) -> Answer:
         """Reserves room for the machine. If no host fits, it joins the line until that may have changed."""
         key = Key(request.member.namespace, request.member.name)
         with self._lock:
             inherited = self._reservations.inheritance(request.member, self._records)
+            self._line.lapse(self._clock.monotonic())
+            self._line.succeed(self._commons.quotas.cap(request))
             with self.placer(login, but=[inherited.owner] if inherited else []) as placer:
-                decision = placer.decide(request)
+                # A drained machine's successor has had its turn, when its room was reserved.
+                decision = (replace(placer, line=Line()) if inherited else placer).decide(request)
             if decision.placement:
                 machine = PlacedMachine(request.member, decision.placement)
                 self._reservations.reserve("clone", key, [machine])
@@ -84,8 +102,46 @@ class Datacenter:
                     inherited.heir = key
                     self._line.wake()  # it may have gone to another host than was kept for it
             elif not decision.rejected:
-                self._line.join(request, decision)
+                self._line_up(placer, request, decision)
+                if not inherited:
+                    self._call_those_who_fit(placer)
             return decision
+
+    def line_up_drain(self, cluster: Key, refused: Sequence[tuple[Placer, Request, Answer]]) -> None:
+        """Makes these the replacements and migrations of one cluster that wait for room."""
+        with self._lock:
+            staying = {request.member.id for _, request, _ in refused}
+            for waiter in list(self._line.in_order()):
+                member = waiter.request.member
+                if (
+                    waiter.request.is_drain
+                    and (member.namespace, member.cluster) == cluster
+                    and member.id not in staying
+                ):
+                    self._line.leave(member.id)
+            for placer, request, answer in refused:
+                self._line_up(placer, request, answer)
+
+    def next_preemption(self) -> tuple[Member, Hold] | None:
+        """Returns the first waiting machine that has victims now."""
+        with self._lock:
+            for waiter, login in self._preemptors():
+                answer = self._usual_placer(login).decide(waiter.request)
+                if answer.hold and answer.victims:
+                    return self._commons.quotas.standing(waiter.request.member), answer.hold
+            return None
+
+    def logins_with_victims(self) -> set[InventoryCache]:
+        with self._lock:
+            return {login for _, login in self._preemptors()}
+
+    def shares(self, *, with_promises: bool = False) -> Shares:
+        """Returns what the machines here count against quotas."""
+        with self._lock:
+            return (self._reservations.charge(self._records) if with_promises else self._records).shares
+
+    def machines(self) -> list[PlacedMachine]:
+        return self._records.machines()
 
     def enter(self, key: Key, machine: PlacedMachine | None, vmid: int | None) -> None:
         """Charges the machine as its record says, in place of its reservation. None is for one without a record."""
@@ -101,6 +157,10 @@ class Datacenter:
                 )
                 self._records = change(self._records)
                 self._snapshots.update({login: change(each) for login, each in self._snapshots.items()})
+            if recorded and recorded.member.deleting and not machine:
+                self._keep_until_unlisted(recorded)
+            if recorded and machine and _standing(recorded.member) != _standing(machine.member):
+                self._line.wake()
             self._charge_changed(reserved or recorded, machine)
 
     def keep_for_replacements(self, rooms: Mapping[Key, Sequence[PlacedMachine]]) -> set[Key]:
@@ -109,25 +169,38 @@ class Datacenter:
             for owner, room in {**rooms, **dict.fromkeys(self._reservations.lapsed(), ())}.items():
                 before = self._reservations.reserve("replacement", owner, room)
                 if before and [each.placement for each in before] != [each.placement for each in room]:
-                    self._line.wake()
+                    self._room_freed()
             members = (each.room[0].member for each in self._reservations.of("replacement"))
             return {Key(member.namespace, member.cluster) for member in members}
 
     def is_waiting(self, key: Key) -> bool:
         return key in self._line.waiters
 
+    def waiting_member(self, key: Key) -> Member | None:
+        return waiter.request.member if (waiter := self._line.waiters.get(key)) else None
+
     def stop_waiting(self, key: Key) -> None:
         with self._lock:
             self._line.leave(key)
 
-    def refusing_rules(self) -> list[frozenset[str]]:
-        """Returns one entry for each waiting machine."""
+    def keep_place(self, key: Key) -> None:
+        """Keeps a waiting machine's place through an error, for two minutes at most."""
         with self._lock:
-            return [waiter.rules for waiter in self._line.waiters.values()]
+            self._line.excuse(key, self._clock.monotonic() + SUCCESSOR_SECONDS)
+
+    def pass_on_place(self, key: Key) -> None:
+        """Keeps the place of a waiting machine that is being deleted, for its successor."""
+        with self._lock:
+            self._line.vacate(key, self._clock.monotonic() + SUCCESSOR_SECONDS)
+
+    def waiters(self) -> list[Waiter]:
+        """Returns those who wait, in their order."""
+        with self._lock:
+            return [waiter for waiter in self._line.in_order() if not waiter.is_vacant]
 
     def wake_waiters(self) -> None:
         with self._lock:
-            self._line.wake()
+            self._offer_again()
 
     def listing_changed(self, change: Change) -> None:
         old, new = change.old, change.new
@@ -135,13 +208,18 @@ class Datacenter:
         hosts = {name for name in old.hosts.keys() | new.hosts.keys() if old.hosts.get(name) != new.hosts.get(name)}
         on_those_hosts = {guest.vmid for guest in new.guests.values() if guest.host in hosts} if hosts else set()
         with self._lock:
+            self._line.lapse(self._clock.monotonic())
+            self._forget_departed()
             for vmid in change.vmids | on_those_hosts:
                 for key in self.vmids.holders(vmid):
                     self._wake(key, False)
             if hosts or any(self._shifts_charge(vmid, old.guests, new.guests) for vmid in change.vmids):
-                self._line.wake()
-            elif _storage_levels(old) != _storage_levels(new):
-                self._line.wake(Cure.STORAGE_CHANGED)
+                self._offer_again()
+            elif self._line.waiters:
+                if _storage_levels(old) != _storage_levels(new):
+                    self._line.wake(Cure.STORAGE_CHANGED)
+                if _use_has_fallen(old, new):
+                    self._line.wake(Cure.USE_CHANGED)
 
     def host_is_back(self, host: str) -> None:
         with self._lock:
@@ -150,9 +228,82 @@ class Datacenter:
                     self._wake(Key(machine.member.namespace, machine.member.name), False)
             self._line.wake(Cure.HOST_ANSWERS)
 
+    def _usual_placer(self, login: InventoryCache) -> Placer:
+        """Returns the same Placer for as long as nothing has changed, so that what it has worked out is used again."""
+        inputs: tuple[object, ...] = (
+            self.snapshot(login),
+            self._commons.quotas,
+            self._commons.preemptions,
+            *((each._records, each._reservations.state()) for each in self._peers or [self]),
+        )
+        if login not in self._placers or self._placers[login][0] != inputs:
+            self._placers = {login: (inputs, self._new_placer(login))} | {
+                other: known
+                for other, known in self._placers.items()
+                if other is not login and known[0][1:] == inputs[1:]
+            }
+        return self._placers[login][1]
+
+    def _new_placer(self, login: InventoryCache, but: Container[Key] = ()) -> Placer:
+        snapshot, commons = self._reservations.charge(self.snapshot(login), but), self._commons
+        elsewhere = [each.shares(with_promises=True) for each in self._peers if each is not self and commons.quotas.all]
+        return Placer(snapshot, self._line, self.vmids, commons.quotas, elsewhere, commons.preemptions, login)
+
+    def _preemptors(self) -> Iterator[tuple[Waiter, InventoryCache]]:
+        """Yields those who had victims when they last asked, and who still want room."""
+        for each in self._line.in_order():
+            if each.answer.victims and each.login and each.lapses_at is None and not each.request.member.deleting:
+                yield each, each.login
+
+    def _call_those_who_fit(self, placer: Placer) -> None:
+        """Lets them go before the hundreds that were woken only to find that they still do not fit."""
+        if self._has_new_room:
+            self._has_new_room = False
+            for member in placer.those_who_fit():
+                self._wake_waiter(member, fits=True)
+
+    def _line_up(self, placer: Placer, request: Request, answer: Answer) -> None:
+        placer.line_up(request, answer)
+        if answer.victims:
+            self._commons.wake_preemption()
+
+    def _wake_waiter(self, member: Member, *, fits: bool = False) -> None:
+        if self._line.waiters[member.id].request.is_drain:
+            self._commons.wake_drain(Key(member.namespace, member.cluster))
+        else:
+            self._wake(Key(member.namespace, member.name), fits or member.is_control_plane)
+
+    def _keep_until_unlisted(self, gone: PlacedMachine) -> None:
+        """Counts a destroyed VM as being deleted, for a login whose listing still has it.
+
+        As a stranger's it would seem to stay, which would end the hold on its host just as the room comes free.
+        """
+        stale = [login for login, each in self._snapshots.items() if gone.vmid in each.inventory.listing.guests]
+        if gone.vmid and stale:
+            member = replace(gone.member, supposed="departed", in_quota=False)
+            self._departed[member.id] = gone.vmid, self._clock.monotonic() + _LISTING_LAG_SECONDS
+            for login in stale:
+                self._snapshots[login] = self._snapshots[login].with_machine(replace(gone, member=member))
+
+    def _forget_departed(self) -> None:
+        for member_id, (_, until) in list(self._departed.items()):
+            if until <= self._clock.monotonic():
+                del self._departed[member_id]
+                self._snapshots.update({login: each.forget(member_id) for login, each in self._snapshots.items()})
+
+    def _offer_again(self) -> None:
+        self._has_new_room = bool(self._line.waiters)
+        self._line.wake()
+
+    def _room_freed(self) -> None:
+        self._offer_again()
+        for peer in self._peers:
+            if peer is not self:
+                peer._line.wake_if(lambda waiter: self._commons.quotas.of(waiter.request.member.namespace) is not None)
+
     def _charge_changed(self, old: PlacedMachine | None, new: PlacedMachine | None) -> None:
         if old and (not new or new.placement != old.placement or self._was_counted_twice(old, new)):
-            self._line.wake()
+            self._room_freed()
         elif old != new:
             self._line.wake(Cure.MACHINE_CHANGED)
 
@@ -167,9 +318,26 @@ class Datacenter:
         return not (vmid in old and vmid in new and _is_only_locked_or_unlocked(old[vmid], new[vmid]))
 
 
+def _standing(member: Member) -> object:
+    return member.priority, member.preemptible, member.removable
+
+
 def _is_only_locked_or_unlocked(before: Guest, after: Guest) -> bool:
     """Tells a change that frees no room, as a nightly backup makes. Only a clone's end brings a new size along."""
     return before.lock not in (after.lock, "clone") and replace(before, lock=after.lock) == after
+
+
+def _use_has_fallen(old: Listing, new: Listing) -> bool:
+    """Returns whether a host uses a whole percent less of its memory, or a guest has now warmed up."""
+    before, after = (
+        {name: 100 * (host.used_memory_mib or 0) // (host.memory_mib or 1) for name, host in listing.hosts.items()}
+        for listing in (old, new)
+    )
+    return any(percent < before.get(name, 0) for name, percent in after.items()) or any(
+        guest.uptime_seconds < WARM_UP_SECONDS <= new.guests[vmid].uptime_seconds
+        for vmid, guest in old.guests.items()
+        if vmid in new.guests
+    )
 
 
 def _storage_levels(listing: Listing) -> dict[tuple[str, str], object]:

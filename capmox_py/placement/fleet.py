@@ -5,12 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.quota import ProxmoxQuota
 from capmox_py.api.record import Record
 from capmox_py.clock import Clock
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, dig, key_of
+from capmox_py.placement.commons import Commons
 from capmox_py.placement.datacenter import Datacenter
-from capmox_py.placement.requests import host_from, member_of, own_record, placed_machine
+from capmox_py.placement.preemptions import Pending, pending_in
+from capmox_py.placement.quotas import Quotas, quota_from
+from capmox_py.placement.requests import host_from, own_record, placed_machine
+from capmox_py.placement.roll_call import RollCall
+from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.shares import Share
 
 
 @dataclass
@@ -25,14 +32,18 @@ class Fleet:
     def __init__(
         self,
         machines: Informer,
-        machine_of: Callable[[Object], Object | None],
+        member_of: Callable[[Object], Member],
         clones_per_storage: int,
         wake: Callable[[Key, bool], None],
         clock: Clock,
+        commons: Commons,
     ) -> None:
         self.host_objects: tuple[ProxmoxHost, ...] = ()
+        self.roll_call = RollCall(clock)
         self._machines = machines
-        self._machine_of = machine_of
+        self._member_of = member_of
+        self._commons = commons
+        self._peers: list[Datacenter] = []
         self._clones_per_storage = clones_per_storage
         self._wake = wake
         self._clock = clock
@@ -46,8 +57,16 @@ class Fleet:
         with self._lock:
             if fingerprint not in self._datacenters:
                 self._datacenters[fingerprint] = Datacenter(
-                    fingerprint, self._clones_per_storage, lambda: self.host_objects, self._wake, self._clock
+                    fingerprint,
+                    self._clones_per_storage,
+                    lambda: self.host_objects,
+                    self._wake,
+                    self._clock,
+                    self._commons,
+                    self._peers,
                 )
+                with self._commons.lock:
+                    self._peers.append(self._datacenters[fingerprint])
             return self._datacenters[fingerprint]
 
     def datacenters(self) -> list[Datacenter]:
@@ -63,7 +82,7 @@ class Fleet:
             self._bookings.pop(key, None)
             if obj and (record := own_record(obj)):
                 is_news = key not in self._homes
-                machine = placed_machine(member_of(obj, self._machine_of(obj)), record, self._owns_row.get(key))
+                machine = placed_machine(self._member_of(obj), record, self._owns_row.get(key))
                 home = self._move(key, self.datacenter(record.datacenter))
                 home.enter(key, machine, record.vmid)
                 if is_news and record.uuid is None and (source := record.placement.source):
@@ -106,6 +125,33 @@ class Fleet:
             self.host_objects = hosts
         for datacenter in self.datacenters():
             datacenter.wake_waiters()
+
+    @property
+    def quotas(self) -> Quotas:
+        return self._commons.quotas
+
+    def set_quotas(self, objects: list[Object]) -> None:
+        quotas = Quotas(map(quota_from, objects))
+        with self._commons.lock:
+            self._commons.quotas = quotas
+        for datacenter in self.datacenters():
+            datacenter.wake_waiters()
+
+    def used(self, quotas: Quotas, quota: ProxmoxQuota) -> Share:
+        """Returns what the machines that have a record count against one of these quotas, in all datacenters."""
+        return quotas.used(quota, [datacenter.shares() for datacenter in self.datacenters()])
+
+    @property
+    def preemptions(self) -> Pending:
+        return self._commons.preemptions
+
+    def set_preemptions(self, proxmox_clusters: list[Object]) -> None:
+        preemptions = pending_in(proxmox_clusters)
+        if preemptions != self._commons.preemptions:
+            with self._commons.lock:
+                self._commons.preemptions = preemptions
+            for datacenter in self.datacenters():
+                datacenter.wake_waiters()
 
     def _move(self, key: Key, datacenter: Datacenter) -> Datacenter:
         if (old := self._homes.get(key, datacenter)) is not datacenter:

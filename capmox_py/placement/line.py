@@ -1,48 +1,148 @@
 """The machines that wait for room in one datacenter: who goes before whom, and who is woken by what."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from bisect import bisect_left, insort
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from typing import NamedTuple
 
-from capmox_py.scheduler.decision import Cure, Decision
+from capmox_py.placement.answer import Answer
+from capmox_py.proxmox.inventory_cache import InventoryCache
+from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
 from capmox_py.scheduler.request import Member, Request
 
+_UNBORN = "~"  # sorts after every timestamp
 
-@dataclass(frozen=True)
+
+class Rank(NamedTuple):
+    """The lower goes first."""
+
+    tier: tuple[int, bool]
+    since: str  # when the machine was created, or the one whose place it has
+    number: float  # in the order of joining, since timestamps are whole seconds
+
+
+@dataclass(eq=False)
 class Waiter:
+    """Whatever changes what it would be offered makes a new Waiter, so that offers can be cached by identity."""
+
     request: Request
-    rules: frozenset[str]  # those that refused it
-    cures: Cure
+    rank: Rank
+    answer: Answer
+    login: InventoryCache | None = None
+    lapses_at: float | None = None  # set while its machine does not ask: it is in error, or has been deleted
+    is_vacant: bool = False  # it is only the place of a deleted Machine, kept for the successor
 
 
 @dataclass
 class Line:
     wake_one: Callable[[Member], None] = lambda _: None
     waiters: dict[Hashable, Waiter] = field(default_factory=dict)  # by the machine's ID
+    _order: list[Waiter] = field(default_factory=list)
+    _absent: set[Waiter] = field(default_factory=set)
+    _numbers: "count[int]" = field(default_factory=count)
 
-    def join(self, request: Request, decision: Decision) -> None:
-        self.waiters[request.member.id] = Waiter(request, decision.rules, decision.cures)
+    def in_order(self) -> Sequence[Waiter]:
+        return self._order
+
+    def ahead_of(self, member: Member) -> list[Waiter]:
+        """Returns the waiters that are offered room before this machine, in their order."""
+        ahead = self._order[: bisect_left(self._order, self._rank(member), key=_rank_of)]
+        own = self.waiters.get(member.id)  # ahead of itself, if its priority has just been lowered
+        return [each for each in ahead if each is not own] if own and own.rank < self._rank(member) else ahead
+
+    def join(self, request: Request, decision: Decision, login: InventoryCache | None = None) -> None:
+        """Lines the machine up, or notes its latest answer. The request is one that its quota has capped."""
+        answer = Answer.of(decision)
+        old, rank = self.waiters.get(request.member.id), self._rank(request.member)
+        has_moved = old and (old.rank != rank or old.request != request or _held(old.answer) != _held(answer))
+        if old and not has_moved and old.login is login and old.lapses_at is None:
+            old.answer = answer
+            return
+        number = old.rank.number if old else next(self._numbers)
+        self._put(old, Waiter(request, rank._replace(number=number), answer, login))
+        if old and has_moved:
+            self._wake_behind(old)
 
     def leave(self, member_id: Hashable) -> None:
-        if waiter := self.waiters.pop(member_id, None):
-            self._wake(lambda other: _tier(other.request) > _tier(waiter.request))  # room was kept for it
+        if waiter := self.waiters.get(member_id):
+            self._put(waiter, None)
+            self._wake_behind(waiter)
 
-    def ahead_of(self, request: Request) -> list[Request]:
-        """Returns the waiting machines that are offered room before this one, in their order."""
-        return self._in_order(lambda waiter: _tier(waiter.request) < _tier(request))
+    def excuse(self, member_id: Hashable, until: float) -> None:
+        """Keeps a machine's place and hold while an error stops it from asking."""
+        if (waiter := self.waiters.get(member_id)) and waiter.lapses_at is None:
+            self._put(waiter, replace(waiter, lapses_at=until))
+
+    def vacate(self, member_id: Hashable, until: float) -> None:
+        """Keeps a deleted machine's place and hold for the next machine of its group."""
+        if waiter := self.waiters.get(member_id):
+            member = replace(waiter.request.member, supposed=("vacant", waiter.rank.number))
+            request = replace(waiter.request, member=member)
+            self._put(waiter, replace(waiter, request=request, lapses_at=until, is_vacant=True))
+
+    def succeed(self, request: Request) -> None:
+        """Gives the machine its group's first vacant place, if it is new or has come since that one's machine."""
+        member, own = request.member, self.waiters.get(request.member.id)
+        vacant = [each for each in self._absent if each.is_vacant and each.request.member.group == member.group]
+        if own:
+            is_heir = own.rank.since != member.created
+            vacant = [each for each in vacant if not is_heir and each.request.member.created < member.created]
+        if place := min(vacant, key=_rank_of, default=None):
+            self._put(place, None)
+            self._put(own, replace(place, request=request, rank=place.rank._replace(tier=member.tier), is_vacant=False))
+            self._wake_behind(place)
+
+    def lapse(self, now: float) -> None:
+        for waiter in [each for each in self._absent if each.lapses_at and each.lapses_at <= now]:
+            self.leave(waiter.request.member.id)
 
     def wake(self, cure: Cure | None = None) -> None:
         """Wakes the waiting machines in their order: all of them, or those whom this change may help."""
-        self._wake(lambda waiter: cure is None or cure in waiter.cures)
+        self.wake_if(lambda waiter: cure is None or cure in waiter.answer.cures)
 
-    def _wake(self, is_meant: Callable[[Waiter], bool]) -> None:
-        for request in self._in_order(is_meant):
-            self.wake_one(request.member)
+    def wake_if(self, is_meant: Callable[[Waiter], bool]) -> None:
+        for waiter in self._order:
+            if is_meant(waiter) and not waiter.is_vacant:
+                self.wake_one(waiter.request.member)
 
-    def _in_order(self, is_meant: Callable[[Waiter], bool]) -> list[Request]:
-        requests = (waiter.request for waiter in self.waiters.values() if is_meant(waiter))
-        return sorted(requests, key=lambda request: (_tier(request), request.member.created))
+    def _wake_behind(self, waiter: Waiter) -> None:
+        """Wakes those who may have left room to it, or whose message names it."""
+        name = str(waiter.request.member)
+        self.wake_if(lambda it: it.rank > waiter.rank and (it.answer.gave_way or str(it.answer.behind) == name))
+
+    def _rank(self, member: Member) -> Rank:
+        if own := self.waiters.get(member.id):
+            return own.rank._replace(tier=member.tier)
+        return Rank(member.tier, member.created or _UNBORN, float("inf"))
+
+    def _put(self, old: Waiter | None, new: Waiter | None) -> None:
+        if old:
+            del self.waiters[old.request.member.id]
+            self._order.remove(old)
+            self._absent.discard(old)
+        if new:
+            self.waiters[new.request.member.id] = new
+            insort(self._order, new, key=_rank_of)
+            if new.lapses_at is not None:
+                self._absent.add(new)
 
 
-def _tier(request: Request) -> int:
-    """Returns a machine's rank. It cannot take room that a waiting machine of a lower number could use."""
-    return 0 if request.member.is_control_plane else 1
+def one_to_name(ahead: Sequence[Waiter], member: Member) -> Member | None:
+    """Returns the last machine ahead that outranks this one, or else the last older one of another group.
+
+    Few messages change when such a machine leaves, and none depends on the order in which equals have joined.
+    """
+    outranking = bisect_left(ahead, member.tier, key=lambda waiter: waiter.rank.tier)
+    older = (each for each in reversed(ahead[outranking:]) if each.rank.since < (member.created or _UNBORN))
+    strangers = (each for each in older if each.request.member.group != member.group)
+    rivals = chain(reversed(ahead[:outranking]), strangers)
+    return next((each.request.member for each in rivals if each.answer.reason == WAITING_FOR_HOST), None)
+
+
+def _rank_of(waiter: Waiter) -> Rank:
+    return waiter.rank
+
+
+def _held(answer: Answer) -> str | None:
+    return answer.hold.host if answer.hold else None

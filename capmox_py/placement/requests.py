@@ -1,6 +1,7 @@
 """Turns Kubernetes objects into what the scheduler takes. Every request for a real or planned machine is built here."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from pydantic import ValidationError
 
@@ -9,8 +10,9 @@ from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import Record, UnreadableRecord, read_record
+from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
-from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of
+from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_of
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member, Request
@@ -35,7 +37,9 @@ def request_for(
     login: Credentials,
 ) -> Request:
     """Returns the question to put to the scheduler. The caller parses the specs, to report errors its own way."""
-    return Request(member_of(proxmox_machine, machine), spec, cluster, failure_domain_of(machine), login.is_root)
+    hints = (each.scheduler_hints.dump() if each.scheduler_hints else None for each in (spec, cluster))
+    member = _with_hints(member_of(proxmox_machine, machine), *hints)
+    return Request(member, spec, cluster, failure_domain_of(machine), login.is_root)
 
 
 def failure_domain_of(machine: Object | None) -> str | None:
@@ -65,6 +69,25 @@ def member_of(proxmox_machine: Object, machine: Object | None) -> Member:
         outdated=dig(find_condition(machine or {}, "UpToDate"), "status") == "False",
         deleting=is_deleting(proxmox_machine) or is_deleting(machine or {}),
     )
+
+
+def ranked_member(
+    proxmox_machine: Object, machine: Object | None, proxmox_cluster: Object | None, cluster: Object | None
+) -> Member:
+    """Returns the machine with its priority. While any of these objects is unknown, nothing may preempt it."""
+    hints = (dig(each, "spec", "schedulerHints") for each in (proxmox_machine, proxmox_cluster))
+    member = _with_hints(member_of(proxmox_machine, machine), *hints)
+    if not (machine and proxmox_cluster and cluster):
+        return member
+    has_set = any(owner_of(machine, capi.GROUP, kind) for kind in ("MachineSet", "MachineDeployment"))
+    is_paused = any(capi.is_paused(each, cluster) for each in (proxmox_machine, machine, proxmox_cluster, cluster))
+    return replace(member, removable=has_set and not is_paused)
+
+
+def _with_hints(member: Member, own: Object | None, shared: Object | None) -> Member:
+    hints = (shared or {}) | (own or {})
+    preemptible = bool(hints.get("preemptible")) and not member.is_control_plane
+    return replace(member, priority=hints.get("priority") or 0, preemptible=preemptible)
 
 
 def placed_machine(member: Member, record: Record, owns_row: bool | None = None) -> PlacedMachine:

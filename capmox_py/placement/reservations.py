@@ -34,6 +34,10 @@ class Reservations:
     def of(self, purpose: Purpose) -> list[Reservation]:
         return list(self._held[purpose].values())
 
+    def state(self) -> object:
+        """Returns a value that differs once a reservation does."""
+        return [(each, each.heir) for held in self._held.values() for each in held.values()]
+
     def reserve(self, purpose: Purpose, owner: Key, room: Sequence[PlacedMachine]) -> Sequence[PlacedMachine]:
         """Makes this the owner's room, or releases its room if this is empty. Returns the room that it had."""
         old = self._held[purpose].pop(owner, None)

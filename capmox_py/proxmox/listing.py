@@ -38,7 +38,8 @@ def _host(row: Row) -> Host:
         state = "maintenance" if row.get("hastate") == "maintenance" else "online"
     elif row.get("status") == "offline":
         state = "offline"
-    return Host(row["node"], state, _number(row, "maxmem") // MIB or None, _number(row, "maxcpu") or None)
+    memory_mib, used_mib = (_number(row, key) // MIB or None for key in ("maxmem", "mem"))
+    return Host(row["node"], state, memory_mib, _number(row, "maxcpu") or None, used_mib)
 
 
 def _guest(row: Row) -> Guest:

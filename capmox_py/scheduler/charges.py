@@ -14,6 +14,8 @@ from capmox_py.scheduler.guest_numa import numa_entries
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.shared_map import replaced
 
+WARM_UP_SECONDS = 300  # until a guest has run this long, its host's real use does not show what it will take
+
 
 @dataclass(frozen=True, slots=True)
 class Charge:

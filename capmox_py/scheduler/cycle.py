@@ -1,5 +1,6 @@
 """What the rules share during one decision. Each part is worked out when it is first asked for."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from capmox_py.datacenter.config import VmConfig
@@ -13,11 +14,14 @@ from capmox_py.scheduler.vm_plan import VmPlan
 
 
 class CycleState:
-    def __init__(self, request: Request, snapshot: Snapshot) -> None:
+    def __init__(self, request: Request, snapshot: Snapshot, present: Snapshot | None = None) -> None:
         self.request = request
         self.snapshot = snapshot.without_machine(request.member.id)  # so that it is not in its own way
+        self.present = present or snapshot  # in a what-if: with the machines that it supposes to be gone
         self.inventory = snapshot.inventory
         self.hosts = self.snapshot.hosts()
+        if any(request.max_adjustments):
+            self.hosts = [replace(host, max_adjustments=request.max_adjustments) for host in self.hosts]
         self.deliveries: dict[str, Delivery] = {}  # by host. A rule may put in another than the cheapest
 
     @cached_property

@@ -23,6 +23,7 @@ class Cure(Flag):
     NOTHING_ELSE = 0
     MACHINE_CHANGED = auto()  # one of ours was placed, has arrived, has other labels, or is being deleted
     STORAGE_CHANGED = auto()
+    USE_CHANGED = auto()  # a host really uses less memory, or a guest has warmed up
     HOST_ANSWERS = auto()
     CONFIG_EDITED = auto()  # no listing shows that, so the machine tries again on a timer
 

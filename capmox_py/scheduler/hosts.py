@@ -55,6 +55,7 @@ class HostView:
     sockets: int | None  # None until read
     storages: Mapping[str, Storage]
     tally: Tally
+    max_adjustments: tuple[int | None, int | None] = (None, None)  # those of the asking machine's quota
 
     @cached_property
     def name(self) -> str:
@@ -135,6 +136,7 @@ class HostView:
     def _budget(self, capacity: Amount, reserved_mib: int, memory: int | None, cpu: int | None) -> Budget:
         memory = _first_set(self.settings.memory_adjustment, memory, DEFAULT_MEMORY_ADJUSTMENT)
         cpu = _first_set(self.settings.cpu_adjustment, cpu, DEFAULT_CPU_ADJUSTMENT)
+        memory, cpu = map(capped, (memory, cpu), self.max_adjustments)
         return Budget(
             max(capacity.memory_mib - reserved_mib, 0) * memory // 100 if memory else None,
             capacity.cpu_milli * cpu // 100 if cpu else None,
@@ -163,6 +165,11 @@ def unknown_hosts(allowed_nodes: Iterable[str] | None, listing: Listing) -> str 
     """Names the allowed hosts that do not exist. A misspelt name quietly takes a host out of use."""
     unknown = sorted(set(allowed_nodes or ()) - listing.hosts.keys())
     return f"allowedNodes has {', '.join(unknown)}, which Proxmox does not list" if unknown else None
+
+
+def capped(adjustment: int, cap: int | None) -> int:
+    """Returns the adjustment under a quota's cap. 0 turns the check off, so it is above every cap."""
+    return min(adjustment or cap, cap) if cap else adjustment
 
 
 def is_full(storage: Storage) -> bool:

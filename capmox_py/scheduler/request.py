@@ -1,7 +1,7 @@
 """The question put to the scheduler: which machine, and under whose hints."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from capmox_py.api import names
@@ -17,6 +17,7 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
 from capmox_py.api.network import NetworkSpec
 
+OVER_QUOTA = "OverQuota"
 PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
 
 
@@ -33,6 +34,15 @@ class Member:
     outdated: bool = False  # Cluster API says UpToDate=False
     deleting: bool = False
     supposed: Hashable = None  # tells a machine that does not exist yet from every other, whatever their names
+    replaces: Hashable = None  # the ID of the drained machine that this one stands in for. A quota counts them once
+    priority: int = 0  # this and `preemptible` are what its hints ask for, until its quota is applied
+    preemptible: bool = False
+    removable: bool = False  # a MachineSet would replace it, and nothing of it is paused
+    in_quota: bool = True
+
+    def __str__(self) -> str:
+        name = f"{self.namespace}/{self.name}"
+        return f"the replacement of {name}" if self.replaces else name
 
     @property
     def id(self) -> Hashable:
@@ -48,12 +58,31 @@ class Member:
         return "workers", self.namespace, self.cluster
 
     @property
+    def group_name(self) -> str:
+        """Tells the groups of one cluster apart."""
+        return "control plane" if self.is_control_plane else self.deployment or "other workers"
+
+    @property
+    def tier(self) -> tuple[int, bool]:
+        """The lower goes first, for room and for a turn to clone."""
+        return -self.priority, not self.is_control_plane
+
+    @property
     def is_control_plane(self) -> bool:
         return names.CONTROL_PLANE_LABEL in self.labels
 
     @property
     def deployment(self) -> str | None:
         return self.labels.get(names.DEPLOYMENT_NAME_LABEL)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A quota's limits, and what other machines use of them, in base units."""
+
+    quota: str
+    hard: Mapping[str, int]
+    used: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -64,6 +93,23 @@ class Request:
     failure_domain: str | None = None
     root_login: bool = False  # root@pam by password; its tokens don't count as root
     domain_is_open: bool = False  # there is no Machine yet, and `failure_domain` is one that Cluster API might choose
+    # The Placer fills in the rest, from the machine's quota and from the line.
+    max_adjustments: tuple[int | None, int | None] = field(default=(None, None), kw_only=True)  # memory and CPU
+    allowance: Allowance | None = field(default=None, kw_only=True)
+    holders: Mapping[str, Member] = field(default_factory=dict, kw_only=True)  # by the host that each holds
+
+    def is_like(self, other: "Request") -> bool:
+        """Returns whether the two differ only in which machine asks."""
+        return self._nameless == other._nameless
+
+    @cached_property
+    def _nameless(self) -> "Request":
+        return replace(self, member=replace(self.member, name="", created="", supposed=None))
+
+    @property
+    def is_drain(self) -> bool:
+        """Whether it asks for room so that a machine can leave its host. No hold stops that."""
+        return self.member.replaces is not None
 
     @cached_property
     def _own(self) -> MachineSchedulerHints:
@@ -102,6 +148,10 @@ class Request:
     @property
     def cpu_adjustment(self) -> int | None:
         return self._shared.cpu_adjustment
+
+    @property
+    def max_memory_use_percent(self) -> int:
+        return self._shared.max_memory_use_percent or 0
 
     @property
     def count_stopped_guests(self) -> bool:

@@ -30,6 +30,25 @@ def schedule(request: Request, snapshot: Snapshot) -> Decision:
     return _decide(cycle, rules)
 
 
+def placement_on(name: str, request: Request, fork: Snapshot, present: Snapshot) -> Placement | None:
+    """Returns what the machine would get on one host, in a fork that lacks some of the present machines."""
+    cycle = CycleState(request, fork, present)
+    rules, host = [rule(cycle) for rule in RULES], next(host for host in cycle.hosts if host.name == name)
+    try:
+        for rule in rules:
+            rule.check()
+    except Unplaceable:
+        return None
+    return None if _first_refusal(rules, host) else _placement(cycle, rules, host)
+
+
+def nearest_misses(verdicts: Sequence[Verdict]) -> list[str]:
+    """Returns the refused hosts: first those that passed most rules, and of those the ones that lacked least."""
+    order = {rule.name: index for index, rule in enumerate(RULES)}
+    misses = ((-order[each.refusal.rule], each.refusal.shortfall, each.host) for each in verdicts if each.refusal)
+    return [host for *_, host in sorted(misses)]
+
+
 def admitting_hosts(cycle: CycleState) -> list[HostView]:
     """Returns the hosts that would take the machine if it were small enough, and its template could get there."""
     rules = [rule(cycle) for rule in RULES if not rule.needs_vm]
@@ -52,12 +71,17 @@ def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
         shortlist = rule.shortlist(shortlist, verdicts)
     # Names break ties, so the same inputs give the same placement.
     winner = min(shortlist, key=lambda host: (-verdicts[host.name].total, host.name))
-    placement = Placement(host=winner.name, size=cycle.vm(winner).size)
-    for rule in rules:
-        placement = rule.complete(placement, winner)
+    placement = _placement(cycle, rules, winner)
     warnings = tuple(warning for rule in rules for warning in rule.warn(placement, winner))
     message = explain.placed(placement, len(feasible), len(verdicts))
     return Decision(placement, tuple(verdicts.values()), message=message, warnings=warnings, remarks=remarks)
+
+
+def _placement(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> Placement:
+    placement = Placement(host=host.name, size=cycle.vm(host).size)
+    for rule in rules:
+        placement = rule.complete(placement, host)
+    return placement
 
 
 def _first_refusal(rules: Sequence[Rule], host: HostView) -> Refusal | None:

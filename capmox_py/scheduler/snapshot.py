@@ -15,7 +15,8 @@ from capmox_py.api.host import ProxmoxHost
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing
 from capmox_py.scheduler.charges import NO_CHARGES, Charge, PlacedMachine, Tally, guest_charge
 from capmox_py.scheduler.hosts import HostView, host_views
-from capmox_py.scheduler.shared_map import SharedMap
+from capmox_py.scheduler.shared_map import SharedMap, replaced
+from capmox_py.scheduler.shares import Shares
 from capmox_py.scheduler.siblings import SiblingIndex
 
 
@@ -32,10 +33,12 @@ class Snapshot:
         self.inventory = Inventory(Listing({}, {}, {}))
         self.templates: list[Guest] = []
         self.siblings = SiblingIndex()
+        self.shares = Shares()
         self._host_objects: tuple[ProxmoxHost, ...] = ()
         self._datacenter: str | None = None
         self._views: list[HostView] = []
         self._entries: SharedMap[Hashable, _Entry] = SharedMap()
+        self._residents: dict[str, dict[Hashable, PlacedMachine]] = {}  # by host, then by ID
         self._claims: SharedMap[int, frozenset[Hashable]] = SharedMap()  # the machines that a row stands for
         self._tallies: dict[str, Tally] = {}
         self._foreign_vms: dict[str, frozenset[int]] = {}
@@ -57,6 +60,9 @@ class Snapshot:
 
     def machines(self) -> list[PlacedMachine]:
         return [entry.machine for entry in self._entries.values()]
+
+    def machines_on(self, host: str) -> Iterable[PlacedMachine]:
+        return self._residents.get(host, {}).values()
 
     def foreign_vms(self, hosts: Iterable[HostView], *, only_unsized: bool = False) -> frozenset[int]:
         """Returns other people's VMs on these hosts, or only those too new for the listing to show their size."""
@@ -103,6 +109,9 @@ class Snapshot:
         fork._views = host_views(inventory, *settings, fork._tallies)
         return fork
 
+    def with_inventory(self, inventory: Inventory) -> "Snapshot":
+        return self.observe(inventory, self._host_objects)
+
     def with_machine(self, machine: PlacedMachine) -> "Snapshot":
         """Returns a fork that charges the machine, in place of what it was charged before."""
         member_id, vmid = machine.member.id, machine.vmid
@@ -144,7 +153,7 @@ class Snapshot:
             (name, each.name): replace(each, host=name, used_bytes=each.used_bytes if each.shared else 0)
             for each in like.storages.values()
         }
-        hosts = {**old.listing.hosts, name: replace(like.row, name=name, state="online")}
+        hosts = {**old.listing.hosts, name: replace(like.row, name=name, state="online", used_memory_mib=0)}
         inventory = replace(
             old,
             listing=replace(old.listing, hosts=hosts, storages={**old.listing.storages, **storages}),
@@ -171,6 +180,11 @@ class Snapshot:
             if entry:
                 self._count(entry.host, entry.charge, sign)
                 self.siblings = self.siblings.put(entry.machine.member, entry.host, present=sign > 0)
+                self.shares = self.shares.put(entry.machine, present=sign > 0)
+                residents = replaced(
+                    self._residents.get(entry.host, {}), member_id, entry.machine if sign > 0 else None
+                )
+                self._residents = {**self._residents, entry.host: residents}
         self._entries = self._entries.put(member_id, new)
 
     def _count_guests(self, vmids: Iterable[int], sign: int) -> None:

@@ -7,3 +7,4 @@ resources:
 - proxmoxmachines.yaml
 - proxmoxmachinetemplates.yaml
 - proxmoxhosts.yaml
+- proxmoxquotas.yaml

@@ -1014,6 +1014,13 @@ spec:
                                 type: object
                             type: object
                             x-kubernetes-map-type: atomic
+                          maxMemoryUsePercent:
+                            description: Refuse a host whose real memory use, with its new machines, would pass this percentage
+                              of its memory. The default, 0, turns the check off.
+                            format: int32
+                            maximum: 100
+                            minimum: 0
+                            type: integer
                           memoryAdjustment:
                             description: 'The percentage of a host''s memory that guests may be given: 95 keeps headroom,
                               300 overcommits, 0 turns the check off. The default is 100.'
@@ -1045,6 +1052,14 @@ spec:
                                   them.
                                 type: boolean
                             type: object
+                          preemptible:
+                            description: Whether a worker may be deleted to make room for a machine of higher priority. The
+                              default is false.
+                            type: boolean
+                          priority:
+                            description: A machine with a higher priority is offered room first. The default is 0.
+                            format: int32
+                            type: integer
                           strategy:
                             description: '`LeastAllocated`, the default, prefers the emptiest host; `MostAllocated` the fullest
                               that fits.'

@@ -79,6 +79,12 @@ spec:
                 description: The name of its Proxmox cluster. Unset matches any.
                 minLength: 1
                 type: string
+              maxMemoryUsePercent:
+                description: Replaces every cluster's `maxMemoryUsePercent` on this host.
+                format: int32
+                maximum: 100
+                minimum: 0
+                type: integer
               memoryAdjustment:
                 description: Replaces every cluster's `memoryAdjustment` on this host.
                 format: int64

@@ -1205,6 +1205,14 @@ spec:
                         description: Among equally wide sets of NUMA nodes, take the one with the least distance between them.
                         type: boolean
                     type: object
+                  preemptible:
+                    description: Whether a worker may be deleted to make room for a machine of higher priority. The default
+                      is false.
+                    type: boolean
+                  priority:
+                    description: A machine with a higher priority is offered room first. The default is 0.
+                    format: int32
+                    type: integer
                   tolerations:
                     description: The host taints to put up with.
                     items:
@@ -1541,6 +1549,9 @@ spec:
                       the conditions.
                     type: boolean
                 type: object
+              interruptible:
+                description: True if the machine is preemptible. Cluster API then labels its Node `cluster.x-k8s.io/interruptible`.
+                type: boolean
               ipAddresses:
                 description: The addresses by NIC.
                 items:

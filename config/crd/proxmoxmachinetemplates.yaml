@@ -1050,6 +1050,14 @@ spec:
                                   them.
                                 type: boolean
                             type: object
+                          preemptible:
+                            description: Whether a worker may be deleted to make room for a machine of higher priority. The
+                              default is false.
+                            type: boolean
+                          priority:
+                            description: A machine with a higher priority is offered room first. The default is 0.
+                            format: int32
+                            type: integer
                           tolerations:
                             description: The host taints to put up with.
                             items:

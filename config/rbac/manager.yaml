@@ -3,7 +3,13 @@ kind: ClusterRole
 metadata: {name: capmox-py-manager}
 rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [proxmoxclusters, proxmoxclustertemplates, proxmoxhosts, proxmoxmachines, proxmoxmachinetemplates]
+    resources:
+      - proxmoxclusters
+      - proxmoxclustertemplates
+      - proxmoxhosts
+      - proxmoxmachines
+      - proxmoxmachinetemplates
+      - proxmoxquotas
     verbs: [get, list, watch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources:
@@ -13,6 +19,7 @@ rules:
       - proxmoxmachines
       - proxmoxmachines/status
       - proxmoxmachinetemplates/status
+      - proxmoxquotas/status
     verbs: [patch]
   # To name these as owners, with blockOwnerDeletion, of pools and claims.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
@@ -26,6 +33,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [patch]
+  # To preempt a Machine whose owner, or a ProxmoxQuota, has made it preemptible.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [delete]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinehealthchecks]
     verbs: [list]

@@ -7,6 +7,7 @@ import pytest
 import typer
 import yaml
 
+from capmox_py.api.kinds import CLUSTER_SCOPED
 from capmox_py.cli.main import app
 from capmox_py.kube import capi
 from tests.cli.builders import placed, run
@@ -46,7 +47,7 @@ def test_the_api_server_accepts_every_manifest(kube, namespace):
     objects = [obj for page in PAGES for obj in objects_in(page)]
     assert len(objects) > 8
     for obj in objects:
-        resource = capi.infrastructure(obj["kind"], namespaced=obj["kind"] != "ProxmoxHost")
+        resource = capi.infrastructure(obj["kind"], namespaced=obj["kind"] not in CLUSTER_SCOPED)
         if obj["kind"] == capi.MACHINE_HEALTH_CHECK.kind:
             resource = capi.MACHINE_HEALTH_CHECK
         obj["metadata"] |= {"name": f"{obj['metadata']['name']}-{namespace}"}

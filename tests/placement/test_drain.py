@@ -50,7 +50,7 @@ def reasons(steps):
 def test_one_machine_goes_at_a_time_and_one_that_was_asked_for_keeps_its_turn(live):
     first, second = decide(live, [a_machine("a"), a_machine("b")])
     assert (first.reason, [each.placement.host for each in first.room]) == ("ReplacementRequested", ["pve2"])
-    assert second == ("WaitingForTurn", "a is being replaced, or has not joined yet", ())
+    assert second == ("WaitingForTurn", "a is being replaced, or has not joined yet", (), None)
 
     asked = a_machine("b", annotations={names.REMEDIATE_ANNOTATION: "capmox-py"})
     assert reasons(decide(live, [a_machine("a"), asked])) == ["WaitingForTurn", "ReplacementRequested"]

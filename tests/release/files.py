@@ -16,6 +16,7 @@ CLUSTER_SCOPED = {
     "CustomResourceDefinition",
     "Namespace",
     "ProxmoxHost",
+    "ProxmoxQuota",
     "ValidatingWebhookConfiguration",
 }
 

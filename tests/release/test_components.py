@@ -131,7 +131,9 @@ def may(client, request, namespace=""):
         ("create secrets", "default", False),
         ("patch configmaps another", NAMESPACE, False),
         ("patch machines.cluster.x-k8s.io", "", True),
-        ("delete machines.cluster.x-k8s.io", "", False),
+        ("delete machines.cluster.x-k8s.io", "", True),  # to preempt
+        ("delete machinesets.cluster.x-k8s.io", "", False),
+        ("patch proxmoxquotas.infrastructure.cluster.x-k8s.io", "", False),
         ("patch clusters.cluster.x-k8s.io", "", False),
         ("delete proxmoxmachines.infrastructure.cluster.x-k8s.io", "", False),
         ("patch proxmoxhosts.infrastructure.cluster.x-k8s.io", "", False),

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import trustme
 
-from capmox_py.api.kinds import plural
+from capmox_py.api.kinds import CLUSTER_SCOPED, plural
 from capmox_py.kube.resources import Resource
 from capmox_py.webhooks.server import WebhookServer
 
@@ -32,7 +32,7 @@ def serving(cert_dir):
 
 def resource_of(obj):
     group, version = obj["apiVersion"].split("/")
-    return Resource(group, version, obj["kind"], plural(obj["kind"]), obj["kind"] != "ProxmoxHost")
+    return Resource(group, version, obj["kind"], plural(obj["kind"]), obj["kind"] not in CLUSTER_SCOPED)
 
 
 def with_metadata(obj, **fields):

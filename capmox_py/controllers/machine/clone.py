@@ -71,7 +71,8 @@ def ensure_clone_sent(scope: MachineScope, vm: ManagedVm) -> None:
         raise at_once()  # that host now counts as down, so the machine is placed again
     storage = vm.session.listing.storages.get((source.host, source.storage or ""))
     line = (source.storage, None if storage is None or storage.shared else source.host)
-    if not vm.session.datacenter.slots.take(vm.key, line, cluster_key(scope.obj)):
+    tier = vm.context.fleet.quotas.standing(scope.request(vm.session.client.credentials).member).tier
+    if not vm.session.datacenter.slots.take(vm.key, line, cluster_key(scope.obj), tier):
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise WaitingForTurn(tasks.CLONING, message)
     vm.store.confirm()  # however long it has waited, no other process has moved on with this machine

@@ -21,6 +21,9 @@ from capmox_py.placement.vmids import NO_FREE_VMID, all_taken, span_of
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, FRESH_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
 from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import OVER_QUOTA
+
+_ROLL_CALL_SECONDS = 0.5
 
 
 class WaitingForRoom(Trouble):
@@ -77,6 +80,8 @@ def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
         vm.session.inventory_cache,
         vm.session.datacenter,
     )
+    if vm.context.fleet.roll_call.misses_one_before(vm.context.fleet.quotas.standing(request.member)):
+        raise Wait(then=Again(_ROLL_CALL_SECONDS))
     # Hundreds may be waiting. Those that still do not fit find that out without a call.
     if datacenter.is_waiting(vm.key):
         datacenter.gather(inventory_cache, partial(needs, request))
@@ -124,7 +129,7 @@ def _refusal(vm: ManagedVm, decision: Decision) -> Wait:
         if rests_on_configs and decision.rejected.source:
             vm.session.inventory_cache.forget(decision.rejected.source.vmid)
         return Trouble(decision.reason, decision.message, Backoff() if decision.cures else None)
-    if decision.reason != WAITING_FOR_HOST:
+    if decision.reason not in (WAITING_FOR_HOST, OVER_QUOTA):
         return WaitingForRoom(decision.reason, decision.message, Again(TEMPLATE_SECONDS))
     return WaitingForRoom(decision.reason, decision.message, Again(DETAIL_SECONDS) if rests_on_configs else None)
 

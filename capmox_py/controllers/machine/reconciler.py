@@ -11,8 +11,8 @@ from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine import flows
 from capmox_py.controllers.machine.clone import WaitingForTurn
+from capmox_py.controllers.machine.line import settle_place
 from capmox_py.controllers.machine.memory import Memory
-from capmox_py.controllers.machine.place import WaitingForRoom
 from capmox_py.controllers.machine.report import report
 from capmox_py.controllers.status import PAUSED, write_status
 from capmox_py.controllers.vm.authors import Author
@@ -99,9 +99,8 @@ class MachineReconciler:
 
     def _leave_lines(self, key: Key, store: RecordStore | None, verdict: Wait | None) -> None:
         is_cloning = store is not None and (store.writes.is_cloning or self._clone_may_arrive(store) > 0)
+        settle_place(self._context, key, store, verdict)
         for datacenter in self._context.fleet.datacenters():
-            if not isinstance(verdict, WaitingForRoom):
-                datacenter.stop_waiting(key)
             if not (is_cloning or isinstance(verdict, WaitingForTurn)):
                 datacenter.slots.leave(key)
 

@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from capmox_py.api.kinds import CLUSTER_SCOPED
 from capmox_py.kube.objects import Key
 from capmox_py.planning.manifests.core import Reference
 from capmox_py.planning.manifests.live import Live
@@ -51,5 +52,5 @@ class Catalog:
 
 def _in_namespace(manifest: Manifest, default: str) -> Manifest:
     metadata = manifest.obj["metadata"]
-    namespace = "" if manifest.kind == "ProxmoxHost" else metadata.get("namespace") or default
+    namespace = "" if manifest.kind in CLUSTER_SCOPED else metadata.get("namespace") or default
     return Manifest(manifest.source, manifest.obj | {"metadata": metadata | {"namespace": namespace}})

@@ -15,7 +15,9 @@ from capmox_py.kube.resources import SECRET
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import Notify
 
-_OURS = [capi.infrastructure(kind, namespaced=kind != "ProxmoxHost") for kind in kinds.MODELS[names.API_VERSION]]
+_OURS = [
+    capi.infrastructure(kind, namespaced=kind not in kinds.CLUSTER_SCOPED) for kind in kinds.MODELS[names.API_VERSION]
+]
 _RESOURCES = {resource.kind: resource for resource in (*_OURS, capi.CLUSTER, capi.MACHINE)}
 
 

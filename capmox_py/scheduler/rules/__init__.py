@@ -1,7 +1,22 @@
 """The scheduling rules, one in each file."""
 
 from capmox_py.scheduler.rule import Rule
-from capmox_py.scheduler.rules import allowed, cpu, fit, memory, numa, pci, spread, state, storage, taints, template
+from capmox_py.scheduler.rules import (
+    allowed,
+    cpu,
+    fit,
+    memory,
+    numa,
+    pci,
+    priority,
+    quota,
+    spread,
+    state,
+    storage,
+    taints,
+    template,
+    usage,
+)
 
 # A host is refused by the first rule that objects. Those after Template may ask the cycle's state for the host's VM.
 RULES: tuple[type[Rule], ...] = (
@@ -10,10 +25,13 @@ RULES: tuple[type[Rule], ...] = (
     taints.Taints,
     template.Template,
     storage.Storage,
+    quota.Quota,
     pci.Pci,
     memory.Memory,
+    usage.Usage,
     cpu.Cpu,
     numa.Numa,
     spread.Spread,
+    priority.Priority,
     fit.Fit,
 )

@@ -1,0 +1,111 @@
+"""ProxmoxQuota: the share of the fleet that some namespaces have, and what they may ask for."""
+
+import re
+from decimal import Decimal
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
+from pydantic_core import core_schema
+
+from capmox_py.api.base import INT64, Int32, Model, Rule, Unique, refusal
+from capmox_py.api.meta import Conditions, Object
+from capmox_py.api.sizing import INT_OR_STRING, Percent
+
+EVERY_OTHER_NAMESPACE = "*"
+
+_RESOURCE = "^(memory|cpu|machines|storage|pci/[A-Za-z][-A-Za-z0-9_]*)$"
+_RESOURCES = "memory, cpu, machines, storage and pci/<mapping>"
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_FACTORS = {"m": Decimal("0.001"), "": 1, **{letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}} | _BINARY
+_QUANTITY = rf"^([0-9]{{1,19}}(?:\.[0-9]{{1,3}})?)({'|'.join(filter(None, _FACTORS))})?$"
+
+_PARSER = core_schema.union_schema(
+    [core_schema.int_schema(ge=0, strict=True), core_schema.str_schema(pattern=_QUANTITY, strict=True)],
+    custom_error_type="quantity",
+    custom_error_message='must be a quantity of 0 or more, such as 60, "1.5" or 512Gi',
+)
+Quantity = Annotated[
+    int | str,
+    GetPydanticSchema(lambda _source, _handler: _PARSER),
+    WithJsonSchema(INT_OR_STRING | {"pattern": _QUANTITY, "minimum": 0, "maxLength": 32}),
+]
+_Namespace = Annotated[str, Field(max_length=63, pattern=r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$")]
+_Cap = Annotated[int, Field(ge=1), INT64]
+
+# The spec's validator makes this check in Python, where it can name the key.
+_KNOWN_RESOURCES = Rule(f"self.all(name, name.matches('{_RESOURCE}'))", lambda _: True, f"may have only {_RESOURCES}")
+
+
+def in_base_units(resource: str, quantity: int | str) -> Decimal:
+    """Returns a quantity in the unit that its resource is counted in: bytes, thousandths of a CPU, or pieces."""
+    match = re.match(_QUANTITY, str(quantity))
+    value = Decimal(match[1]) * _FACTORS[match[2] or ""] if match else Decimal(quantity)
+    return value * 1000 if resource == "cpu" else value
+
+
+def as_quantity(resource: str, amount: int) -> str:
+    """Returns an amount in base units as Kubernetes writes it."""
+    if resource == "cpu":
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if resource in ("memory", "storage") and amount:
+        for suffix, factor in reversed(_BINARY.items()):
+            if amount % factor == 0:
+                return f"{amount // factor}{suffix}"
+    return str(amount)
+
+
+class ProxmoxQuotaSpec(Model):
+    """What the machines of some namespaces may have, together."""
+
+    namespaces: Annotated[list[_Namespace], Field(min_length=1, max_length=1024), Unique()]
+    """The namespaces that share the quota. `*` is every namespace that no other quota names."""
+    hard: Annotated[dict[str, Quantity], Field(max_length=64), _KNOWN_RESOURCES] | None = None
+    """The most that their VMs may have, at full size: `memory`, `cpu` (vCPUs), `machines`, `storage` (the sum of the
+    disks' sizes) and `pci/<mapping>`."""
+    max_memory_adjustment: _Cap | None = None
+    """Caps the `memoryAdjustment` of their clusters, and that of a host. An adjustment of 0 is above every cap."""
+    max_cpu_adjustment: _Cap | None = None
+    """Caps `cpuAdjustment` in the same way."""
+    min_request_percent: Percent | None = None
+    """Raises the two request percentages of their clusters' `resourceOverride` to this."""
+    max_priority: Int32 | None = None
+    """Caps the priority of their machines."""
+    preemptible: bool = False
+    """Makes all their workers preemptible."""
+
+    @cached_property
+    def limits(self) -> dict[str, int]:
+        """`hard`, in base units."""
+        return {resource: int(in_base_units(resource, value)) for resource, value in (self.hard or {}).items()}
+
+    @model_validator(mode="after")
+    def _check_hard(self) -> Self:
+        for resource, value in (self.hard or {}).items():
+            if not re.fullmatch(_RESOURCE, resource):
+                raise refusal(f"unknown resource; a quota counts {_RESOURCES}", "hard", resource)
+            if resource != "cpu" and str(value).endswith("m"):
+                raise refusal(f"{value} counts in thousandths, which only cpu can; is Mi meant?", "hard", resource)
+            if resource not in ("memory", "storage") and in_base_units(resource, value) % 1:
+                unit = "thousandths of a CPU" if resource == "cpu" else "pieces"
+                raise refusal(f"{value} is no whole number of {unit}", "hard", resource)
+        return self
+
+
+class ProxmoxQuotaStatus(Model):
+    """What the controller has counted."""
+
+    conditions: Conditions | None = None
+    """Whether the quota applies to all the namespaces that it names."""
+    used: dict[str, str] | None = None
+    """What the machines of its namespaces have, by resource."""
+
+
+class ProxmoxQuota(Object):
+    """Limits what the machines of some namespaces may have and ask for. It is cluster-scoped, for an admin to write."""
+
+    kind: Literal["ProxmoxQuota"] = "ProxmoxQuota"
+    spec: ProxmoxQuotaSpec
+    """The namespaces and their limits."""
+    status: ProxmoxQuotaStatus | None = None
+    """What the controller has counted."""

@@ -1,0 +1,34 @@
+"""Rebuilds the line after a restart. Until those who waited have asked again, nobody whom they outrank is placed."""
+
+import threading
+from collections.abc import Iterable
+
+from capmox_py.clock import Clock
+from capmox_py.kube.objects import Key
+from capmox_py.scheduler.request import Member
+
+PATIENCE_SECONDS = 15  # a machine that has not asked by then, as when its Proxmox is down, holds up nobody
+
+
+class RollCall:
+    """Thread-safe."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._missing: dict[Key, Member] = {}
+        self._ends_at = 0.0
+
+    def begin(self, members: Iterable[Member]) -> None:
+        with self._lock:
+            self._missing = {Key(member.namespace, member.name): member for member in members}
+            self._ends_at = self._clock.monotonic() + PATIENCE_SECONDS
+
+    def answer(self, key: Key) -> None:
+        with self._lock:
+            self._missing.pop(key, None)
+
+    def misses_one_before(self, member: Member) -> bool:
+        with self._lock:
+            is_on = self._clock.monotonic() < self._ends_at
+            return is_on and any(other.tier < member.tier for other in self._missing.values())

@@ -1,0 +1,54 @@
+"""`maxMemoryUsePercent`. Budgets count what is configured, so an overcommitted host can be really full and pass."""
+
+from collections.abc import Iterator
+
+from capmox_py.api.placement import Placement
+from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine
+from capmox_py.scheduler.decision import Cure, Refusal, Warning
+from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.rule import Rule
+
+
+class Usage(Rule):
+    name = "usage"
+    cured_by = Cure.USE_CHANGED | Cure.CONFIG_EDITED  # the timer notices a fall that is too small to be announced
+
+    def filter(self, host: HostView) -> Refusal | None:
+        """The message leaves out the use itself, or the machine's condition would be rewritten at every reading."""
+        if not (percent := self._limit(host)):
+            return None
+        excess_mib = self._expected_mib(host) - host.capacity.memory_mib * percent // 100
+        if excess_mib <= 0:
+            return None
+        wanted_mib = self.cycle.vm(host).charge.memory_mib
+        message = f"{wanted_mib} MiB more would take its real memory use past {percent}%; see `capmox-py hosts`"
+        return self.refuse(message, excess_mib)
+
+    def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
+        if not self._limit(host) and (expected_mib := self._expected_mib(host)) > host.capacity.memory_mib:
+            yield Warning(
+                "HostMemoryLow",
+                f"{host.name} really uses {host.row.used_memory_mib} of its {host.capacity.memory_mib} MiB, and may "
+                f"need {expected_mib} with its new machines; set maxMemoryUsePercent to refuse such a host",
+            )
+
+    def _limit(self, host: HostView) -> int:
+        own = host.settings.max_memory_use_percent
+        return self.request.max_memory_use_percent if own is None else own
+
+    def _expected_mib(self, host: HostView) -> int:
+        """Returns 0 if Proxmox does not show the use.
+
+        Machines that a preemption would remove still count, because nobody knows how much they would free.
+        """
+        if host.row.used_memory_mib is None:
+            return 0
+        snapshots = self.cycle.present, self.cycle.snapshot
+        machines = {each.member.id: each for snapshot in snapshots for each in snapshot.machines_on(host.name)}
+        machines.pop(self.request.member.id, None)
+        cold_mib = sum(each.placement.size.memory_request_mib for each in machines.values() if self._is_cold(each))
+        return host.row.used_memory_mib + cold_mib + self.cycle.vm(host).charge.memory_mib
+
+    def _is_cold(self, machine: PlacedMachine) -> bool:
+        row = self.cycle.inventory.listing.guests.get(machine.vmid or 0)
+        return row is None or row.uptime_seconds < WARM_UP_SECONDS
