@@ -57,8 +57,9 @@ class Acl:
             return self.entries[path]
         while path != "/":
             path = path.rpartition("/")[0] or "/"
-            if path in self.entries and all(self.entries[path].values()):
-                return self.entries[path]
+            passed_on = {name: flag for name, flag in self.entries.get(path, {}).items() if flag}
+            if passed_on or self.entries.get(path) == {}:
+                return passed_on
         return {}
 
 

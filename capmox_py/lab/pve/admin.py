@@ -35,6 +35,10 @@ class Admin:
     def isos(self) -> list[Volume]:
         return self._volumes("iso")
 
+    def images(self) -> list[Volume]:
+        """Returns the files with `import` content."""
+        return self._volumes("import")
+
     def disks(self) -> list[Volume]:
         return self._volumes("images")
 

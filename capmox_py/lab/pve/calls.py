@@ -41,7 +41,7 @@ class Write:
     uuid: str | None
     """The guest's SMBIOS UUID at that moment; for a clone, the one that it is going to have."""
     action: str
-    """clone, undo-clone, config, resize, start, resume, shutdown, stop, migrate, crash, destroy, ha, pool or exec."""
+    """Such as clone, undo-clone, create, config, resize, start, shutdown, stop, migrate, destroy or exec."""
     caller: str
     """A token's or user's id, or `admin` for what was done through the simulator's own methods."""
     at: float = field(default_factory=lambda: time.monotonic())

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from capmox_py.lab.pve import balloon, boot, guests
 from capmox_py.lab.pve.access import Access
+from capmox_py.lab.pve.accounts import Accounts
 from capmox_py.lab.pve.calls import Calls, Write
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.faults import Faults
@@ -35,6 +36,7 @@ class Datacenter:
         self.faults = Faults(self.timeline, seed)
         self.tasks = Tasks(self.timeline, self.faults)
         self.access = Access(spec.version)
+        self.accounts = Accounts(self.access)
         self.hosts = {host.name: Host(host, "online", host.release or VERSIONS[spec.version]) for host in spec.hosts}
         self.storages = {storage.name: Storage(storage) for storage in spec.storages}
         self.guests: dict[int, Guest] = {}
@@ -186,6 +188,7 @@ class Datacenter:
     def remove_guest(self, guest: Guest) -> None:
         del self.guests[guest.vmid]
         self.access.forget_path(f"/vms/{guest.vmid}")
+        self.accounts.remove_entries(entry for entry in self.accounts.entries if entry.path == f"/vms/{guest.vmid}")
 
     def bridges_on(self, host: str) -> list[str] | None:
         """Returns None if any bridge exists there."""

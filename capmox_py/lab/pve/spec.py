@@ -34,6 +34,9 @@ StorageType = Literal[
 _NETWORK_STORAGES = ("cephfs", "cifs", "glusterfs", "iscsi", "iscsidirect", "nfs", "pbs", "rbd", "zfs")
 TaskType = Literal[
     "qmclone",
+    "qmcreate",
+    "qmtemplate",
+    "download",
     "qmconfig",
     "resize",
     "qmstart",

@@ -104,6 +104,14 @@ class Storage:
         """Note a volume that was there all along, so that its space is already counted as used."""
         self.volumes.setdefault((self.place(host), volid), Volume(volid, self.place(host), size_bytes, content))
 
+    def make_base(self, volume: Volume) -> str:
+        """Renames a template's disk so that clones can link to it, and returns its ID. Thick LVM has no such disks."""
+        if self.spec.type != "lvm":
+            del self.volumes[volume.host, volume.volid]
+            volume.volid = re.sub(r"(?<=[:/])vm-(?=[^/]+$)", "base-", volume.volid)
+            self.volumes[volume.host, volume.volid] = volume
+        return volume.volid
+
     def grow(self, volume: Volume, size_bytes: int) -> None:
         self._claim(volume, self._footprint(replace(volume, size_bytes=size_bytes)) - self._footprint(volume))
         volume.size_bytes = size_bytes

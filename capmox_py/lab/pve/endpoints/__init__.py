@@ -2,6 +2,7 @@
 
 from capmox_py.lab.pve.endpoints import (
     access,
+    accounts,
     agent,
     clone,
     cluster,
@@ -9,6 +10,7 @@ from capmox_py.lab.pve.endpoints import (
     destroy,
     ha,
     hosts,
+    imports,
     listings,
     migrate,
     pools,
@@ -19,6 +21,7 @@ from capmox_py.lab.pve.endpoints import (
 
 __all__ = [
     "access",
+    "accounts",
     "agent",
     "clone",
     "cluster",
@@ -26,6 +29,7 @@ __all__ = [
     "destroy",
     "ha",
     "hosts",
+    "imports",
     "listings",
     "migrate",
     "pools",

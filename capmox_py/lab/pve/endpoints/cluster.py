@@ -3,7 +3,7 @@
 from capmox_py.lab.pve import schema
 from capmox_py.lab.pve.errors import ApiError, bad_parameters
 from capmox_py.lab.pve.routing import Request, route
-from capmox_py.lab.pve.spec import VERSIONS, PciMappingSpec
+from capmox_py.lab.pve.spec import PciMappingSpec
 from capmox_py.lab.pve.statistics import Row
 
 REPOSITORY_ID = "5e1a7ed05e1a7ed0"
@@ -12,7 +12,7 @@ _MAPPING_READERS = "Mapping.Use|Mapping.Modify|Mapping.Audit"
 
 @route("GET", "/version")
 def version(request: Request) -> object:
-    number = VERSIONS[request.datacenter.version]
+    number = ".".join(map(str, request.datacenter.hosts[request.entry_host].release))
     return {"version": number, "release": number.rpartition(".")[0], "repoid": REPOSITORY_ID}
 
 

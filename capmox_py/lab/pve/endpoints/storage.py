@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import get_args
 
-from capmox_py.lab.pve import properties, schema
+from capmox_py.lab.pve import images, properties, schema
 from capmox_py.lab.pve.endpoints.config import outcome_within
 from capmox_py.lab.pve.errors import ApiError, bad_parameters, timed_out
 from capmox_py.lab.pve.routing import HOST, Request, route
@@ -21,7 +21,8 @@ _READ = ("/storage/{storage}", _READERS)
 _CONTENT = schema.named("images|rootdir|iso|vztmpl|import|backup|snippets|none", "invalid content type '{}'", many=True)
 _INDEX = {"content": _CONTENT, "enabled": FLAG, "storage": schema.STORAGE, "target": schema.HOST}
 _TYPE = Field(enum=get_args(StorageType), only_in_8=("glusterfs",))
-_UPLOAD = {
+_REDEFINITION = {"content": _CONTENT, "digest": Field(max_length=64)}
+UPLOAD = {
     "content": schema.required(schema.choice("iso vztmpl import")),
     "filename": Field(required=True, max_length=255),
     "checksum": Field(requires="checksum-algorithm"),
@@ -49,15 +50,38 @@ def _status(storage: Storage, host: str) -> Row:
 @route("GET", "/storage", {"type": _TYPE})
 def definitions(request: Request) -> object:
     """Lists the entries of storage.cfg, in which an option that is off is left out."""
-    rows = []
+    rows, digest = [], _digest(request)
     for name, storage in request.datacenter.storages.items():
         spec = storage.spec
         if request.may(f"/storage/{name}", _READERS) and request.params.get("type", spec.type) == spec.type:
-            row: Row = {"storage": name, "type": spec.type, "content": ",".join(spec.content)}
+            row: Row = {"storage": name, "type": spec.type, "content": ",".join(spec.content), "digest": digest}
             flags = {"shared": spec.shared, "sparse": spec.sparse, "disable": not storage.enabled}
             row |= {flag: 1 for flag, is_on in flags.items() if is_on}
             rows.append(row | ({"nodes": ",".join(spec.hosts)} if spec.hosts else {}))
     return rows
+
+
+def _digest(request: Request) -> str:
+    """Returns the digest of all of storage.cfg."""
+    entries = [(storage.spec, storage.enabled) for storage in request.datacenter.storages.values()]
+    return hashlib.sha1(repr(entries).encode()).hexdigest()
+
+
+@route("PUT", "/storage/{storage}", _REDEFINITION, needs=("/storage", "Datastore.Allocate"))
+def redefine(request: Request) -> object:
+    """`content` replaces the list."""
+    storage = request.datacenter.storages.get(request.params["storage"])
+    kinds = properties.split_list(request.params.get("content", ""))
+    request.datacenter.check_quorum()
+    if request.params.get("digest") not in (None, _digest(request)):
+        cause = "detected modified configuration - file changed by other user? Try again."
+        raise ApiError(f"update storage failed: {cause}")
+    if storage is None:
+        raise ApiError(f"update storage failed: storage '{request.params['storage']}' does not exist")
+    if unfit := [kind for kind in kinds if kind not in ("images", "rootdir", "none") and not storage.holds_files]:
+        raise ApiError(f"update storage failed: storage does not support content type '{unfit[0]}'")
+    storage.spec = storage.spec.model_copy(update={"content": kinds or storage.spec.content})
+    return {"storage": storage.name, "type": storage.spec.type}
 
 
 @route("GET", f"{HOST}/storage", _INDEX, protected=True)
@@ -149,16 +173,14 @@ def delete(request: Request) -> object:
     return outcome_within(request, task, request.params.get("delay"))
 
 
-@route("POST", f"{_STORAGE}/upload", _UPLOAD, needs=("/storage/{storage}", "Datastore.AllocateTemplate"))
+@route("POST", f"{_STORAGE}/upload", UPLOAD, needs=("/storage/{storage}", "Datastore.AllocateTemplate"))
 def upload(request: Request) -> object:
     """The task runs on the host that took the request, and copies the file to the one in the path."""
     datacenter, kind = request.datacenter, request.params["content"]
     storage = datacenter.storage(request.params["storage"], request.host)
     if not storage.holds_files:
         raise ApiError(f"can't upload to storage type '{storage.spec.type}'")
-    name = re.sub(r"[^a-zA-Z0-9_.-]", "_", re.split(r"[/\\]", request.params["filename"])[-1])
-    if not re.search(_EXTENSIONS[kind], name, re.IGNORECASE):
-        raise bad_parameters({"filename": "wrong file extension"})
+    name = file_name(request)
     if kind not in storage.spec.content:
         raise ApiError(f"storage '{storage.name}' does not support '{kind}' content")
     if request.host not in datacenter.hosts:
@@ -167,7 +189,8 @@ def upload(request: Request) -> object:
 
     def body(task: Task) -> Work:
         task.log.append(f"target node: {request.host}")
-        _check_checksum(request)
+        check_checksum(request, request.file)
+        images.disk_bytes(name, request.file)
         yield from task.work()
         try:
             if not datacenter.hosts[request.host].is_up:
@@ -177,6 +200,18 @@ def upload(request: Request) -> object:
             raise ApiError(f"import failed: {error.message}") from None
 
     return datacenter.start_task(request.entry_host, "imgcopy", "", request.caller.id, body).upid
+
+
+def file_name(request: Request) -> str:
+    """Returns the name that an uploaded or downloaded file gets. Disk images are taken from release 8.4 on."""
+    kind = request.params["content"]
+    name = re.sub(r"[^a-zA-Z0-9_.-]", "_", re.split(r"[/\\]", request.params["filename"])[-1])
+    host = request.datacenter.hosts[request.entry_host]
+    is_too_new = kind == "import" and not name.endswith(".ova") and host.release < (8, 4)
+    if is_too_new or not re.search(_EXTENSIONS[kind], name, re.IGNORECASE):
+        complaint = "invalid filename or wrong extension" if kind == "import" else "wrong file extension"
+        raise bad_parameters({"filename": complaint})
+    return name
 
 
 def _activate_over_ssh(request: Request) -> None:
@@ -190,8 +225,8 @@ def _activate_over_ssh(request: Request) -> None:
         raise ApiError(f"can't activate storage '{request.params['storage']}' on node '{target.name}': {cause}")
 
 
-def _check_checksum(request: Request) -> None:
+def check_checksum(request: Request, data: bytes) -> None:
     if expected := request.params.get("checksum"):
-        actual = hashlib.new(request.params["checksum-algorithm"], request.file).hexdigest()
+        actual = hashlib.new(request.params["checksum-algorithm"], data).hexdigest()
         if actual != expected.lower():
             raise ApiError(f"checksum mismatch: got '{actual}' != expect '{expected}'")
