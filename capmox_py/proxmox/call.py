@@ -111,6 +111,8 @@ def _encode(value: object) -> object:
         stream = io.BytesIO(value.data)
         stream.name = value.name
         return stream
+    if isinstance(value, io.IOBase):
+        value.seek(0)  # an earlier attempt may have read some of it
     return int(value) if isinstance(value, bool) else value
 
 

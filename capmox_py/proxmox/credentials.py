@@ -1,5 +1,6 @@
 """Where a Proxmox is and how to log in, from the environment or from a Secret."""
 
+import base64
 import re
 import ssl
 from collections.abc import Mapping
@@ -53,11 +54,12 @@ class Credentials:
 
 def from_environment(environment: Mapping[str, str]) -> Credentials | None:
     """None if it names no Proxmox, as when every cluster has a `credentialsRef`."""
-    names = {key: f"PROXMOX_{key.upper()}" for key in _KEYS} | {"root_ca": "PROXMOX_CA_FILE"}
+    names = {key: f"PROXMOX_{key.upper()}" for key in _KEYS}
     values = {key: environment.get(names[key], "") for key in _KEYS}
     if not values["url"].strip():
         return None
-    return _credentials(values | {"root_ca": _read_ca_file(environment)}, names)
+    values["root_ca"], names["root_ca"] = _ca_of(environment)
+    return _credentials(values, names)
 
 
 def from_secret(data: Mapping[str, str], environment: Mapping[str, str]) -> Credentials:
@@ -67,7 +69,7 @@ def from_secret(data: Mapping[str, str], environment: Mapping[str, str]) -> Cred
     if not values["insecure"].strip():
         values["insecure"], names["insecure"] = environment.get("PROXMOX_INSECURE", ""), "PROXMOX_INSECURE"
     if not values["root_ca"].strip():
-        values["root_ca"], names["root_ca"] = _read_ca_file(environment), "PROXMOX_CA_FILE"
+        values["root_ca"], names["root_ca"] = _ca_of(environment)
     return _credentials(values, names)
 
 
@@ -121,6 +123,16 @@ def _urls(text: str, name: str) -> list[Url]:
         raise BadCredentials(f"{name} must be an HTTPS address without a login in it, such as https://pve1:8006")
     prefix = re.sub(r"/api2(/json)?$", "", parts.path.rstrip("/")).strip("/")
     return [Url(str(parts.hostname), port, prefix) for port in ports]
+
+
+def _ca_of(environment: Mapping[str, str]) -> tuple[str, str]:
+    """Returns the CA, and the variable that gave it. PROXMOX_CA_B64 is what `setup` prints and clusterctl reads."""
+    if (pem := _read_ca_file(environment)) or not environment.get("PROXMOX_CA_B64", "").strip():
+        return pem, "PROXMOX_CA_FILE"
+    try:
+        return base64.b64decode(environment["PROXMOX_CA_B64"]).decode(errors="replace"), "PROXMOX_CA_B64"
+    except ValueError as error:
+        raise BadCredentials("PROXMOX_CA_B64 must be a PEM certificate in base64") from error
 
 
 def _read_ca_file(environment: Mapping[str, str]) -> str:

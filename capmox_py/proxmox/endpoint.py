@@ -16,6 +16,7 @@ from capmox_py import limits
 from capmox_py.proxmox.credentials import Credentials, Url
 
 CONNECT_SECONDS = 3
+STALL_SECONDS = 60  # of a large upload, each piece of which urllib3 sends under the timeout for connecting
 # pveproxy closes a connection after 5 idle seconds. A write that met that moment would count as a lost reply.
 REUSE_SECONDS = 4
 
@@ -71,7 +72,7 @@ class _Adapter(HTTPAdapter):
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
         request.headers.pop("Authorization", None)
         request.headers.update(self.headers)
-        options["timeout"] = CONNECT_SECONDS, self.timeout_seconds
+        options["timeout"] = STALL_SECONDS if hasattr(request.body, "read") else CONNECT_SECONDS, self.timeout_seconds
         _deadline.set(time.monotonic() + limits.REPLY_TIMEOUTS * self.timeout_seconds)
         response, body = super().send(request, *args, **options), bytearray()
         for chunk in response.iter_content(2**16):
