@@ -14,6 +14,8 @@ def hosts(
     cluster: Annotated[
         str | None, typer.Option(metavar="NAME", help="Show this cluster's budgets. It may be NAMESPACE/NAME.")
     ] = None,
+    without_host: options.WithoutHost = None,
+    add_host: options.AddHost = None,
     output: options.Output = options.Format.TABLE,
     simulate: options.Simulate = None,
     kubeconfig: options.Kubeconfig = None,
@@ -34,11 +36,14 @@ def hosts(
     from capmox_py.planning import usage
     from capmox_py.planning.manifests.catalog import Catalog
     from capmox_py.planning.state import DatacenterState
+    from capmox_py.planning.what_if import WhatIf
 
+    what_if = WhatIf.parse(without_host, add_host)
     catalog = Catalog(options.manifest_paths(files, more_files), kubeconfig, complain)
     hints = usage.hints_in(catalog, cluster)
     with connect(simulate) as client:
-        rows = usage.measure(DatacenterState(client, catalog).gather(usage.needs), hints)
+        state = DatacenterState(client, catalog, what_if, is_simulated=bool(simulate))
+        rows = usage.measure(state.gather(usage.needs), hints)
     if output == options.Format.JSON:
         print_json({"hosts": rows})
     else:

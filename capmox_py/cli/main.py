@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from capmox_py import __version__
-from capmox_py.cli import demo, discover, doctor, hosts, keep_settings, lab, plan, run
+from capmox_py.cli import capacity, demo, discover, doctor, hosts, keep_settings, lab, plan, run, survive
 from capmox_py.cli.errors import CANNOT_RUN, CommandError
 from capmox_py.cli.output import complain
 from capmox_py.kube.errors import KubeError
@@ -32,7 +32,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-for command in (run.run, plan.plan, hosts.hosts, discover.discover, doctor.doctor, lab.lab, demo.demo):
+for command in (
+    run.run,
+    plan.plan,
+    capacity.capacity,
+    survive.survive,
+    hosts.hosts,
+    discover.discover,
+    doctor.doctor,
+    lab.lab,
+    demo.demo,
+):
     app.command()(command)
 app.command(hidden=True)(keep_settings.keep_settings)
 
@@ -61,6 +71,7 @@ def _overview(
       capmox-py doctor                  check the login, its privileges, templates and storage
       capmox-py hosts                   see how full each host is
       capmox-py plan -f cluster.yaml    see where a cluster's machines would go
+      capmox-py survive -f cluster.yaml see what the loss of each host would do
     """
 
 

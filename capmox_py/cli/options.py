@@ -27,6 +27,15 @@ Files = Annotated[
     list[Path] | None,
     typer.Option("--filename", "-f", metavar="FILE...", help="Manifests: files, folders, or - for stdin."),
 ]
+WithoutHost = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Suppose that this host is gone. Repeat it for more.")
+]
+AddHost = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=LIKE", help="Suppose one more host, empty and like an existing one. Repeat it for more."
+    ),
+]
 # An option cannot take a varying number of values, so the rest of `-f a b c` arrives as arguments.
 MoreFiles = Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="FILE")]
 

@@ -5,22 +5,26 @@ from typing import Annotated
 import typer
 
 from capmox_py.cli import options
-from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
-from capmox_py.cli.output import complain, console, print_json
+from capmox_py.cli.errors import DOES_NOT_FIT
+from capmox_py.cli.output import console, print_json
+from capmox_py.cli.progress import Tracker
 
 
 def plan(
     files: options.Files = None,
     more_files: options.MoreFiles = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show each host's refusal or scores.")] = False,
+    rollout: Annotated[bool, typer.Option("--rollout", help="Also play a rolling update of every group.")] = False,
+    without_host: options.WithoutHost = None,
+    add_host: options.AddHost = None,
     output: options.Output = options.Format.TABLE,
     simulate: options.Simulate = None,
     kubeconfig: options.Kubeconfig = None,
 ) -> None:
     """Show where the machines of these manifests would go, and why.
 
-    It runs the controller's own scheduler and changes nothing. The exit status is 1 if a machine would have to wait.
-    With --kubeconfig and no files, it shows the live machines that wait.
+    It runs the controller's own scheduler and changes nothing. The exit status is 1 if a machine would have to wait,
+    or a rollout would stall. With --kubeconfig and no files, it shows the live machines that wait.
 
     \b
     Examples:
@@ -28,34 +32,40 @@ def plan(
       clusterctl generate cluster demo | capmox-py plan -f -
       capmox-py plan -f more-workers.yaml --kubeconfig ~/.kube/config
       capmox-py plan --explain --kubeconfig ~/.kube/config
+      capmox-py plan --rollout --without-host pve1 --kubeconfig ~/.kube/config
       capmox-py plan -f cluster.yaml --simulate lab.yaml -o json
     """
-    from capmox_py.cli.connect import connect
+    track = Tracker(only_on_terminal=True)
+    from capmox_py.cli.forecasting import forecasting, require_input
+    from capmox_py.cli.views import rollouts as rollout_views
     from capmox_py.cli.views.plan import as_json, as_tables
-    from capmox_py.planning.expand import expand
+    from capmox_py.planning import usage
     from capmox_py.planning.findings import warn_of_findings
-    from capmox_py.planning.manifests.catalog import Catalog
-    from capmox_py.planning.place import place, place_waiting
-    from capmox_py.planning.state import DatacenterState
+    from capmox_py.planning.rollouts import rollouts
+    from capmox_py.planning.what_if import WhatIf
 
-    if not (paths := options.manifest_paths(files, more_files)) and not kubeconfig:
-        raise CommandError("name the manifests with -f FILE, or with -f - for stdin")
-    catalog = Catalog(paths, kubeconfig, complain)
-    groups = expand(catalog) if paths else []
-    with connect(simulate) as client:
-        state = DatacenterState(client, catalog)
-        outcomes = place(groups, state)
-        if not outcomes and (explain or not paths):
-            outcomes = place_waiting(state)
-        warn_of_findings(outcomes, state)
-    errors = [error for outcome in outcomes if (error := outcome.input_error)]
-    if errors and len(errors) == len(outcomes):
-        raise errors[0]
+    paths, what_if = options.manifest_paths(files, more_files), WhatIf.parse(without_host, add_host)
+    require_input(paths, kubeconfig)
+    asks_of_live = kubeconfig and (not paths or rollout or without_host or add_host)
+    with forecasting(paths, kubeconfig, simulate, what_if, needs_machines=not asks_of_live) as forecast:
+        forecast.place_stated(track)
+        if not forecast.planned and (explain or not forecast.stated):
+            forecast.place_waiting(track)
+        outcomes = forecast.planned
+        warn_of_findings(outcomes, forecast.state)
+        errors = [error for outcome in outcomes if (error := outcome.input_error)]
+        if errors and len(errors) == len(outcomes):
+            raise errors[0]
+        rolled = rollouts(forecast, of_all=rollout, track=track)
+    shows_rollouts = rollout or bool(rolled)
     if output == options.Format.JSON:
-        print_json(as_json(outcomes))
+        print_json(as_json(outcomes) | ({"rollouts": rollout_views.as_json(rolled)} if shows_rollouts else {}))
     else:
-        console().print(as_tables(outcomes, explain=explain))
+        if shows_rollouts:
+            console().print(rollout_views.as_tables(rolled, usage.of(forecast.state)))
+        if outcomes or not shows_rollouts:
+            console().print(*[""] * shows_rollouts, as_tables(outcomes, explain=explain))
     if errors:
         raise errors[0]
-    if not all(outcome.decision.placement for outcome in outcomes):
+    if forecast.waiting or not all(each.completes for each in rolled):
         raise typer.Exit(DOES_NOT_FIT)

@@ -1,8 +1,9 @@
 """The machines that manifests ask for, as Cluster API would make them."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from capmox_py.api import names
@@ -27,8 +28,9 @@ _MIN_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-s
 _MAX_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
 _OWNER_LABELS = {"MachineDeployment": names.DEPLOYMENT_NAME_LABEL, "MachineSet": names.SET_NAME_LABEL}
 _NO_TOPOLOGY = (
-    "plan cannot expand a ClusterClass topology, since only Cluster API can apply its patches; plan the control plane "
-    "and MachineDeployments that it makes (`kubectl get kcp,md -o yaml`, with --kubeconfig), or write them out"
+    "plan cannot expand a ClusterClass topology by itself, since only Cluster API can apply its patches. Pass "
+    "--kubeconfig of a management cluster that has its machines. Or export a cluster of the same class with "
+    "`kubectl get cluster,proxmoxcluster,kcp,md,proxmoxmachinetemplate -o yaml`, and plan that file"
 )
 
 
@@ -44,11 +46,11 @@ class Group:
     failure_domain: str | None = None
     replicas: int | None = None  # None for one machine that bears the origin's own name
 
-    @property
+    @cached_property
     def is_control_plane(self) -> bool:
         return self.member.is_control_plane
 
-    @property
+    @cached_property
     def member(self) -> Member:
         return Member(*self.origin.key, self.labels[names.CLUSTER_NAME_LABEL], self.labels)
 
@@ -57,7 +59,7 @@ class Group:
             return False
         if self.is_control_plane:
             return other.is_control_plane
-        return other.labels.get(_OWNER_LABELS[self.origin.kind]) == self.origin.key.name
+        return other.labels.get(_OWNER_LABELS[self.origin.kind]) == self.member.name
 
 
 def waiting_machines(catalog: Catalog, placed: Container[Key]) -> list[Group]:
@@ -80,36 +82,41 @@ def _waiting(catalog: Catalog, placed: Container[Key]) -> Iterator[Group]:
         member = member_of(manifest.obj, machine.obj if machine else None)
         if not member.deleting and manifest.key not in placed:
             with suppress(InputError):
-                yield _single(manifest, machine, catalog)
+                yield single(manifest, machine, catalog)
 
 
-def expand(catalog: Catalog) -> list[Group]:
-    """Returns the files' machines: control planes first, then in file order."""
+def expand(catalog: Catalog, topologies: Sequence[Group] = (), *, required: bool = True) -> list[Group]:
+    """Returns the files' machines: control planes first, then in file order.
+
+    `topologies` are the groups that ClusterClasses have made. Those that the files do not list themselves are added.
+    """
     machines = machines_by_infrastructure(catalog)
     referred_to = {key for manifest in catalog.files for key in _templates_named(manifest.obj.get("spec"), manifest)}
     groups = []
     for manifest in catalog.files:
         if manifest.kind == "ProxmoxMachine" and not is_deleting(manifest.obj):
-            groups.append(_single(manifest, machines.get(manifest.key), catalog))
+            groups.append(single(manifest, machines.get(manifest.key), catalog))
         elif manifest.kind == _TEMPLATE and manifest.key not in referred_to:
             spec, labels = _read_template(manifest)
             groups.append(_group(manifest, manifest, spec, labels, cluster_name(manifest, catalog), catalog))
-        elif core.model_for(manifest.obj) is core.Replicated and (group := _replicated(manifest, catalog)):
+        elif core.model_for(manifest.obj) is core.Replicated and (group := replicated(manifest, catalog)):
             groups.append(group)
         elif manifest.kind == "Machine":
             _check_infrastructure(manifest, catalog)
-    _check_whole(groups, catalog)
+    listed = {group.member.group for group in groups if group.replicas is not None}
+    groups += [group for group in topologies if group.member.group not in listed]
+    _check_whole(groups, catalog, required=required)
     return sorted(groups, key=lambda group: not group.is_control_plane)
 
 
-def _single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> Group:
+def single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> Group:
     labels = labels_of(manifest.obj) | (labels_of(machine.obj) if machine else {})
     cluster = (machine and cluster_name(machine, catalog)) or cluster_name(manifest, catalog)
     domain = failure_domain_of(machine.obj if machine else None)
     return _group(manifest, manifest, manifest.read(ProxmoxMachine).spec, labels, cluster, catalog, domain)
 
 
-def _replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
+def replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
     """Returns the group's machines, unless they are another provider's or are counted with its MachineDeployment."""
     spec, name = manifest.read(core.Replicated).spec, manifest.key.name
     found, is_control_plane = template_reference(manifest.obj), core.is_control_plane(manifest.obj)
@@ -187,14 +194,14 @@ def _check_infrastructure(machine: Manifest, catalog: Catalog) -> None:
         catalog.follow(machine, "spec.infrastructureRef", reference)
 
 
-def _check_whole(groups: list[Group], catalog: Catalog) -> None:
+def _check_whole(groups: list[Group], catalog: Catalog, *, required: bool) -> None:
     expanded = {(group.member.namespace, group.member.cluster) for group in groups if group.replicas is not None}
     topologies = [each for each in catalog.in_files("Cluster") if dig(each.obj, "spec", "topology")]
     for manifest in (each for each in topologies or catalog.in_files("ClusterClass") if each.key not in expanded):
-        if not groups:
+        if required and not groups:
             raise manifest.error(_NO_TOPOLOGY)
         catalog.notify("warning", f"{manifest}: {_NO_TOPOLOGY}")
-    if not groups:
+    if required and not groups:
         raise InputError(
             "the manifests ask for no machine: they have no ProxmoxMachine or ProxmoxMachineTemplate, "
             "and no control plane or MachineDeployment that names one"

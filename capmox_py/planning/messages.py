@@ -1,8 +1,21 @@
 """How planning speaks to whoever asked. It prints nothing itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
 
 Notify = Callable[[str, str], None]  # takes a level, `warning` or `note`, and the message
+
+
+class Track(Protocol):
+    """Yields the items of a long loop, and may show how far it has come."""
+
+    def __call__(self, items: Sequence[T], doing: str, /) -> Iterable[T]: ...
+
+
+def untracked(items: Sequence[T], doing: str, /) -> Iterable[T]:
+    return items
 
 
 class InputError(Exception):
@@ -11,3 +24,8 @@ class InputError(Exception):
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], shown: int = 3) -> str:
+    """Names the first few, and counts the rest."""
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

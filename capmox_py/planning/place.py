@@ -9,8 +9,8 @@ from capmox_py.datacenter.config import Changes
 from capmox_py.kube.objects import Object, annotations_of
 from capmox_py.placement.requests import failure_domain_of, request_for
 from capmox_py.placement.vmids import NO_FREE_VMID, span_of
-from capmox_py.planning.expand import Group, waiting_control_planes, waiting_machines
-from capmox_py.planning.messages import InputError, counted
+from capmox_py.planning.expand import Group, waiting_control_planes
+from capmox_py.planning.messages import InputError, Track, counted, untracked
 from capmox_py.planning.state import DatacenterState, ExistingMachine
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
@@ -30,16 +30,16 @@ class PlannedMachine:
 
     @property
     def input_error(self) -> InputError | None:
-        """A template that cannot be found is a mistake in the files, and no lack of room."""
-        is_unknown = self.decision.reason in (TEMPLATE_NOT_FOUND, TEMPLATE_AMBIGUOUS)
+        """A template that cannot be found is a mistake in the files. A live machine just waits for it."""
+        is_unknown = self.decision.reason in (TEMPLATE_NOT_FOUND, TEMPLATE_AMBIGUOUS) and not self.group.origin.is_live
         return self.group.source.error(self.decision.message) if is_unknown else None
 
 
-def place(groups: list[Group], state: DatacenterState) -> list[PlannedMachine]:
+def place(groups: list[Group], state: DatacenterState, track: Track = untracked) -> list[PlannedMachine]:
     _line_up_control_planes(groups, state)
     singles = [group for group in groups if group.replicas is None]
     planned: list[PlannedMachine] = []
-    for group in groups:
+    for group in track(groups, "placing groups"):
         first, (offered, taken) = len(planned), _control_plane_domains(group, state)
         objects = list(_objects(group, singles, state))
         for index, obj in enumerate(objects):
@@ -47,7 +47,7 @@ def place(groups: list[Group], state: DatacenterState) -> list[PlannedMachine]:
             if len(objects) - index >= len(domains):
                 del domains[1:]  # each of them will get a machine, so the order does not matter
             request, decision = _decide(
-                [_request(group, obj, domain, len(planned), state) for domain in domains], state
+                [request_of(group, obj, domain, len(planned), state) for domain in domains], state
             )
             taken.append(request.failure_domain)
             planned.append(_commit(group, request, decision, state))
@@ -59,14 +59,6 @@ def place(groups: list[Group], state: DatacenterState) -> list[PlannedMachine]:
     return planned
 
 
-def place_waiting(state: DatacenterState) -> list[PlannedMachine]:
-    """Places the live machines that have no host yet, to show why they wait."""
-    groups = waiting_machines(state.catalog, state.existing)
-    for group in groups:
-        state.placer.line.leave(group.member.id)  # or it would take room twice
-    return place(groups, state)
-
-
 def _line_up_control_planes(groups: list[Group], state: DatacenterState) -> None:
     """Lets the live control-plane machines that wait go before the files' workers, unless the files plan them."""
     for live in waiting_control_planes(state.catalog, state.existing):
@@ -74,11 +66,11 @@ def _line_up_control_planes(groups: list[Group], state: DatacenterState) -> None
             each.origin.key == live.origin.key if each.replicas is None else each.owns(live.member) for each in groups
         )
         if not any(is_planned):
-            request = _request(live, _single_object(live), live.failure_domain, None, state)
+            request = request_of(live, _single_object(live), live.failure_domain, None, state)
             state.placer.line.join(*_decide([request], state))
 
 
-def _request(group: Group, obj: Object, domain: str | None, number: int | None, state: DatacenterState) -> Request:
+def request_of(group: Group, obj: Object, domain: str | None, number: int | None, state: DatacenterState) -> Request:
     request = request_for(obj, {"spec": {"failureDomain": domain}}, group.spec, group.cluster, state.client.credentials)
     member = replace(request.member, supposed=number)
     return replace(request, member=member, domain_is_open=group.failure_domain is None)
@@ -133,15 +125,20 @@ def _objects(group: Group, singles: list[Group], state: DatacenterState) -> Iter
         return
     existing = [each for each in state.existing.values() if group.owns(each.member)]
     listed = sum(group.owns(each.member) and not _has_host(each, state) for each in singles)
-    current = [each for each in existing if _template_of(each) in (None, group.source.key.name)]
-    if existing:
+    if existing and not group.origin.is_live:
         note = f"{group.origin}: has {counted(len(existing), 'machine')} already; only further ones are planned"
-        state.catalog.notify("note", note + ", and not the rollout to its new template" * (current != existing))
+        state.catalog.notify("note", note)
+    current = (each for each in existing if template_of(each) in (None, group.source.key.name))
     revision = next((each.member.revision for each in current), group.source.key.name)
-    labels = {**({} if group.is_control_plane else {names.SET_NAME_LABEL: revision}), **group.labels}
     for index in range(len(existing) + listed, group.replicas):
-        name, origin = f"{group.member.name}-{index}", {names.CLONED_FROM_ANNOTATION: revision}
-        yield {"metadata": {"namespace": group.member.namespace, "name": name, "labels": labels, "annotations": origin}}
+        yield replica(group, revision, str(index))
+
+
+def replica(group: Group, revision: str, suffix: str) -> Object:
+    """Returns a further ProxmoxMachine of the group, as far as the scheduler looks at it."""
+    labels = {**({} if group.is_control_plane else {names.SET_NAME_LABEL: revision}), **group.labels}
+    name, origin = f"{group.member.name}-{suffix}", {names.CLONED_FROM_ANNOTATION: revision}
+    return {"metadata": {"namespace": group.member.namespace, "name": name, "labels": labels, "annotations": origin}}
 
 
 def _single_object(single: Group) -> Object:
@@ -152,7 +149,7 @@ def _has_host(single: Group, state: DatacenterState) -> bool:
     return single.origin.kind == "ProxmoxMachine" and single.origin.key in state.existing
 
 
-def _template_of(machine: ExistingMachine) -> str | None:
+def template_of(machine: ExistingMachine) -> str | None:
     return annotations_of(machine.obj).get(names.CLONED_FROM_ANNOTATION)
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.placement import Placement, Size
 from capmox_py.clock import SYSTEM_CLOCK
 from capmox_py.datacenter.inventory import Inventory, Needs
-from capmox_py.kube.objects import Key, Object, dig
+from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.facts import gather
 from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
@@ -15,6 +16,8 @@ from capmox_py.placement.requests import host_from, member_of, own_record, place
 from capmox_py.placement.vmids import Vmids
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.messages import listed
+from capmox_py.planning.what_if import AS_IT_IS, WhatIf
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.scheduler.charges import PlacedMachine
@@ -32,15 +35,27 @@ class ExistingMachine:
     obj: Object
     machine: Object | None
     host: str | None  # None if it is not in this datacenter
+    vmid: int
+    is_elsewhere: bool  # its record names another datacenter
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.obj)
 
 
 class DatacenterState:
-    def __init__(self, client: Client, catalog: Catalog) -> None:
+    def __init__(
+        self, client: Client, catalog: Catalog, what_if: WhatIf = AS_IT_IS, *, is_simulated: bool = False
+    ) -> None:
         self.client = client
         self.catalog = catalog
+        self.what_if = what_if
         self.existing: dict[Key, ExistingMachine] = {}
-        self._fingerprint = client.transport.fingerprint()
+        self.displaced: set[Key] = set()  # the machines whose host is supposed gone; they count as having none
         self._inventory_cache = InventoryCache(client)
+        self._observed: Inventory | None = None
+        what_if.check(self._inventory_cache.listing)
+        self._fingerprints = {client.transport.fingerprint(), *(self._originals() if is_simulated else ())}
         self._hosts = hosts_in(catalog)
         self.placer = Placer(Snapshot(), Line(), Vmids(SYSTEM_CLOCK))
         self._observe(self._inventory_cache.inventory)
@@ -53,33 +68,50 @@ class DatacenterState:
         self._warn(catalog)
 
     def gather(self, needs_of: Callable[[Snapshot], Needs]) -> Snapshot:
-        return gather(self._inventory_cache, self._observe, needs_of)
+        return gather(self._inventory_cache, self._observe, lambda each: self.what_if.of_real_hosts(needs_of(each)))
 
     def add(self, machine: PlacedMachine, vmid: int | None) -> None:
         self.placer = self.placer.with_machine(machine)
         self.placer.vmids.hold(machine.member.id, vmid)
 
     def _observe(self, inventory: Inventory) -> Snapshot:
-        self.placer = replace(self.placer, snapshot=self.placer.snapshot.observe(inventory, self._hosts))
+        if inventory is not self._observed:
+            snapshot = self.what_if.apply(self.placer.snapshot.observe(inventory, self._hosts))
+            self.placer, self._observed = replace(self.placer, snapshot=snapshot), inventory
         return self.placer.snapshot
+
+    def _originals(self) -> set[str]:
+        """Returns the datacenters that the simulated one is a snapshot of. It has their VMs, but another CA."""
+        rows, found = self._inventory_cache.listing.guests, set()
+        for record in filter(None, (own_record(each.obj) for each in self.catalog.in_cluster("ProxmoxMachine"))):
+            if record.uuid and record.datacenter not in found and record.vmid in rows:
+                self._inventory_cache.gather(Needs(configs=frozenset({record.vmid})))
+                config = self._inventory_cache.inventory.configs.get(record.vmid)
+                if config and config.uuid == record.uuid:
+                    found.add(record.datacenter)
+        return found
 
     def _admit(self, manifest: Manifest, machine: Manifest | None, *, is_live: bool) -> None:
         """Charges a machine that has a host. One from a file, which may be an old export, must show in the listing."""
         obj, record = manifest.obj, own_record(manifest.obj)
         member = member_of(obj, machine.obj if machine else None)
-        placed = None
+        placed, vmid = None, record.vmid if record else dig(obj, "spec", "virtualMachineID")
         if record and is_live:
-            placed = placed_machine(member, record) if record.datacenter == self._fingerprint else None
-        elif host := self._host_of(manifest, record.vmid if record else dig(obj, "spec", "virtualMachineID")):
+            placed = placed_machine(member, record) if record.datacenter in self._fingerprints else None
+        elif host := self._host_of(manifest, vmid):
             # Without a record, such as CAPMOX's, it is only company to spread away from. Its row bears the charge.
             placed = (
                 placed_machine(member, record) if record else PlacedMachine(member, Placement(host=host, size=_NO_SIZE))
             )
+        host = placed.host(self._inventory_cache.listing.guests) if placed else None
+        if host in self.what_if.without:
+            self.displaced.add(manifest.key)
+            return
         if placed:
             self.add(placed, record.vmid if record else None)
-        if placed or (is_live and (record or dig(obj, "spec", "virtualMachineID"))):
-            host = placed.host(self._inventory_cache.listing.guests) if placed else None
-            self.existing[manifest.key] = ExistingMachine(member, obj, machine.obj if machine else None, host)
+        if placed or (is_live and vmid):
+            owner, is_elsewhere = machine.obj if machine else None, bool(record and not placed)
+            self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid, is_elsewhere)
 
     def _host_of(self, manifest: Manifest, vmid: int) -> str | None:
         """VMIDs are reused. A row has no name to tell by while it is being cloned, or when its host is down."""
@@ -98,18 +130,28 @@ class DatacenterState:
                 f"{self.client.credentials.login} lacks VM.Audit on /vms, so the guests that it cannot see are not "
                 "charged and hosts may be fuller than they seem; `capmox-py doctor` prints the command to grant it",
             )
+        self._warn_of_stranded_guests()
         in_use = {view.proxmox_host.metadata.name for view in self.placer.snapshot.hosts() if view.proxmox_host}
+        in_use |= {each.metadata.name for each in self._hosts if each.host_name in self.what_if.without}
         for manifest in catalog.in_files("ProxmoxHost"):
             if manifest.key.name not in in_use:
                 hosts = ", ".join(sorted(self._inventory_cache.listing.hosts))
                 datacenter = self._inventory_cache.inventory.datacenter or "this datacenter"
                 catalog.notify("warning", f"{manifest}: applies to no host of {datacenter} ({hosts})")
 
+    def _warn_of_stranded_guests(self) -> None:
+        displaced = {key.name for key in self.displaced}
+        for host in sorted(self.what_if.without):
+            rows = (row for row in self._inventory_cache.listing.guests.values() if row.host == host)
+            if found := sorted(row.name or str(row.vmid) for row in rows if row.name not in displaced):
+                self.catalog.notify("note", f"{host} also has {listed(found)}, for which no room is kept elsewhere")
+
 
 def hosts_in(catalog: Catalog) -> list[ProxmoxHost]:
     return [host_from(manifest.obj) for manifest in catalog.of("ProxmoxHost").values()]
 
 
+@lru_cache(maxsize=1)
 def machines_by_infrastructure(catalog: Catalog) -> dict[Key, Manifest]:
     """Each Machine, by the key of its ProxmoxMachine."""
     return {

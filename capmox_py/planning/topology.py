@@ -15,11 +15,11 @@ from capmox_py.datacenter.properties import parse_ranges, render_ranges
 from capmox_py.planning.manifests.documents import RESOLVERS, name_of, read_bytes
 from capmox_py.planning.manifests.problems import in_one_line, problems_in
 from capmox_py.planning.messages import InputError
+from capmox_py.planning.what_if import HOST_NAME
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Forbidden, ProxmoxError
 from capmox_py.scheduler.amounts import split
 
-_HOST_NAME = re.compile(r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?")
 _ESTIMATED = """\
 # The CPUs are from lscpu. memoryMiB is an ESTIMATE, the host's memory split evenly. The strict NUMA policies bind VMs
 # by it, so if the NUMA nodes differ in size, run: ssh root@{0} numactl --hardware | capmox-py discover {0} --numactl -
@@ -79,7 +79,7 @@ def _reported_nodes(client: Client, host: Host) -> list[Json]:
 
 
 def _manifest(host: str, nodes: list[Json], source: str, comment: str) -> str:
-    if not _HOST_NAME.fullmatch(host):
+    if not HOST_NAME.fullmatch(host):
         raise InputError(f"{host!r} is not a Proxmox host's name, which has only letters, digits and hyphens")
     manifest = {
         "apiVersion": names.API_VERSION,

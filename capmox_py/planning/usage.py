@@ -11,6 +11,7 @@ from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import InputError
+from capmox_py.planning.state import DatacenterState
 from capmox_py.scheduler.amounts import Amount
 from capmox_py.scheduler.charges import Charge
 from capmox_py.scheduler.hosts import Budget, HostView
@@ -49,6 +50,11 @@ def _cluster_named(name: str, catalog: Catalog) -> Manifest:
         choice = f"there are {', '.join(map(str, known))}" if known else "name its file with -f, or use --kubeconfig"
         raise InputError(f"there is no cluster {name}; {choice}")
     return found[0]
+
+
+def of(state: DatacenterState) -> list[Row]:
+    """Returns how full the hosts are with all that has been placed, from what has been read so far."""
+    return measure(state.placer.snapshot, hints_in(state.catalog))
 
 
 def needs(snapshot: Snapshot) -> Needs:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
+from rich.table import Table
 from rich.text import Text
 
-from capmox_py.cli.output import gib, text
+from capmox_py.cli.output import gib, table, text
 from capmox_py.planning.messages import counted
 from capmox_py.planning.usage import Row
 from capmox_py.scheduler.amounts import cores, divide_up
@@ -19,6 +20,14 @@ def as_bars(rows: list[Row]) -> RenderableType:
     if any(row["topology"] == "estimated" and len(row["numaNodes"]) > 1 for row in rows):
         lines.append(text("~ estimated from the sockets; `capmox-py discover` reads the real NUMA nodes", "dim"))
     return Group(*lines)
+
+
+def as_table(rows: list[Row]) -> Table:
+    """Returns one line for each host, to go under another command's answer."""
+    overview = table("HOST", "MEMORY", "CPU", *[""] * any(row["trouble"] for row in rows))
+    for row in rows:
+        overview.add_row(text(row["name"]), *_gauges(row), *[text(row["trouble"], "yellow")] * bool(row["trouble"]))
+    return overview
 
 
 def _host(row: Row) -> Iterator[Text]:
@@ -74,10 +83,16 @@ def _limits(row: Row) -> str:
 
 
 def _bars(label: str, row: Row) -> Text:
+    memory, cpu = _gauges(row)
+    return Text.assemble(f"  {label:<9}", memory, " " * (_BAR_CELLS + 21 - len(memory)), cpu)
+
+
+def _gauges(row: Row) -> tuple[Text, Text]:
     memory, cpu = row["memoryMiB"], row["cpuMilli"]
-    memory_figures = f"{gib(memory['charged'])}/{gib(_full(memory))} GiB"
-    cpu_figures = f"{cores(round(cpu['charged'], -2))}/{cores(round(_full(cpu), -2))} CPUs"
-    return Text.assemble(f"  {label:<9}", _bar(memory), f" {memory_figures:<20}", _bar(cpu), f" {cpu_figures}")
+    return (
+        Text.assemble(_bar(memory), f" {gib(memory['charged'])}/{gib(_full(memory))} GiB"),
+        Text.assemble(_bar(cpu), f" {cores(round(cpu['charged'], -2))}/{cores(round(_full(cpu), -2))} CPUs"),
+    )
 
 
 def _full(figures: Row) -> int:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from capmox_py.cli.output import gib, table, text
-from capmox_py.planning.messages import counted
+from capmox_py.planning.messages import counted, listed
 from capmox_py.planning.place import PlannedMachine
 from capmox_py.scheduler.decision import Verdict
 
@@ -92,8 +92,7 @@ def _remarks(named: list[tuple[str, PlannedMachine]]) -> Iterator[Text]:
         for warning in decision.warnings:
             told.setdefault((f"warning: {warning.message}", "yellow"), []).append(name)
     for (message, style), names in told.items():
-        who = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-        yield Text.assemble(text(f"{who}: ", style), text(message))
+        yield Text.assemble(text(f"{listed(names)}: ", style), text(message))
 
 
 def _explanation(name: str, outcome: PlannedMachine) -> Iterator[RenderableType]:

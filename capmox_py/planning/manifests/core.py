@@ -69,10 +69,28 @@ class ReplicatedSpec(_NamesInfrastructure):
         return self.template or self.machine_template or MachineTemplate()
 
 
+class TopologyEntry(_Part):
+    """The control plane, or one of the MachineDeployments, of a Cluster that uses a ClusterClass."""
+
+    name: str = ""
+    class_: str = Field(default="", alias="class")
+    replicas: int | None = Field(default=None, ge=0, le=MAX_MACHINES)
+    failure_domain: str | None = None
+
+
+class TopologyWorkers(_Part):
+    machine_deployments: list[TopologyEntry] = Field(default_factory=list)
+
+
+class Topology(_Part):
+    control_plane: TopologyEntry = Field(default_factory=TopologyEntry)
+    workers: TopologyWorkers = Field(default_factory=TopologyWorkers)
+
+
 class ClusterSpec(_Part):
     infrastructure_ref: Reference | None = None
     control_plane_ref: Reference | None = None
-    topology: dict[str, Any] | None = None
+    topology: Topology | None = None
 
 
 class _Object(_Part):

@@ -19,6 +19,7 @@ from capmox_py.planning.manifests.documents import STDIN, name_of, read_document
 from capmox_py.planning.manifests.problems import did_you_mean, in_one_line, nearest, problems_in, unfilled_variables
 from capmox_py.planning.messages import InputError, Notify
 
+LIVE = "the cluster"  # the source of an object that is in no file
 _SUFFIXES = (".yaml", ".yml", ".json")
 _OUR_KINDS = kinds.MODELS[names.API_VERSION]
 
@@ -27,7 +28,7 @@ M = TypeVar("M", bound=Model)
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
-    source: str  # a file's name, or the cluster
+    source: str  # a file's name, or LIVE
     obj: Object
 
     @property
@@ -37,6 +38,10 @@ class Manifest:
     @property
     def key(self) -> Key:
         return key_of(self.obj)
+
+    @property
+    def is_live(self) -> bool:
+        return self.source == LIVE
 
     def read(self, model: type[M], *, exactly: bool = False) -> M:
         """Our own kinds are read without their status, which an older release may have written."""

@@ -1,0 +1,75 @@
+"""Each group's capacity as tables and as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from capmox_py.cli.output import table, text
+from capmox_py.cli.views.hosts import as_table
+from capmox_py.planning.capacity import Capacity
+from capmox_py.planning.messages import counted, listed
+from capmox_py.planning.usage import Row
+
+_NO_LIMIT = "nothing limits it"
+_HOSTS_SHOWN = 6
+
+
+def as_json(counts: list[Capacity]) -> dict[str, Any]:
+    return {
+        "groups": [
+            {
+                "name": each.group.member.name,
+                "namespace": each.group.member.namespace,
+                "cluster": each.group.member.cluster or None,
+                "machines": each.machines,
+                "more": each.more,
+                "byHost": each.by_host,
+                "reason": each.obstacle and each.obstacle.reason,
+                "message": each.obstacle.message if each.obstacle else _NO_LIMIT,
+            }
+            for each in counts
+        ]
+    }
+
+
+def as_tables(counts: list[Capacity], hosts: list[Row]) -> RenderableType:
+    return Group(_answer(counts), Text(), _overview(counts), Text(), *_obstacles(counts), as_table(hosts))
+
+
+def _answer(counts: list[Capacity]) -> Text:
+    limited = [each for each in counts if each.more is not None]
+    if not limited:
+        subject = counts[0].group.member.name if len(counts) == 1 else "any group"
+        return text(f"Nothing limits the machines of {subject}, since no budget is checked.", "bold")
+    if full := [each.group.member.name for each in limited if not each.more]:
+        return text(f"There is no room for another machine of {listed(full)}.", "bold red")
+    least = min(limited, key=lambda each: each.more or 0)
+    room = f"room for {counted(least.more or 0, 'more machine')}"
+    if len(counts) == 1:
+        return text(f"There is {room} of {least.group.member.name}.", "bold")
+    return text(f"Every group can grow; {least.group.member.name} has the least, with {room}.", "bold")
+
+
+def _overview(counts: list[Capacity]) -> Table:
+    qualify = len({each.group.member.namespace for each in counts}) > 1
+    overview = table("GROUP", "CLUSTER", "MACHINES", "MORE", "WHERE", right=("MACHINES", "MORE"))
+    for each in counts:
+        member, most_first = each.group.member, sorted(each.by_host.items(), key=lambda item: -item[1])
+        overview.add_row(
+            text(member.name),
+            text(f"{member.namespace}/" * qualify + (member.cluster or "-")),
+            str(each.machines),
+            text("any" if each.more is None else each.more, "bold red" if each.more == 0 else "green"),
+            text(listed([f"{count} on {host}" for host, count in most_first], _HOSTS_SHOWN) or "-"),
+        )
+    return overview
+
+
+def _obstacles(counts: list[Capacity]) -> Iterator[Text]:
+    told = [(each.group.member.name, each.obstacle.message) for each in counts if each.obstacle]
+    for name, message in told:
+        yield Text.assemble(text(f"The next of {name} would wait: ", "yellow"), text(message))
+    yield from [Text()] * bool(told)

@@ -1,0 +1,68 @@
+"""The loss of each host or rack as tables and as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from capmox_py.cli.output import table, text
+from capmox_py.cli.views.hosts import as_table
+from capmox_py.planning.messages import counted, listed
+from capmox_py.planning.survive import Scenario
+from capmox_py.planning.usage import Row
+
+
+def as_json(scenarios: list[Scenario]) -> dict[str, Any]:
+    return {"scenarios": [{"lost": each.lost, "survives": not each.problems} | asdict(each) for each in scenarios]}
+
+
+def as_tables(scenarios: list[Scenario], label: str | None, waiting: int, hosts: list[Row]) -> RenderableType:
+    remarks = [*_problems(scenarios), *_notes(scenarios)]
+    answer = _answer(scenarios, label, waiting)
+    return Group(answer, Text(), _overview(scenarios), Text(), *remarks, *[Text()] * bool(remarks), as_table(hosts))
+
+
+def _answer(scenarios: list[Scenario], label: str | None, waiting: int) -> Text:
+    if failed := [each for each in scenarios if each.problems]:
+        clusters = sorted({problem.cluster or "a machine" for each in failed for problem in each.problems})
+        losses = listed([each.lost for each in failed])
+        return text(
+            f"The loss of {'any one of ' * (len(failed) > 1)}{losses} would harm {listed(clusters)}.", "bold red"
+        )
+    answer = f"Every cluster survives the loss of any one {label or 'host'}"
+    if waiting:
+        return text(f"{answer}, but {counted(waiting, 'machine')} would wait even without a loss.", "bold red")
+    return text(f"{answer}.", "bold green")
+
+
+def _overview(scenarios: list[Scenario]) -> Table:
+    overview = table("LOST", "MACHINES", "RESULT", "REPLACEMENTS", right=("MACHINES",))
+    for each in scenarios:
+        reasons = ", ".join(dict.fromkeys(problem.reason for problem in each.problems))
+        overview.add_row(
+            text(each.lost),
+            str(each.machines),
+            text(reasons, "bold red") if reasons else text("survives", "green"),
+            text(listed([f"{count} on {host}" for host, count in each.replacements.items()]) or "-"),
+        )
+    return overview
+
+
+def _problems(scenarios: list[Scenario]) -> Iterator[Text]:
+    for each in scenarios:
+        for problem in each.problems:
+            cluster = f"{problem.cluster}: " if problem.cluster else ""
+            yield Text.assemble(text(f"Without {each.lost}: {cluster}", "red"), text(problem.message))
+
+
+def _notes(scenarios: list[Scenario]) -> Iterator[Text]:
+    """Scenarios with the same note share one line."""
+    told: dict[str, list[str]] = {}
+    for each in scenarios:
+        for note in each.notes:
+            told.setdefault(note, []).append(each.lost)
+    for note, names in told.items():
+        yield Text.assemble(text(f"Note on {listed(names)}: ", "cyan"), text(note))

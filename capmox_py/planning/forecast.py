@@ -1,0 +1,185 @@
+"""What every forecast starts from: the datacenter once the machines of the files, and the live ones, have a place."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+from capmox_py.placement.requests import failure_domain_of
+from capmox_py.planning.expand import Group, expand, single, waiting_machines
+from capmox_py.planning.live_groups import live_groups, topology_groups
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.messages import InputError, Track, counted, untracked
+from capmox_py.planning.place import PlannedMachine, place, template_of
+from capmox_py.planning.state import DatacenterState, ExistingMachine, machines_by_infrastructure
+from capmox_py.scheduler.request import Member
+
+
+@dataclass(frozen=True)
+class Resident:
+    """A machine that has a host, or that the plan has given one."""
+
+    member: Member
+    host: str
+    failure_domain: str | None
+    template: str | None  # the machine template that it was made from, if that is known
+    existing: ExistingMachine | None = None
+
+
+Item = TypeVar("Item", Group, Resident)
+
+
+class Forecast:
+    def __init__(self, state: DatacenterState, stated: list[Group]) -> None:
+        self.state = state
+        self.stated = [self.supposed(group) for group in stated]
+        self.planned: list[PlannedMachine] = []
+
+    @cached_property
+    def live(self) -> list[Group]:
+        """The live groups of this datacenter that the files do not state again."""
+        stated = {group.member.group for group in self.stated if group.replicas is not None}
+        found = (group for group in live_groups(self.state.catalog) if group.member.group not in stated)
+        return [self.supposed(group) for group in found if not self._is_elsewhere(group)]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The control planes, MachineDeployments and MachineSets, those of the files first."""
+        return [group for group in (*self.stated, *self.live) if group.replicas is not None]
+
+    def place_stated(self, track: Track = untracked) -> None:
+        """Places the files' machines, and a successor for each live machine on a host that is supposed gone."""
+        self.planned = place(_in_turn([*self.stated, *self._displaced()]), self.state, track)
+
+    def place_all(self, track: Track = untracked) -> None:
+        """Places those, and then every live machine that has no host yet."""
+        stated = {group.origin.key for group in self.stated if group.replicas is None}
+        loners = [
+            group for group in self._waiting if not self.owner_of(group.member) and group.origin.key not in stated
+        ]
+        self.planned = place(_in_turn([*self.stated, *self.live, *loners]), self.state, track)
+
+    def place_waiting(self, track: Track = untracked) -> None:
+        """Places the live machines that have no host yet, to show why they wait."""
+        for group in self._waiting:
+            self.state.placer.line.leave(group.member.id)  # or it would take room twice
+        self.planned = place(self._waiting, self.state, track)
+
+    @property
+    def waiting(self) -> list[PlannedMachine]:
+        return [each for each in self.planned if not each.decision.placement]
+
+    def check(self) -> None:
+        """Raises InputError for a mistake in the files, and warns of the machines that found no host."""
+        for error in filter(None, (each.input_error for each in self.planned)):
+            raise error
+        if waiting := self.waiting:
+            first = f"{waiting[0].member.name}: {waiting[0].decision.message}"
+            self.state.catalog.notify("warning", f"{counted(len(waiting), 'machine')} would wait as it is. {first}")
+
+    @cached_property
+    def residents(self) -> list[Resident]:
+        """The machines that are not being deleted, the oldest first. Ask only after placing."""
+        found = [
+            Resident(each.member, each.host, self._domain_of(each), template_of(each), each)
+            for each in sorted(self.state.existing.values(), key=lambda each: each.member.created)
+            if each.host and not each.member.deleting
+        ]
+        for number, each in enumerate(self.planned):
+            if placement := each.decision.placement:
+                member = replace(each.member, created=f"~{number:06}")  # sorts after every timestamp
+                found.append(Resident(member, placement.host, each.failure_domain, None))
+        return found
+
+    def residents_of(self, group: Group) -> list[Resident]:
+        residents = self._residents_by_cluster.get(_cluster_of(group.member), ())
+        return [] if group.replicas is None else [each for each in residents if group.owns(each.member)]
+
+    def revision_of(self, group: Group) -> str:
+        """Returns the revision that its next machine would have: that of its machines, unless the template changes."""
+        current = (each for each in self.residents_of(group) if each.template in (None, group.source.key.name))
+        return next((each.member.revision for each in current), group.source.key.name)
+
+    def owner_of(self, member: Member) -> Group | None:
+        return next(
+            (group for group in self._groups_by_cluster.get(_cluster_of(member), ()) if group.owns(member)), None
+        )
+
+    def successor_of(self, resident: Resident) -> Group | None:
+        """Returns what its replacement would be made from: its group, or else its own spec."""
+        if owner := self.owner_of(resident.member):
+            return owner
+        if resident.existing is None:
+            return next(each.group for each in self.planned if each.member.id == resident.member.id)
+        catalog, key = self.state.catalog, resident.existing.key
+        with suppress(InputError):
+            machine = machines_by_infrastructure(catalog).get(key)
+            return self.supposed(single(catalog.of("ProxmoxMachine")[key], machine, catalog))
+        return None
+
+    def _displaced(self) -> Iterator[Group]:
+        """Yields the live groups, and the machines of no group, that lose a host and that the files do not plan."""
+        if not self.state.displaced:
+            return
+        stated = {group.origin.key for group in self.stated if group.replicas is None}
+        machines = [group for group in self._waiting if group.origin.key in self.state.displaced - stated]
+        owners = [self.owner_of(group.member) for group in machines]
+        yield from (group for group in self.live if any(group is owner for owner in owners))
+        yield from (group for group, owner in zip(machines, owners, strict=True) if owner is None)
+
+    @cached_property
+    def _waiting(self) -> list[Group]:
+        found = waiting_machines(self.state.catalog, self.state.existing)
+        return [self.supposed(group) for group in found if not self._is_elsewhere(group)]
+
+    @cached_property
+    def _groups_by_cluster(self) -> dict[Hashable, list[Group]]:
+        return _by_cluster(self.groups)
+
+    @cached_property
+    def _residents_by_cluster(self) -> dict[Hashable, list[Resident]]:
+        return _by_cluster(self.residents)
+
+    def _is_elsewhere(self, group: Group) -> bool:
+        return _cluster_of(group.member) in self._clusters_elsewhere
+
+    @cached_property
+    def _clusters_elsewhere(self) -> set[tuple[str, str]]:
+        """The clusters that have machines, but none in this datacenter."""
+        existing = self.state.existing.values()
+        here = {_cluster_of(each.member) for each in existing if each.host}
+        found = {_cluster_of(each.member) for each in existing if each.is_elsewhere} - here
+        for namespace, name in sorted(found):
+            self.state.catalog.notify("note", f"the cluster {namespace}/{name} is in another datacenter, and left out")
+        return found
+
+    def _domain_of(self, machine: ExistingMachine) -> str | None:
+        """Cluster API goes by the Machine. Only where that is unknown does the placement stand in."""
+        placed = self.state.placer.snapshot.machine(machine.member.id)
+        return failure_domain_of(machine.machine) if machine.machine or not placed else placed.placement.failure_domain
+
+    def supposed(self, group: Group) -> Group:
+        """Returns the group with the hosts that are supposed added among its candidates, and without those gone."""
+        spec, cluster = self.state.what_if.specs(group.spec, group.cluster, self.state.placer.snapshot)
+        return replace(group, spec=spec, cluster=cluster)
+
+
+def stated_groups(catalog: Catalog, *, required: bool) -> list[Group]:
+    """Returns the groups of the files. If they are `required`, files that ask for no machine are an error."""
+    return expand(catalog, list(topology_groups(catalog)), required=required)
+
+
+def _in_turn(groups: list[Group]) -> list[Group]:
+    return sorted(groups, key=lambda group: not group.is_control_plane)
+
+
+def _by_cluster(items: list[Item]) -> dict[Hashable, list[Item]]:
+    found: dict[Hashable, list[Item]] = {}
+    for item in items:
+        found.setdefault(_cluster_of(item.member), []).append(item)
+    return found
+
+
+def _cluster_of(member: Member) -> tuple[str, str]:
+    return member.namespace, member.cluster

@@ -1,0 +1,59 @@
+"""Asks where further machines of a group would go, on any fork."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from capmox_py.placement.placer import Placer
+from capmox_py.planning.expand import Group
+from capmox_py.planning.place import replica, request_of
+from capmox_py.planning.state import DatacenterState
+from capmox_py.scheduler.decision import Decision
+from capmox_py.scheduler.domains import failure_domains, next_domains
+from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.snapshot import Snapshot
+
+
+class Newcomers:
+    """Making one reads from Proxmox what its decisions need, so make it before forking the state's placer.
+
+    `view` makes the fork that they will be decided on, if that needs other facts than the state's own snapshot.
+    Its machines have no `vmIDRange`, because a fork cannot hold VMIDs. A caller that cares counts them.
+    """
+
+    def __init__(
+        self,
+        group: Group,
+        state: DatacenterState,
+        revision: str,
+        view: Callable[[Snapshot], Snapshot] = lambda each: each,
+    ) -> None:
+        self.group = group
+        unranged = replace(group, spec=group.spec.model_copy(update={"vm_id_range": None}))
+        obj = replica(group, revision, "new")
+        self._request = request_of(unranged, obj, group.failure_domain, None, state)
+        state.gather(lambda snapshot: needs(self._request, view(snapshot)))
+
+    def member(self) -> Member:
+        """Returns one more machine, which is like no other."""
+        return replace(self._request.member, supposed=object())
+
+    def request(self, domain: str | None = None) -> Request:
+        """Returns the request of one more machine."""
+        return replace(self._request, member=self.member(), failure_domain=self.group.failure_domain or domain)
+
+    def offered_domains(self, snapshot: Snapshot) -> list[str]:
+        """Returns the failure domains that Cluster API would choose among. Only a control plane has a choice."""
+        group = self.group
+        if not group.is_control_plane or group.failure_domain:
+            return []
+        return [name for name, admits in failure_domains(group.cluster, group.spec, snapshot).items() if admits]
+
+    def decide(self, placer: Placer, taken: Iterable[str | None] = ()) -> tuple[Request, Decision]:
+        """Decides on one more machine, given the failure domains of those that the group has."""
+        return self.decide_among(placer, next_domains(self.offered_domains(placer.snapshot), taken))
+
+    def decide_among(self, placer: Placer, domains: Sequence[str | None]) -> tuple[Request, Decision]:
+        """Returns the first domain in which it would wait, since Cluster API may choose any of them. Else the first."""
+        decided = [(request, placer.decide(request)) for request in map(self.request, domains)]
+        return min(decided, key=lambda each: each[1].placement is not None)

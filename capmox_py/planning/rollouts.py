@@ -1,0 +1,216 @@
+"""Plays a group's rolling update through, as Cluster API would drive it, to see whether it gets to the end."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.kube.objects import Key, annotations_of, dig
+from capmox_py.placement.placer import Placer
+from capmox_py.placement.vmids import all_taken, span_of
+from capmox_py.planning import supplies
+from capmox_py.planning.expand import Group
+from capmox_py.planning.forecast import Forecast, Resident
+from capmox_py.planning.messages import Track, counted, untracked
+from capmox_py.planning.newcomers import Newcomers
+from capmox_py.planning.strategy import Strategy, strategy_of
+from capmox_py.planning.what_if import with_listing
+from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.control_plane import FEWEST_TO_SPREAD
+from capmox_py.scheduler.domains import next_domains
+
+_DELETE_FIRST_ANNOTATION = "cluster.x-k8s.io/delete-machine"
+_ADVICE = "To delete before it creates, set maxSurge: 0 and maxUnavailable: {}"
+_NEXT_REVISION = "next-revision"
+
+
+@dataclass(frozen=True)
+class Rollout:
+    group: Group
+    strategy: Strategy
+    is_changed: bool  # by the files, so that applying them starts it
+    completes: bool
+    updated: int  # the machines of the new revision when it ends or stalls
+    message: str
+
+
+def rollouts(forecast: Forecast, *, of_all: bool, track: Track = untracked) -> list[Rollout]:
+    """Plays the rollouts that the files start, one after another. Each other group then rolls by itself."""
+    templates = forecast.state.catalog.in_files("ProxmoxMachineTemplate")
+    has_live = of_all or any(_is_rewritten(each.key, forecast) for each in templates)
+    groups = forecast.groups if has_live else forecast.stated
+    rollable = (group for group in groups if group.replicas and group.origin.kind != "MachineSet")
+    plays = [_Play(group, forecast, old) for group in rollable if (old := _outdated(group, forecast)) or of_all]
+    placer, found = forecast.state.placer, []
+    for play in track(sorted(plays, key=lambda each: not each.is_changed), "rolling groups"):
+        rollout, after = play.judge(placer)
+        found.append(rollout)
+        placer = after if play.is_changed else placer
+    return found
+
+
+def _is_rewritten(template: Key, forecast: Forecast) -> bool:
+    """Returns whether the files give a live machine template another spec."""
+    catalog = forecast.state.catalog
+    live = next((each for each in catalog.in_cluster("ProxmoxMachineTemplate") if each.key == template), None)
+    stated = catalog.of("ProxmoxMachineTemplate").get(template)
+    if live is None or stated is None or stated.is_live:
+        return False
+    return (
+        live.read(ProxmoxMachineTemplate).spec.template.spec != stated.read(ProxmoxMachineTemplate).spec.template.spec
+    )
+
+
+def _outdated(group: Group, forecast: Forecast) -> list[Resident]:
+    """Returns the machines that the files outdate: by naming another template or version, or by rewriting it."""
+    existing = [each for each in forecast.residents_of(group) if each.existing] if forecast.state.existing else []
+    if existing and _is_rewritten(group.source.key, forecast):
+        return existing
+    if group.origin.is_live:
+        return []
+    spec = dig(group.origin.obj, "spec")
+    version = dig(spec, "version") or dig(spec, "template", "spec", "version")
+
+    def is_outdated(resident: Resident) -> bool:
+        running = dig(resident.existing and resident.existing.machine, "spec", "version")
+        return resident.template not in (None, group.source.key.name) or bool(
+            version and running and running != version
+        )
+
+    return list(filter(is_outdated, existing))
+
+
+@dataclass
+class _Stage:
+    """A rollout under way."""
+
+    placer: Placer
+    old: list[Resident]  # in the order in which they would be deleted
+    domains: list[str | None]  # of the machines that are up to date
+    spare_vmids: float
+    obstacle: str = ""  # why the latest new machine waits
+
+    @property
+    def available(self) -> int:
+        return len(self.old) + len(self.domains)
+
+
+class _Play:
+    def __init__(self, group: Group, forecast: Forecast, outdated: list[Resident]) -> None:
+        self.is_changed = bool(outdated)
+        self._group, self._replicas = group, group.replicas or 0
+        self._strategy = strategy_of(group)
+        residents, leaving = forecast.residents_of(group), {each.member.id for each in outdated}
+        self._old = _in_order(outdated or residents, self._strategy.order)
+        self._current = [each for each in residents if outdated and each.member.id not in leaving]
+        self._spare_vmids = supplies.spare_vmids(forecast.state, group)
+        revision = self._current[0].member.revision if self._current else _NEXT_REVISION
+        self._newcomers = Newcomers(group, forecast.state, revision)
+
+    def judge(self, placer: Placer) -> tuple[Rollout, Placer]:
+        """Returns the verdict, and the fork in which the rollout has ended or stalled."""
+        stage, strategy = self._run(placer, self._strategy), self._strategy
+        updated, completes = len(stage.domains), self._is_complete(stage)
+        if completes:
+            message = f"replaces {counted(len(self._old), 'machine')}"
+            message += ", if you delete them one at a time" * strategy.on_delete
+        else:
+            message = f"stalls with {updated} of {self._replicas} updated: {stage.obstacle}. {self._advice(placer)}"
+        return Rollout(self._group, strategy, self.is_changed, completes, updated, message), stage.placer
+
+    def _advice(self, placer: Placer) -> str:
+        """Finds the fewest unavailable machines with which it would complete."""
+
+        def completes(unavailable: int) -> bool:
+            return self._is_complete(self._run(placer, replace(self._strategy, surge=0, unavailable=unavailable)))
+
+        if self._group.is_control_plane:
+            if self._strategy.surge and self._replicas >= FEWEST_TO_SPREAD and completes(1):
+                return "To delete each machine before its successor is made, set maxSurge: 0"
+        elif completes(1):
+            return _ADVICE.format(1)
+        elif completes(self._replicas):
+            return _ADVICE.format(bisect_left(range(self._replicas), True, 2, key=completes))
+        return "No setting of the rollout helps"
+
+    def _run(self, placer: Placer, strategy: Strategy) -> _Stage:
+        stage = _Stage(placer, list(self._old), [each.failure_domain for each in self._current], self._spare_vmids)
+        for resident in stage.old:
+            stage.placer = _marked_outdated(stage.placer, resident)
+        floor, ceiling = max(self._replicas - strategy.unavailable, 0), self._replicas + strategy.surge
+        while True:
+            may_create = stage.available < ceiling and len(stage.domains) < self._replicas
+            if may_create and self._create(stage):
+                continue
+            is_held = may_create and self._group.is_control_plane  # it deletes nothing while a new machine waits
+            if is_held or not stage.old or stage.available <= floor:
+                return stage
+            self._delete(stage)
+
+    def _is_complete(self, stage: _Stage) -> bool:
+        return not stage.old and len(stage.domains) >= self._replicas
+
+    def _create(self, stage: _Stage) -> bool:
+        """A control plane takes the domain with the fewest new machines, and then with the fewest of all."""
+        tied = next_domains(self._newcomers.offered_domains(stage.placer.snapshot), stage.domains)
+        tied = next_domains(list(filter(None, tied)), (each.failure_domain for each in stage.old))
+        request, decision = self._newcomers.decide_among(stage.placer, tied)
+        if not decision.placement or not stage.spare_vmids:
+            stage.obstacle = all_taken(self._group.spec.vm_id_range) if decision.placement else decision.message
+            return False
+        stage.placer = stage.placer.with_machine(PlacedMachine(request.member, decision.placement))
+        stage.domains.append(request.failure_domain)
+        stage.spare_vmids -= 1
+        return True
+
+    def _delete(self, stage: _Stage) -> None:
+        """A control plane takes from the domain with the most old machines, and then with the most of all."""
+        victim = stage.old[0]
+        if self._group.is_control_plane and not _is_marked(victim):
+            old, new = Counter(each.failure_domain for each in stage.old), Counter(stage.domains)
+            victim = max(stage.old, key=lambda each: (old[each.failure_domain], new[each.failure_domain]))
+        stage.old.remove(victim)
+        stage.placer = _destroyed(stage.placer, victim)
+        limits = self._group.spec.vm_id_range
+        stage.spare_vmids += victim.existing is None or victim.existing.vmid in span_of(limits)
+
+
+def _in_order(residents: Sequence[Resident], order: str) -> list[Resident]:
+    """Sorts machines that come oldest first into the order of deletion. Cluster API's `Random` goes by name."""
+    if order == "Random":
+        ranked = sorted(residents, key=lambda each: (not each.existing, each.member.name if each.existing else ""))
+    else:
+        ranked = list(reversed(residents) if order == "Newest" else residents)
+    return sorted(ranked, key=lambda each: not _is_marked(each))
+
+
+def _is_marked(resident: Resident) -> bool:
+    machine = resident.existing and resident.existing.machine
+    return bool(machine and _DELETE_FIRST_ANNOTATION in annotations_of(machine))
+
+
+def _marked_outdated(placer: Placer, resident: Resident) -> Placer:
+    """Tells the scheduler that the machine will be replaced, as Cluster API does through its condition `UpToDate`."""
+    if (machine := placer.snapshot.machine(resident.member.id)) is None:
+        return placer
+    vmid = machine.vmid or (resident.existing.vmid if resident.existing and not machine.placement.source else None)
+    member = replace(machine.member, outdated=True, created=resident.member.created)
+    return placer.with_machine(replace(machine, member=member, vmid=vmid))
+
+
+def _destroyed(placer: Placer, resident: Resident) -> Placer:
+    """Returns a fork without the machine. Its disks no longer count on a storage that reserves their whole size."""
+    machine, placer = placer.snapshot.machine(resident.member.id), placer.without_machine(resident.member.id)
+    if not (machine and machine.arrived):
+        return placer
+    inventory, sizes = placer.snapshot.inventory, machine.placement.disk_bytes
+    freed = {
+        key: replace(each, used_bytes=max(each.used_bytes - sizes[each.name], 0))
+        for key, each in inventory.listing.storages.items()
+        if each.name in sizes and (each.shared or each.host == resident.host)
+        if each.type == "lvm" or each.name in inventory.thick_zfs
+    }
+    if not freed:
+        return placer
+    return replace(placer, snapshot=with_listing(placer.snapshot, storages={**inventory.listing.storages, **freed}))
