@@ -64,7 +64,8 @@ class Workload:
         self.kubectl("apply", "-f-", stdin=yaml.safe_dump_all(objects))
 
     def _secret(self, purpose, **data):
-        metadata = self.key(f"{self.name}-{purpose}")._asdict() | {"labels": {names.CLUSTER_NAME_LABEL: self.name}}
+        labels = {names.CLUSTER_NAME_LABEL: self.name, names.MOVE_LABEL: ""}  # nothing owns it, yet it must move
+        metadata = self.key(f"{self.name}-{purpose}")._asdict() | {"labels": labels}
         self.kube.create(SECRET, {"metadata": metadata, "stringData": data})
 
     def kubectl(self, *arguments, stdin=None):
