@@ -4,6 +4,7 @@ import os
 import shlex
 import time
 from contextlib import ExitStack, suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,8 +25,19 @@ _PLACEHOLDER_WARNING = (
     "spec.bootstrap.dataSecretName names a Secret of yours"
 )
 
+app = typer.Typer(rich_markup_mode=None, subcommand_metavar="[COMMAND]")
 
+
+class HostState(StrEnum):
+    ONLINE = "online"
+    OFFLINE = "offline"
+    MAINTENANCE = "maintenance"
+    HANGING = "hanging"
+
+
+@app.callback(invoke_without_command=True)
 def lab(
+    context: typer.Context,
     state_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep its files here. By default ~/.local/state/capmox-py/lab.")
     ] = None,
@@ -49,10 +61,15 @@ def lab(
       capmox-py lab --simulate my-hosts.yaml --state-dir ./lab
       PROXMOX_URL=... PROXMOX_TOKEN=... PROXMOX_SECRET=... capmox-py lab --real
     """
+    if context.invoked_subcommand:
+        if real or simulate or no_controller:
+            raise CommandError(f"`lab {context.invoked_subcommand}` acts on a running lab, and takes only --state-dir")
+        context.obj = state_dir
+        return
     if real and simulate:
         raise CommandError("--real and --simulate name two different Proxmoxes; leave one out")
     require_lab_extra()
-    from capmox_py.cli.labs import assembly, files
+    from capmox_py.cli.labs import assembly, files, remote
 
     folder = (state_dir or _default_state_dir()).resolve()
     configure_logging(LogFormat.TEXT, LogLevel.INFO)
@@ -62,6 +79,8 @@ def lab(
         server = parts.enter_context(assembly.management_cluster(folder, is_real=real))
         if real:
             parts.callback(_list_vms, server, folder)
+        else:
+            parts.enter_context(remote.offered(folder, settings.environment))
         if not no_controller:
             parts.enter_context(assembly.controller(server, settings))
         sample = None if real or simulate else files.write_sample(folder)
@@ -70,6 +89,29 @@ def lab(
             while True:
                 server.check()
                 time.sleep(1)
+
+
+@app.command()
+def host(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The host, as Proxmox names it.")],
+    state: Annotated[HostState, typer.Argument(help="What becomes of it.")],
+    state_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of the running lab.")] = None,
+) -> None:
+    """Change a host of a running lab's simulated Proxmox.
+
+    `offline` cuts its power. A host that comes back starts its `onboot` guests. A `hanging` host is listed as online,
+    and answers no call.
+
+    \b
+    Examples:
+      capmox-py lab host pve2 offline
+      capmox-py lab host pve2 online --state-dir ./lab
+    """
+    from capmox_py.cli.labs import remote
+
+    remote.set_host((state_dir or context.obj or _default_state_dir()).resolve(), name, state.value)
+    console().print(text(f"{name} is {'in ' * (state is HostState.MAINTENANCE)}{state.value}"))
 
 
 def _default_state_dir() -> Path:

@@ -40,10 +40,10 @@ for command in (
     hosts.hosts,
     discover.discover,
     doctor.doctor,
-    lab.lab,
     demo.demo,
 ):
     app.command()(command)
+app.add_typer(lab.app, name="lab")
 app.command(hidden=True)(keep_settings.keep_settings)
 
 

@@ -23,7 +23,7 @@ Acting behind a client's back (`admin.py`)
     `add_guest`, `clone_guest`, `remove_guest`, `edit_guest`, `lock_guest`, `migrate_guest`, `start_guest`,
     `stop_guest`, `pause_guest`, `reboot_guest`, `hibernate_guest`, `set_ha`, `set_pool`, `set_behaviour`,
     `add_address`, `renew_leases`, `keep_apart`, `clear_up_migration`; `add_iso`, `remove_volume`, `set_storage`;
-    `set_host`, `upgrade_host`, `set_bridges`, `set_quorum`,
+    `set_host`, `upgrade_host`, `remove_host`, `cut_off`, `rejoin`, `set_bridges`, `set_quorum`,
     `freeze_statistics`, `refresh_listing`; `set_timing(clone=5, tasks={"qmstop": 20})` with the keys of `Timing`, and
     `hurry`.
 

@@ -1,11 +1,12 @@
 """Looking into the datacenter and changing it as its admin could: at once, and past every lock and privilege."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from capmox_py.lab.pve import cloning, editing
+from capmox_py.lab.pve import cloning, editing, failover
 from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.guests import Guest
 from capmox_py.lab.pve.migration import Transfer
@@ -198,8 +199,46 @@ class Admin:
         self._datacenter.bridges = bridges
 
     def set_quorum(self, has_quorum: bool) -> None:
-        """Quorum is lost only this way, never because hosts are offline, as if there were a QDevice."""
-        self._datacenter.has_quorum = has_quorum
+        """Quorum is lost this way or by a split, never because hosts are offline, as if there were a QDevice."""
+        with self._lock:
+            self._datacenter.has_quorum = has_quorum
+            self._datacenter.start_on_boot()
+
+    def cut_off(self, *hosts: str) -> None:
+        """Splits the network between these hosts and the rest. Only a side with most of the hosts keeps its quorum.
+
+        Guests run on until HA fences their host.
+        """
+        with self._lock:
+            datacenter = self._datacenter
+            datacenter.split_at, datacenter.guests_at_split = time.monotonic(), self.guests()
+            for name in hosts:
+                datacenter.hosts[name].is_cut_off = True
+            for name in datacenter.hosts:
+                if not datacenter.has_quorum_on(name):
+                    failover.watch(datacenter, name)
+
+    def rejoin(self) -> None:
+        """Ends a split."""
+        with self._lock:
+            self._datacenter.guests_at_split = {}
+            for host in self._datacenter.hosts.values():
+                host.is_cut_off = False
+            self._datacenter.start_on_boot()
+
+    def remove_host(self, host: str, *, with_configs: bool = False) -> None:
+        """Runs `pvecm delnode` for a host that is off. Its guests stay listed until its folder is removed too."""
+        with self._lock:
+            datacenter = self._datacenter
+            if datacenter.hosts[host].is_up:
+                raise ValueError(f"{host} must be switched off before it is removed")
+            for volume in [*self.disks(), *self.isos()]:
+                if volume.host == host:
+                    self.remove_volume(host, volume.volid)
+            for guest in datacenter.guests_on(host) if with_configs else []:
+                datacenter.note(guest, "destroy", ADMIN)
+                datacenter.remove_guest(guest)
+            del datacenter.hosts[host]
 
     def freeze_statistics(self, host: str, frozen: bool = True) -> None:
         """Hang a host's pvestatd while the host itself goes on answering."""

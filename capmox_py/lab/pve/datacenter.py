@@ -29,6 +29,8 @@ class Datacenter:
         self.timing = spec.timing
         self.bridges = spec.bridges
         self.has_quorum = True
+        self.split_at = 0.0
+        self.guests_at_split: dict[int, Guest] = {}
         self.certificates: list[dict[str, object]] = []
         self.random = random.Random(seed)
         self.timeline = Timeline()
@@ -66,23 +68,51 @@ class Datacenter:
             self.statistics.publish()
         was_up, host.state = host.is_up, state
         if was_up and not host.is_up:
-            self.tasks.kill_all_on(host.name)
-            for guest in self.guests_on(host.name):
-                guest.status = "stopped"
-            for guest in self.guests.values():
-                guest.also_on = None if guest.also_on == host.name else guest.also_on
+            self.power_off(host.name)
         elif host.is_up and not was_up:
             host.booted_at = time.monotonic()
-            for guest in self.guests_on(host.name):
-                if (guest.config.get("onboot") or guest.ha_state == "started") and not (
-                    guest.is_template or guest.lock
-                ):
-                    self.power_on(guest)
+        self.start_on_boot()
+
+    def power_off(self, host: str) -> None:
+        self.tasks.kill_all_on(host)
+        for guest in self.guests.values():
+            guest.status = "stopped" if guest.host == host else guest.status
+            guest.also_on = None if guest.also_on == host else guest.also_on
+        if host in self.hosts:
+            self.hosts[host].awaits_quorum = True
+
+    def start_on_boot(self) -> None:
+        """Starts the guests of the hosts that have booted. Each waits for quorum first."""
+        for host in self.hosts.values():
+            if host.awaits_quorum and self.is_quorate_member(host.name):
+                host.awaits_quorum = False
+                for guest in self.guests_on(host.name):
+                    is_wanted = guest.ha_state == "started" if guest.ha_state else guest.config.get("onboot")
+                    if is_wanted and not (guest.is_template or guest.lock or guest.is_running):
+                        self.power_on(guest)
         self.timeline.settle()
 
-    def check_quorum(self) -> None:
-        if not self.has_quorum:
+    def reaches(self, host: str, other: str) -> bool:
+        """Returns whether the other host is a member, is up, and is on this one's side of any split."""
+        found = self.hosts.get(other)
+        return found is not None and found.is_up and found.is_cut_off == self.hosts[host].is_cut_off
+
+    def has_quorum_on(self, host: str) -> bool:
+        side = sum(other.is_cut_off == self.hosts[host].is_cut_off for other in self.hosts.values())
+        return self.has_quorum and 2 * side > len(self.hosts)
+
+    def is_quorate_member(self, host: str) -> bool:
+        return host in self.hosts and self.hosts[host].is_up and self.has_quorum_on(host)
+
+    def check_quorum(self, host: str) -> None:
+        if not self.has_quorum_on(host):
             raise ApiError("cluster not ready - no quorum?")
+
+    def guests_known_to(self, host: str) -> dict[int, Guest]:
+        """A side without quorum hears of no change beyond it."""
+        if not self.guests_at_split or self.has_quorum_on(host):
+            return self.guests
+        return self.guests_at_split | {vmid: g for vmid, g in self.guests.items() if self.reaches(host, g.host)}
 
     def guests_on(self, host: str) -> list[Guest]:
         return [guest for guest in self.guests.values() if guest.host == host]

@@ -24,6 +24,8 @@ class Host:
     booted_at: float = field(default_factory=lambda: time.monotonic() - LONG_AGO_SECONDS)
     publishes_statistics: bool = True
     busy_workers: int = 0
+    is_cut_off: bool = False  # it reaches only the other hosts that are
+    awaits_quorum: bool = False  # it has been off, and has not started its guests yet
 
     @property
     def name(self) -> str:

@@ -182,13 +182,13 @@ class Migration:
         self._transfer.free_originals()
 
     def _unlock(self) -> None:
-        if not self._datacenter.hosts[self._target].is_up:
+        if not self._datacenter.reaches(self._transfer.source, self._target):
             raise ApiError("failed to clear migrate lock: No route to host")
         self._guest.config.pop("lock", None)
 
     def _undo(self) -> None:
         self._guest.config.pop("lock", None)
-        if self._datacenter.hosts[self._target].is_up:
+        if self._datacenter.reaches(self._transfer.source, self._target):
             self._transfer.free_copies()
         if self._guest.also_on == self._target:
             self._guest.also_on = None
@@ -198,7 +198,7 @@ class Migration:
         self._has_problems = True
 
     def _reach_target(self) -> None:
-        if not self._datacenter.hosts[self._target].is_up:
+        if not self._datacenter.reaches(self._transfer.source, self._target):
             raise ApiError("Can't connect to destination address using public key")
 
     def _scan_volumes(self) -> None:

@@ -156,7 +156,7 @@ class _Exchange:
         host = self.datacenter.hosts.get(name)
         if host is None:
             raise ApiError(f"hostname lookup '{name}' failed - failed to get address info for: {name}")
-        if not host.is_up:
+        if not self.datacenter.reaches(self.entry.name, name):
             raise ApiError("No route to host", 595)
 
         def answers() -> bool:

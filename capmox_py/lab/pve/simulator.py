@@ -6,9 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Self, get_args
 
+from capmox_py.lab.pve import failover
 from capmox_py.lab.pve.access import ROOT, Grants
 from capmox_py.lab.pve.admin import Admin
 from capmox_py.lab.pve.certificates import Certificates
+from capmox_py.lab.pve.controls import add_controls
 from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.proxy import create_app
 from capmox_py.lab.pve.server import Listener
@@ -71,7 +73,13 @@ class Simulator(Admin):
         if state not in get_args(HostState):
             raise ValueError(f"no host state '{state}'; there are {', '.join(get_args(HostState))}")
         with self._lock:
-            self._datacenter.set_host_state(self._datacenter.hosts[host], state)
+            hosts = self._datacenter.hosts
+            if host not in hosts:
+                raise ValueError(f"the lab has no host '{host}'; there are {', '.join(hosts)}")
+            dies = state == "offline" and hosts[host].is_up
+            self._datacenter.set_host_state(hosts[host], state)
+            if dies:
+                failover.watch(self._datacenter, host)
         if host in self._listeners:
             self._listen(host)
 
@@ -115,6 +123,8 @@ class Simulator(Admin):
     def _listen(self, host: str | None) -> str:
         with self._listeners_lock:
             if host not in self._listeners:
-                self._listeners[host] = Listener(create_app(self._datacenter, host), self._certificates)
+                app = create_app(self._datacenter, host)
+                add_controls(app, self._access, self.set_host)
+                self._listeners[host] = Listener(app, self._certificates)
             self._listeners[host].set_open(host is None or self._datacenter.hosts[host].is_up)
             return self._listeners[host].url

@@ -70,6 +70,7 @@ class Timing(_Section):
     lock_wait: Seconds = Field(10, description="The wait for a VM's or a storage's lock.")
     proxy_timeout: Seconds = Field(30, description="The wait for a host that hangs, until 596.")
     ha_delay: Seconds = Field(10, description="From a request to the HA manager until it acts.")
+    ha_fence: Seconds = Field(130, description="From a host's loss until HA starts its guests elsewhere.")
 
     def of_task(self, task_type: TaskType) -> float:
         return self.tasks.get(task_type, self.clone if task_type == "qmclone" else self.task)

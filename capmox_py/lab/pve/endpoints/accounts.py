@@ -36,7 +36,7 @@ _PATHS = re.compile(
 def _changing(request: Request, failure: str) -> Iterator[Accounts]:
     """Proxmox puts the name of the change before whatever goes wrong under the file's lock."""
     try:
-        request.datacenter.check_quorum()
+        request.datacenter.check_quorum(request.entry_host)
         yield request.datacenter.accounts
     except ApiError as error:
         raise ApiError(f"{failure}: {error.message}") from None

@@ -64,7 +64,7 @@ class _Clone:
             raise forbidden(f"pool '{params['pool']}' does not exist")
         if self.target not in datacenter.hosts:
             raise ApiError(f"no such cluster node '{self.target}'")
-        datacenter.check_quorum()
+        datacenter.check_quorum(self.host)
         source = datacenter.vm_process(self.host, self.request.vmid)
         source.check_unlocked()
         config = source.config_at(params.get("snapname"))

@@ -26,7 +26,7 @@ def status(request: Request) -> object:
             "name": host.name,
             "nodeid": 0 if datacenter.spec.standalone else number,
             "ip": f"192.0.2.{number}",
-            "online": int(host.is_up),
+            "online": int(datacenter.reaches(request.entry_host, host.name)),
             "local": int(host.name == request.entry_host),
             "level": "",
         }
@@ -34,7 +34,8 @@ def status(request: Request) -> object:
     ]
     if datacenter.spec.standalone:
         return members
-    figures = {"nodes": len(members), "quorate": int(datacenter.has_quorum), "version": len(members)}
+    quorate = int(datacenter.has_quorum_on(request.entry_host))
+    figures = {"nodes": len(members), "quorate": quorate, "version": len(members)}
     return [{"type": "cluster", "id": "cluster", "name": datacenter.spec.name, **figures}, *members]
 
 
@@ -43,15 +44,15 @@ def next_id(request: Request) -> object:
     """Reserves nothing, and sees the guests that are hidden from the caller."""
     if "vmid" not in request.params:
         return str(_lowest_free(request))
-    if request.vmid in request.datacenter.guests:
+    if request.vmid in request.datacenter.guests_known_to(request.entry_host):
         raise bad_parameters({"vmid": f"VM {request.vmid} already exists"})
     return str(request.vmid)
 
 
 def _lowest_free(request: Request) -> int:
-    limits = request.datacenter.spec.next_id
+    limits, taken = request.datacenter.spec.next_id, request.datacenter.guests_known_to(request.entry_host)
     for vmid in range(limits.lower, limits.upper):
-        if vmid not in request.datacenter.guests:
+        if vmid not in taken:
             return vmid
     raise ApiError(f"unable to get any free VMID in range [{limits.lower}, {limits.upper}]")
 

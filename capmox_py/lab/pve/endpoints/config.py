@@ -147,7 +147,7 @@ def _check_vm(request: Request) -> Guest:
 
 def _write(request: Request) -> None:
     guest = _check_vm(request)
-    request.datacenter.check_quorum()
+    request.datacenter.check_quorum(request.host)
     request.datacenter.note(guest, "config", request.caller.id)
     for key in _listed(request, "revert"):
         guest.pending.pop(key, None)
@@ -183,7 +183,7 @@ def _grow(request: Request, key: str, size: str) -> None:
     if size_bytes < volume.size_bytes:
         raise ApiError("shrinking disks is not supported")
     if size_bytes > volume.size_bytes:
-        datacenter.check_quorum()  # the new size goes into the config, which is read-only without it
+        datacenter.check_quorum(request.host)  # the new size goes into the config, which is read-only without it
         datacenter.storages[drive.storage].grow(volume, size_bytes)
         guest.config[key] = str(drive.changed(drive.volid, size=properties.format_size(size_bytes)))
         datacenter.note(guest, "resize", request.caller.id)

@@ -13,7 +13,7 @@ from capmox_py.lab.pve.tasks import Task, Work
 def destroy(request: Request) -> object:
     request.refuse_unless_root("skiplock")
     _check(request)
-    request.datacenter.check_quorum()
+    request.datacenter.check_quorum(request.host)
 
     def body(task: Task) -> Work:
         yield from request.datacenter.lock_vm(task, request.vmid)

@@ -39,7 +39,7 @@ def file_request(
     datacenter = request.datacenter
 
     def manage() -> None:
-        if datacenter.guests.get(guest.vmid) is guest and guest.ha_state and datacenter.hosts[guest.host].is_up:
+        if datacenter.guests.get(guest.vmid) is guest and guest.ha_state and datacenter.is_quorate_member(guest.host):
             params = request.params | {"node": guest.host}
             act(Request(datacenter, datacenter.access.callers[ROOT], params, guest.host))
 
@@ -97,6 +97,10 @@ def _row(guest: Guest) -> Row:
     return {"sid": f"{kind}:{guest.vmid}", "type": kind, "state": guest.ha_state}
 
 
+def _quorate(request: Request) -> int:
+    return int(request.datacenter.has_quorum_on(request.entry_host))
+
+
 def _rows(request: Request) -> list[Row]:
     return [_row(guest) for guest in request.datacenter.guests.values() if guest.ha_state]
 
@@ -143,7 +147,7 @@ def manager_status(request: Request) -> object:
         "lrm_status": {
             name: {"mode": "maintenance" if host.state == "maintenance" else "active"} for name, host in hosts.items()
         },
-        "quorum": {"node": request.entry_host, "quorate": str(int(request.datacenter.has_quorum))},
+        "quorum": {"node": request.entry_host, "quorate": str(_quorate(request))},
     }
 
 
@@ -151,7 +155,7 @@ def manager_status(request: Request) -> object:
 def current_status(request: Request) -> object:
     words = {"maintenance": "maintenance mode", "offline": "old timestamp - dead?"}
     return [
-        {"id": "quorum", "type": "quorum", "node": request.entry_host, "quorate": int(request.datacenter.has_quorum)},
+        {"id": "quorum", "type": "quorum", "node": request.entry_host, "quorate": _quorate(request)},
         *(
             {"id": f"lrm:{name}", "type": "lrm", "node": name, "status": f"{name} ({words.get(host.state, 'active')})"}
             for name, host in request.datacenter.hosts.items()

@@ -114,7 +114,7 @@ def create(request: Request) -> object:
     for key, drive in guests.drives_in(config).items():
         privileges.check_volume(request, key, drive)
         _check_source(request, key, drive)
-    datacenter.check_quorum()
+    datacenter.check_quorum(request.host)
     if taken := datacenter.guests.get(vmid):
         kind = "VM" if taken.type == "qemu" else "CT"
         raise ApiError(f"unable to create VM {vmid} - {kind} {vmid} already exists on node '{taken.host}'")
@@ -177,7 +177,7 @@ def convert(request: Request) -> object:
         datacenter = request.datacenter
         yield from datacenter.lock_vm(task, request.vmid)
         guest = _check_convertible(request)
-        datacenter.check_quorum()
+        datacenter.check_quorum(request.host)
         guest.config["template"] = 1
         datacenter.note(guest, "template", task.caller)
         yield from task.work()

@@ -1,5 +1,6 @@
 """Listings of guests, hosts and storages: the cluster's, which lag, and each host's, which are live."""
 
+import time
 from collections.abc import Iterator
 
 from capmox_py.lab.pve import statistics
@@ -43,15 +44,23 @@ def _pool_rows(request: Request) -> Iterator[Row]:
 
 def guest_row(request: Request, guest: Guest) -> Row:
     row = {"id": f"{guest.type}/{guest.vmid}", "type": guest.type, "vmid": guest.vmid, "node": guest.host}
-    row |= _cached(request, guest.vmid) or {"status": "unknown"}
+    row |= _figures_of(request, guest) or {"status": "unknown"}
     if request.datacenter.version >= 9 and "mem" in row:
         row["memhost"] = row["mem"]
     return row | {key: guest.config[key] for key in ("lock", "tags") if key in guest.config}
 
 
+def _figures_of(request: Request, guest: Guest) -> Row:
+    """None arrive from beyond a split, so the last ones expire."""
+    datacenter = request.datacenter
+    is_beyond = datacenter.guests_at_split and not datacenter.reaches(request.entry_host, guest.host)
+    has_expired = is_beyond and time.monotonic() >= datacenter.split_at + datacenter.timing.stats_expiry
+    return {} if has_expired else _cached(request, guest.vmid)
+
+
 def _guest_rows(request: Request) -> Iterator[Row]:
     visible_pools = {row["pool"] for row in _pool_rows(request)}
-    for vmid, guest in sorted(request.datacenter.guests.items()):
+    for vmid, guest in sorted(request.datacenter.guests_known_to(request.entry_host).items()):
         if "VM.Audit" in request.caller.privileges(f"/vms/{vmid}", guest.pool):
             row = guest_row(request, guest)
             if guest.pool in visible_pools:
@@ -62,11 +71,11 @@ def _guest_rows(request: Request) -> Iterator[Row]:
 
 
 def _host_row(request: Request, host: Host) -> Row:
-    figures = _cached(request, host.name)
-    status = "offline" if not host.is_up else "online" if figures else "unknown"
+    figures, is_member = _cached(request, host.name), request.datacenter.reaches(request.entry_host, host.name)
+    status = "offline" if not is_member else "online" if figures else "unknown"
     if not request.may(f"/nodes/{host.name}", "Sys.Audit"):
         figures = {key: figures[key] for key in figures.keys() & {"level"}}
-    elif not host.is_up:
+    elif not is_member:
         figures = {key: figures[key] for key in figures.keys() & {"maxmem", "maxcpu", "maxdisk", "level"}}
     return {"id": f"node/{host.name}", "type": "node", "node": host.name, "status": status, **figures}
 
@@ -77,7 +86,7 @@ def _host_rows(request: Request) -> Iterator[Row]:
     for host in datacenter.hosts.values():
         row = _host_row(request, host) | {"cgroup-mode": 2}
         if uses_ha or host.state == "maintenance":
-            row["hastate"] = HA_STATES[host.state]
+            row["hastate"] = HA_STATES["offline" if row["status"] == "offline" else host.state]
         if datacenter.version >= 9:
             row["host-arch"] = host.spec.arch
         yield row

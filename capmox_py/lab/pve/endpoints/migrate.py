@@ -27,7 +27,7 @@ _MIGRATE = {
 def preconditions(request: Request) -> object:
     """Ignores `target`. A host that is off, full, or lacks a bridge or CPU flag is still "allowed"."""
     datacenter = request.datacenter
-    datacenter.check_quorum()
+    datacenter.check_quorum(request.host)
     guest = request.vm()
     guest.check_unlocked()
     lacks = {host: _lacks(request, guest, host) for host in datacenter.hosts if host != request.host}
@@ -82,7 +82,7 @@ def migrate(request: Request) -> object:
     datacenter, target = request.datacenter, request.params["target"]
     if target == request.host:
         raise bad_parameters({"target": "target is local node."})
-    datacenter.check_quorum()
+    datacenter.check_quorum(request.host)
     if target not in datacenter.hosts:
         raise ApiError(f"no such cluster node '{target}'")
     request.refuse_unless_root("force", "migration_type", "migration_network")

@@ -19,7 +19,7 @@ _SHUTDOWN = _COMMON | {"keepActive": FLAG, "forceStop": FLAG}
 @route("POST", f"{VM}/status/start", _COMMON | {"migratedfrom": HOST}, needs=_POWER)
 def start(request: Request) -> object:
     request.refuse_unless_root("skiplock", "migratedfrom")
-    request.datacenter.check_quorum()
+    request.datacenter.check_quorum(request.host)
     if guest := ha.managed_vm(request):
         return ha.file_request(request, guest, "hastart", _start, "started")
     return _start(request)

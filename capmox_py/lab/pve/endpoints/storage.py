@@ -72,7 +72,7 @@ def redefine(request: Request) -> object:
     """`content` replaces the list."""
     storage = request.datacenter.storages.get(request.params["storage"])
     kinds = properties.split_list(request.params.get("content", ""))
-    request.datacenter.check_quorum()
+    request.datacenter.check_quorum(request.entry_host)
     if request.params.get("digest") not in (None, _digest(request)):
         cause = "detected modified configuration - file changed by other user? Try again."
         raise ApiError(f"update storage failed: {cause}")
