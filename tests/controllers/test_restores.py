@@ -95,7 +95,7 @@ def test_a_node_whose_claim_now_gives_another_address_is_not_reported_with_it(ri
     assert (rig.writes(), rig.pve.guest(101).status) == ([], "running")
 
 
-def restore_from_before_the_record(rig, **fields):
+def restore_from_before_the_record(rig, status, **fields):
     """The machine has joined with 192.0.2.21 since. The admin confirms its VM, as the condition asks."""
     rig.start(a_lab(hosts=1), controller=False)
     rig.cluster()
@@ -106,15 +106,24 @@ def restore_from_before_the_record(rig, **fields):
     spec = rig.joined()["spec"]
     lose_and_restore(rig, backup)
     rig.reaches("NotAdopted", saying=spec["providerID"])
+    if status == "stopped":
+        rig.pve.stop_guest(100)
     rig.patch("m", {"spec": spec})
 
 
-@pytest.mark.parametrize("gib", [4, 48], ids=["with room to spare", "whose own VM has taken its room"])
-def test_a_node_whose_claim_is_not_in_the_backup_is_not_ready_with_an_address_that_nothing_reserves(rig, gib):
-    restore_from_before_the_record(rig, memoryMiB=1024 * gib)
+@pytest.mark.parametrize(
+    ("gib", "status"),
+    [
+        pytest.param(4, "running", id="with room to spare"),
+        pytest.param(48, "running", id="whose own VM has taken its room"),
+        pytest.param(4, "stopped", id="that is stopped, and would come up with its old address"),
+    ],
+)
+def test_a_node_whose_claim_is_not_in_the_backup_is_not_ready_with_an_address_that_nothing_reserves(rig, gib, status):
+    restore_from_before_the_record(rig, status, memoryMiB=1024 * gib)
 
     rig.reaches("AddressLost", saying="192.0.2.20")
-    assert (rig.writes(), rig.vm().status) == ([], "running")
+    assert (rig.writes(), rig.vm().status) == ([], status)
     rig.delete()
     rig.gone()
     rig.assert_nothing_left()

@@ -92,9 +92,9 @@ def has_unclaimed_address(scope: MachineScope, config: VmConfig, claims: Sequenc
 
 def require_guest_has(scope: MachineScope, record: Record, seen: Seen, claimed: Mapping[str, list[str]]) -> None:
     """Compares the claims with a guest that has booted, which keeps the addresses that it was given."""
-    if not restore.was_configured(record, seen) or not any(claimed.values()) or seen.vm.power().is_off:
+    if not restore.was_configured(record, seen) or not any(claimed.values()):
         return
-    if skips_agent(scope.spec):
+    if skips_agent(scope.spec) or seen.vm.power().is_off:  # cloud-init sets up the network only at the first boot
         held = restore.tagged_addresses(seen.config)
         wanted = [ip for ip in claimed.get(DEFAULT_POOLS, []) if held and ":" not in ip][:1]
     else:
