@@ -19,7 +19,7 @@ from capmox_py.api.base import (
 )
 from capmox_py.api.hints import ClusterSchedulerHints
 from capmox_py.api.meta import Conditions, Initialization, LabelKey, LocalRef, Object
-from capmox_py.api.network import ZoneName
+from capmox_py.api.network import PoolRef, ZoneName
 from capmox_py.api.sizing import LimitRange, ResourceOverride
 
 HAS_PORT = Rule(
@@ -32,11 +32,20 @@ class Endpoint(Model):
     """Where a cluster's API server is reached."""
 
     host: str | None = Field(default=None, min_length=1, max_length=512)
-    """An IP address or DNS name. An address must lie outside the cluster's pools."""
+    """An IP address or DNS name. An address that you choose must lie outside the cluster's pools."""
     port: Annotated[int, Field(ge=1, le=65535), INT32] | None = None
     """The TCP port."""
 
     rules = (HAS_PORT,)
+
+
+class EndpointSource(Model):
+    """The pool that the API server's address is taken from."""
+
+    pool_ref: PoolRef | None = None
+    """By default the cluster's own: that of `ipv4Config`, else that of `ipv6Config`."""
+    port: Annotated[int, Field(ge=1, le=65535), INT32] = 6443
+    """The endpoint's TCP port."""
 
 
 class IPConfig(Model):
@@ -84,6 +93,8 @@ class ProxmoxClusterSpec(Model):
 
     control_plane_endpoint: Annotated[Endpoint, NotEmpty()] | None = None
     """The API server's address. Something else, such as kube-vip, has to answer there."""
+    control_plane_endpoint_from: EndpointSource | None = None
+    """Has the controller claim an address and fill in `controlPlaneEndpoint`, unless an endpoint is set already."""
     external_managed_control_plane: bool = False
     """The control-plane provider fills in the endpoint."""
     credentials_ref: Annotated[SecretRef, ATOMIC] | None = None

@@ -32,6 +32,8 @@ class TemplateSelector(Model):
     """The tags to look for, in any case."""
     match_policy: MatchPolicy = "exact"
     """`exact` allows no other tags, `uniqueSubset` allows them, and `bestSubset` takes the template with the fewest."""
+    use_machine_version: bool | None = None
+    """Adds the Machine's Kubernetes version, such as `v1.34.0`, to the tags that must match."""
 
 
 class VmIdRange(Model):
@@ -156,6 +158,8 @@ class ProxmoxMachineSpec(CommonMachineSpec):
     """The storage for the ISO that holds the bootstrap data. By default one on the host that takes ISOs."""
     memory_mib: Annotated[int, Field(ge=0, multiple_of=8), INT32] | None = None
     """Memory in MiB. Unset or 0 takes it from the cluster's `limitRange`, else the template."""
+    cpu_type: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+=;,-]*$", max_length=512)] | None = None
+    """Proxmox's `cpu` option, such as `host` or `x86-64-v3`. By default the template's."""
     disks: Disks | None = None
     """The boot disk's size, and data disks."""
     pci_devices: list[PciDevice] | None = Field(default=None, max_length=16)

@@ -87,10 +87,14 @@ def _check_endpoint(spec: ProxmoxClusterSpec, pools: dict[str, IPConfig | None],
         return
     field = f"{at}.controlPlaneEndpoint.host"
     host = spec.control_plane_endpoint.host if spec.control_plane_endpoint else None
+    source = spec.control_plane_endpoint_from
+    if source and not (source.pool_ref or spec.ipv4_config or spec.ipv6_config):
+        yield f"{at}.controlPlaneEndpointFrom.poolRef: is required, since the cluster has no ipv4Config or ipv6Config"
     if not host:
-        yield f"{field}: is required unless externalManagedControlPlane is true"
+        if not source:
+            yield f"{field}: is required unless externalManagedControlPlane is true, or controlPlaneEndpointFrom is set"
     elif address := parse_address(host):
-        for path, pool in pools.items():
+        for path, pool in pools.items() if not source else ():  # a claim keeps its address from the machines
             for entry in pool.addresses if pool else ():
                 if (ends := ends_of(entry)) and ends[0].version == address.version and _between(address, *ends):
                     yield f"{field}: {host} lies in {entry} of {path}.addresses, so a machine could be given it"

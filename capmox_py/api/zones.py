@@ -30,6 +30,13 @@ def zone_pools(name: str, spec: ProxmoxClusterSpec) -> list[ZonePool]:
     ]
 
 
+def endpoint_pool(cluster: str, spec: ProxmoxClusterSpec) -> ZonePool | None:
+    """Returns the cluster's own pool that `controlPlaneEndpointFrom` takes from, if any. IPv4 comes before IPv6."""
+    source = spec.control_plane_endpoint_from
+    pools = [pool for pool in zone_pools(cluster, spec) if pool.zone == names.DEFAULT_ZONE]
+    return min(pools, key=lambda pool: pool.family) if pools and source and not source.pool_ref else None
+
+
 def zone_of(network: NetworkSpec, cluster: ProxmoxClusterSpec, failure_domain: str | None) -> str:
     zones = (zone.zone for zone in cluster.zone_config or [] if zone.zone == failure_domain)
     return network.zone or next(zones, names.DEFAULT_ZONE)

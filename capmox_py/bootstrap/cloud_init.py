@@ -35,6 +35,7 @@ def meta_data(identity: Identity) -> bytes:
         "kubernetes-version": identity.kubernetes_version,
         "proxmox_node": identity.host,
         "zone": identity.zone,
+        "control_plane_host": identity.control_plane_host,
     }
     return _dump(_present(entries))
 

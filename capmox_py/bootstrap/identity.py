@@ -25,6 +25,7 @@ class Identity:
     zone: str
     kubernetes_version: str | None
     inject_provider_id: bool
+    control_plane_host: str | None = None  # for a cluster that takes its endpoint from a pool
 
     @property
     def hostname(self) -> str:

@@ -24,6 +24,7 @@ def environment_file(identity: Identity, network: GuestNetwork) -> str:
             ("COREOS_CUSTOM_PROVIDER_ID", identity.provider_id),
             ("COREOS_CUSTOM_PRIVATE_IPV4", next((address for address in addresses if address.version == 4), None)),
             ("COREOS_CUSTOM_PRIVATE_IPV6", next((address for address in addresses if address.version == 6), None)),
+            ("COREOS_CUSTOM_CONTROL_PLANE_HOST", identity.control_plane_host),
         ]
     )
 

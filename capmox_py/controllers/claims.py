@@ -1,17 +1,23 @@
 """Keeps an object's IPAddressClaims, and reads the addresses that they have been given."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmox_py.api import names
 from capmox_py.controllers.cache import CLAIM_NAME, Cache, claimant_of, cluster_key
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.owners import own
-from capmox_py.controllers.wait import Trouble
+from capmox_py.controllers.owners import is_owned_by, own
+from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
+from capmox_py.kube.conditions import find_condition
+from capmox_py.kube.controller import Backoff
 from capmox_py.kube.errors import Conflict, KubeError, Unavailable
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_reference
+
+WAITING_FOR_ADDRESS = "WaitingForStaticIPAllocation"
+_READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
 
 
 class Pool(NamedTuple):
@@ -26,7 +32,7 @@ class Pool(NamedTuple):
 @dataclass(frozen=True)
 class Claim:
     obj: Object
-    nic: str
+    nic: str  # or whatever else takes the address
     pool: Pool
     address: Object | None  # the spec of its IPAddress, once it has one
 
@@ -65,6 +71,13 @@ class Claims:
         self._taken.add(key_of(claim.obj))
         return claim
 
+    def ensure_named(self, key: Key, user: str, pool: Pool) -> Claim:
+        """Returns the claim of that name, made if need be."""
+        obj = self._cache.claims.get(key)
+        if obj and (is_deleting(obj) or not is_owned_by(obj, self._owner)):
+            raise Wait(WAITING_FOR_ADDRESS, f"waiting for the earlier claim {key.name} to go", Backoff())
+        return self._read(obj or self._ensure_sent(self._manifest(key, 0, pool, None), pool), user)
+
     def _is_ours(self, claim: Object) -> bool:
         is_in_cluster = cluster_key(claim) in (None, cluster_key(self._owner))
         return claimant_of(claim) == self._key and is_in_cluster and not is_deleting(claim)
@@ -83,16 +96,20 @@ class Claims:
                 break
             if self._is_ours(holder) and key not in self._taken and self._read(holder, nic).pool == pool:
                 return holder  # its reply was lost, and the watch has only now delivered it
+        return self._ensure_sent(self._manifest(key, index, pool, zone), pool)
+
+    def _ensure_sent(self, claim: Object, pool: Pool) -> Object:
         try:
-            return self._cache.claims.create(self._manifest(key, index, pool, zone))
+            return self._cache.claims.create(claim)
         except (Conflict, Unavailable):
             raise
         except KubeError as error:
-            raise Trouble("ClaimRefused", f"the claim {key.name} on {pool} was refused: {error.message}") from error
+            message = f"the claim {key_of(claim).name} on {pool} was refused: {error.message}"
+            raise Trouble("ClaimRefused", message) from error
 
     def _manifest(self, key: Key, index: int, pool: Pool, zone: str | None) -> Object:
         inherited = labels_of(self._owner)
-        cluster = inherited.get(names.CLUSTER_NAME_LABEL)
+        cluster = owner.name if (owner := cluster_key(self._owner)) else None
         labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: zone}
         labels[names.WATCH_FILTER_LABEL] = inherited.get(names.WATCH_FILTER_LABEL)
         annotations = {names.POOL_REF_COUNTER_ANNOTATION: str(index)}
@@ -105,6 +122,24 @@ class Claims:
             },
             "spec": {"clusterName": cluster, "poolRef": {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}},
         }
+
+
+def await_addresses(context: Context, claims: Sequence[Claim]) -> None:
+    claim = next((claim for claim in claims if claim.address is None), None)
+    if claim is None:
+        return
+    pool = read_pool(context, claim)
+    verdict = dig(find_condition(claim.obj, "Ready"), "reason")
+    is_empty = verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0
+    # The in-cluster provider first makes the address, under the claim's name, and then tells the claim.
+    if is_empty and context.cache.addresses.get(key_of(claim.obj)) is None:
+        raise Trouble("AddressPoolExhausted", f"{claim.pool} has no free address for {claim.nic}; add some to it")
+    if pool is None and claim.pool.group == capi.IPAM_GROUP and claim.pool.kind in _READABLE_POOLS:
+        raise Trouble("AddressPoolNotFound", f"{claim.pool}, which {claim.nic} takes an address from, does not exist")
+    message = (
+        f"waiting for an address for {claim.nic} from {claim.pool}; is its IPAM provider running, and is one free?"
+    )
+    raise Wait(WAITING_FOR_ADDRESS, message, Backoff())
 
 
 def read_pool(context: Context, claim: Claim) -> Object | None:

@@ -101,7 +101,7 @@ class EvictionReconciler:
             if (seconds := seconds_allowed(request, each.host, snapshot)) is not None:
                 if (group := dig(each.owner, "uid")) not in templates:
                     templates[group] = next_spec(self._context, each.key.namespace, each.owner)
-                replacement = replace(request, machine=templates[group] or spec)
+                replacement = replace(request, machine=templates[group] or request.machine)
                 session.datacenter.gather(session.inventory_cache, partial(needs, replacement))
                 yield Eviction(each, seconds, replacement)
 

@@ -6,10 +6,12 @@ from pydantic import ValidationError
 
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.controllers.context import Context
+from capmox_py.findings.machine import software_of
 from capmox_py.kube.errors import Forbidden, NotFound
 from capmox_py.kube.objects import Key, Object, dig, group_of
 from capmox_py.kube.resources import Resource
 from capmox_py.placement.requests import template_reference
+from capmox_py.scheduler.templates import at_version
 
 
 def next_spec(context: Context, namespace: str, group: Object | None) -> ProxmoxMachineSpec | None:
@@ -23,7 +25,9 @@ def next_spec(context: Context, namespace: str, group: Object | None) -> Proxmox
     for version in [stated] if stated else ["v1beta2", "v1beta1"]:
         resource = Resource(group_of(group), version, group["kind"], f"{group['kind'].lower()}s")
         with suppress(Forbidden, NotFound, ValidationError):
-            reference = template_reference(context.kube.get(resource, Key(namespace, group["name"])))
+            obj = context.kube.get(resource, Key(namespace, group["name"]))
+            reference = template_reference(obj)
             template = context.cache.templates.get(Key(namespace, dig(reference, "name", default="")))
-            return ProxmoxMachineSpec.model_validate(dig(template, "spec", "template", "spec"))
+            spec = ProxmoxMachineSpec.model_validate(dig(template, "spec", "template", "spec"))
+            return at_version(spec, software_of(obj).version)
     return None

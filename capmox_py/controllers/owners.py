@@ -4,9 +4,13 @@ from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Object, is_deleting, owner_reference, owners_of
 
 
+def is_owned_by(dependent: Object, owner: Object) -> bool:
+    return any(each["uid"] == owner["metadata"]["uid"] for each in owners_of(dependent))
+
+
 def own(informer: Informer, dependent: Object, owner: Object) -> Object:
     """Returns the dependent, with `owner` as its controller in place of any earlier object of that kind."""
-    if is_deleting(dependent) or any(each["uid"] == owner["metadata"]["uid"] for each in owners_of(dependent)):
+    if is_deleting(dependent) or is_owned_by(dependent, owner):
         return dependent
     others = [each for each in owners_of(dependent) if each["kind"] != owner["kind"]]
     references = [*others, owner_reference(owner, controller=True)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
+from capmox_py.controllers.cluster.endpoint import CLAIM_SUFFIX
 from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION
 from capmox_py.kube.capi import is_paused
@@ -155,6 +156,8 @@ class Triggers:
     def _claim_changed(self, claim: Object) -> None:
         if (machine := claimant_of(claim)) and (dig(claim, "status") or is_deleting(claim) or not owners_of(claim)):
             self._queues.machines.add(machine)
+        elif (key := key_of(claim)).name.endswith(CLAIM_SUFFIX):
+            self._queues.clusters.add(Key(key.namespace, key.name.removesuffix(CLAIM_SUFFIX)))
 
     def _address_changed(self, address: Object) -> None:
         if claim := self._cache.claims.get(Key(key_of(address).namespace, dig(address, "spec", "claimRef", "name"))):

@@ -19,6 +19,7 @@ from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable, Warning
 from capmox_py.scheduler.needs import template_needs
 from capmox_py.scheduler.schedule import admitting_hosts
+from capmox_py.scheduler.templates import at_version
 
 # The check that a finding is listed under, if not `objects`.
 _CHECKS = {"HostNotFound": "hosts", TEMPLATE_NOT_FOUND: "templates", TEMPLATE_AMBIGUOUS: "templates"}
@@ -44,7 +45,7 @@ def _finding(subject: Manifest, warning: Warning) -> Finding:
 
 
 def _examine(pattern: Pattern, software: Software, state: DatacenterState) -> Iterator[Warning]:
-    spec = pattern.spec
+    spec = at_version(pattern.spec, software.version)
     request = request_for(pattern.manifest.obj, None, spec, pattern.cluster or NO_CLUSTER, state.client.credentials)
     cycle, hosts = CycleState(request, state.gather(partial(template_needs, spec))), []
     try:

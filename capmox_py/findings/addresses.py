@@ -12,7 +12,7 @@ from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.network import NetworkSpec
 from capmox_py.api.network_checks import parse_address
-from capmox_py.api.zones import ZonePool, takes_from_zone, zone_of, zone_pools
+from capmox_py.api.zones import ZonePool, endpoint_pool, takes_from_zone, zone_of, zone_pools
 from capmox_py.findings.ranges import Ranges
 from capmox_py.scheduler.decision import Warning
 
@@ -82,7 +82,7 @@ def conflicts(cluster: Cluster, clusters: Iterable[Cluster]) -> list[Warning]:
 
 def _within(cluster: Cluster) -> Iterator[str]:
     for pool in cluster.pools:
-        if shared := pool.addresses & cluster.endpoint_address:
+        if (shared := pool.addresses & cluster.endpoint_address) and not cluster.spec.control_plane_endpoint_from:
             yield f"controlPlaneEndpoint {shared} lies in {pool}, so a machine could be given it"
     for pool, other in combinations(cluster.pools, 2):
         if shared := pool.addresses & other.addresses:
@@ -127,6 +127,7 @@ def shortages(cluster: Cluster, demands: Iterable[Demand]) -> Iterator[Warning]:
             takers = (takes_from_zone(nic, nics, family, (4, 6) if nic.ip_pool_ref else ()) for nic in nics)
             wanted[zone, family] += machines * sum(takers)
     for pool in cluster.pools:
-        if (count := wanted[pool.source.zone, pool.source.family]) > pool.usable:
-            message = f"{pool} has addresses for {pool.usable} of {count} machines; add some, or the rest will wait"
+        usable = pool.usable - (pool.source == endpoint_pool("", cluster.spec))
+        if (count := wanted[pool.source.zone, pool.source.family]) > usable:
+            message = f"{pool} has addresses for {usable} of {count} machines; add some, or the rest will wait"
             yield Warning("TooFewAddresses", message)

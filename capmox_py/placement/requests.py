@@ -16,6 +16,7 @@ from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.templates import at_version
 
 NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])  # for a machine that is planned without one
 
@@ -39,6 +40,7 @@ def request_for(
     """Returns the question to put to the scheduler. The caller parses the specs, to report errors its own way."""
     hints = (each.scheduler_hints.dump() if each.scheduler_hints else None for each in (spec, cluster))
     member = _with_hints(member_of(proxmox_machine, machine), *hints)
+    spec = at_version(spec, dig(machine, "spec", "version"))
     return Request(member, spec, cluster, failure_domain_of(machine), login.is_root)
 
 

@@ -12,6 +12,7 @@ from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
 from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.api.validation import check_machine
 from capmox_py.api.zones import zone_problem
+from capmox_py.findings.machine import software_of
 from capmox_py.kube.objects import Key, annotations_of, dig, is_deleting, labels_of, owners_of
 from capmox_py.placement.requests import NO_CLUSTER, failure_domain_of, member_of, template_reference
 from capmox_py.planning.manifests import core
@@ -22,6 +23,7 @@ from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.planning.messages import InputError
 from capmox_py.planning.state import machines_by_infrastructure
 from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.templates import at_version
 
 _TEMPLATE = "ProxmoxMachineTemplate"
 _MIN_SIZE_ANNOTATION = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
@@ -113,7 +115,8 @@ def single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> Gr
     labels = labels_of(manifest.obj) | (labels_of(machine.obj) if machine else {})
     cluster = (machine and cluster_name(machine, catalog)) or cluster_name(manifest, catalog)
     domain = failure_domain_of(machine.obj if machine else None)
-    return _group(manifest, manifest, manifest.read(ProxmoxMachine).spec, labels, cluster, catalog, domain)
+    spec = at_version(manifest.read(ProxmoxMachine).spec, software_of(machine.obj).version if machine else None)
+    return _group(manifest, manifest, spec, labels, cluster, catalog, domain)
 
 
 def replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
@@ -132,6 +135,7 @@ def replicated(manifest: Manifest, catalog: Catalog) -> Group | None:
 
     template = catalog.follow(manifest, "infrastructureRef", reference)
     machine_spec, labels = _read_template(template)
+    machine_spec = at_version(machine_spec, software_of(manifest.obj).version)
     mark = {names.CONTROL_PLANE_LABEL: ""} if is_control_plane else {_OWNER_LABELS[manifest.kind]: name}
     labels = labels | spec.machine.metadata.labels | mark
     cluster, domain = cluster_name(manifest, catalog), spec.machine.spec.failure_domain

@@ -21,7 +21,18 @@ def vm_options(placement: Placement, machine: ProxmoxMachineSpec, config: VmConf
     Applying the result and asking again yields nothing new.
     """
     size = placement.size
-    return _size(size, config) | _memory_layout(size, placement.numa, config) | _pci(placement, machine, config)
+    cpu = _cpu(machine.cpu_type, config)
+    return _size(size, config) | cpu | _memory_layout(size, placement.numa, config) | _pci(placement, machine, config)
+
+
+def _cpu(cpu_type: str | None, config: VmConfig) -> Changes:
+    """What the template sets beside the type, such as flags, stays unless the spec sets it too."""
+    if cpu_type is None:
+        return {}
+    inherited = properties.parse(config.options.get("cpu", ""), "cputype")
+    wanted = inherited | properties.parse(cpu_type, "cputype")
+    rest = [f"{key}={value}" for key, value in wanted.items() if key != "cputype"]
+    return {} if wanted == inherited else {"cpu": ",".join([wanted.get("cputype", "kvm64"), *rest])}
 
 
 def _size(size: Size, config: VmConfig) -> Changes:

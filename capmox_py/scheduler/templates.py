@@ -1,5 +1,7 @@
 """Finds the template VM that a machine names, and its copies."""
 
+import re
+from contextlib import suppress
 from itertools import groupby
 
 from capmox_py.api.machine import ProxmoxMachineSpec, TemplateSelector
@@ -8,9 +10,23 @@ from capmox_py.datacenter.inventory import Guest, Inventory, Needs
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable
 from capmox_py.scheduler.snapshot import Snapshot
 
+_VERSION_TAG = re.compile(r"v\d+\.\d+\.\d+.*")
+
+
+def at_version(machine: ProxmoxMachineSpec, version: str | None) -> ProxmoxMachineSpec:
+    """Returns the spec with the Kubernetes version among its tags, if `useMachineVersion` asks for that."""
+    selector = machine.template_selector
+    if not (version and selector and selector.use_machine_version):
+        return machine
+    tags = [*selector.match_tags, f"v{version.removeprefix('v')}"]
+    selector = selector.model_copy(update={"match_tags": tags, "use_machine_version": None})
+    return machine.model_copy(update={"template_selector": selector})
+
 
 def find_templates(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> list[Guest]:
     """Returns the template's copies, sorted by host. Raises Unplaceable if there is none, or a host has two."""
+    if machine.template_selector and machine.template_selector.use_machine_version:
+        return _of_any_version(machine, snapshot)
     if machine.template_selector:
         return _by_tags(machine.template_selector, snapshot)
     if machine.template_id is None:
@@ -59,6 +75,18 @@ def _by_vmid(vmid: int, source_node: str | None, snapshot: Snapshot) -> Guest:
     else:
         return guest
     raise Unplaceable(TEMPLATE_NOT_FOUND, problem)
+
+
+def _of_any_version(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> list[Guest]:
+    """Serves questions about a machine template, which has no version of its own."""
+    found: list[Guest] = []
+    for version in sorted({tag for each in snapshot.templates for tag in each.tags if _VERSION_TAG.fullmatch(tag)}):
+        with suppress(Unplaceable):
+            found += find_templates(at_version(machine, version), snapshot)
+    if not found:
+        message = "no template has the tags of matchTags and a version, such as v1.34.0; tag one"
+        raise Unplaceable(TEMPLATE_NOT_FOUND, message)
+    return found
 
 
 def _by_tags(selector: TemplateSelector, snapshot: Snapshot) -> list[Guest]:

@@ -510,6 +510,10 @@ spec:
                                       minItems: 1
                                       type: array
                                       x-kubernetes-list-type: set
+                                    useMachineVersion:
+                                      description: Adds the Machine's Kubernetes version, such as `v1.34.0`, to the tags that
+                                        must match.
+                                      type: boolean
                                   required:
                                   - matchTags
                                   type: object
@@ -724,7 +728,8 @@ spec:
                         minProperties: 1
                         properties:
                           host:
-                            description: An IP address or DNS name. An address must lie outside the cluster's pools.
+                            description: An IP address or DNS name. An address that you choose must lie outside the cluster's
+                              pools.
                             maxLength: 512
                             minLength: 1
                             type: string
@@ -738,6 +743,38 @@ spec:
                         x-kubernetes-validations:
                         - message: needs a port from 1 to 65535
                           rule: self.port > 0 && self.port < 65536
+                      controlPlaneEndpointFrom:
+                        description: Has the controller claim an address and fill in `controlPlaneEndpoint`, unless an endpoint
+                          is set already.
+                        properties:
+                          poolRef:
+                            description: 'By default the cluster''s own: that of `ipv4Config`, else that of `ipv6Config`.'
+                            properties:
+                              apiGroup:
+                                description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                type: string
+                              kind:
+                                description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
+                                type: string
+                              name:
+                                description: The pool's name.
+                                type: string
+                            required:
+                            - kind
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .apiGroup
+                              message: is required
+                              rule: has(self.apiGroup) && self.apiGroup != ''
+                          port:
+                            default: 6443
+                            description: The endpoint's TCP port.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        type: object
                       credentialsRef:
                         description: This cluster's Proxmox login, in place of the controller's.
                         properties:

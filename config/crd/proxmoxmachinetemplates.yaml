@@ -497,6 +497,9 @@ spec:
                             minItems: 1
                             type: array
                             x-kubernetes-list-type: set
+                          useMachineVersion:
+                            description: Adds the Machine's Kubernetes version, such as `v1.34.0`, to the tags that must match.
+                            type: boolean
                         required:
                         - matchTags
                         type: object
@@ -597,6 +600,11 @@ spec:
                             description: Do not wait for the guest agent, nor for cloud-init.
                             type: boolean
                         type: object
+                      cpuType:
+                        description: Proxmox's `cpu` option, such as `host` or `x86-64-v3`. By default the template's.
+                        maxLength: 512
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9._+=;,-]*$
+                        type: string
                       description:
                         description: Text for the VM's notes.
                         type: string
@@ -1262,6 +1270,9 @@ spec:
                             minItems: 1
                             type: array
                             x-kubernetes-list-type: set
+                          useMachineVersion:
+                            description: Adds the Machine's Kubernetes version, such as `v1.34.0`, to the tags that must match.
+                            type: boolean
                         required:
                         - matchTags
                         type: object

@@ -10,7 +10,7 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.validation import check_cluster, describe
 from capmox_py.api.zones import zone_pools
 from capmox_py.controllers.cache import claimant_of, cluster_key, is_paused, is_selected
-from capmox_py.controllers.cluster import secrets
+from capmox_py.controllers.cluster import endpoint, secrets
 from capmox_py.controllers.cluster.pools import ensure_pool, own_pools, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
 from capmox_py.controllers.cluster.spread import CONTROL_PLANE_SPREAD, spread_condition
@@ -90,11 +90,10 @@ class ClusterReconciler:
     def _provision(self, obj: Object, status: Object, conditions: list[Condition]) -> None:
         """Adds to `status` and `conditions` as far as it gets."""
         cluster, owner = _parse(obj), cluster_key(obj) or key_of(obj)
-        endpoint = cluster.spec.control_plane_endpoint
-        if not endpoint or not endpoint.host:
-            external = cluster.spec.external_managed_control_plane
-            advice = "waiting for the control-plane provider to set" if external else "set"
-            raise Wait("MissingControlPlaneEndpoint", f"{advice} spec.controlPlaneEndpoint")
+        capi_cluster = self._context.cache.cluster_of(obj)
+        is_hosted = endpoint.is_hosted(cluster, capi_cluster)
+        if is_hosted or not cluster.spec.control_plane_endpoint_from:
+            _require_endpoint([obj, capi_cluster], is_hosted=is_hosted)
         if problems := check_cluster(cluster.spec):
             raise Trouble("InvalidConfiguration", "; ".join(problems), then=None)
         pools = zone_pools(cluster.metadata.name, cluster.spec)
@@ -102,6 +101,7 @@ class ClusterReconciler:
             ensure_pool(self._context.cache.pools, pool, obj, owner)
         own_pools(self._context.cache.pools, obj, owner)
         status |= pool_status(pools)
+        endpoint.ensure_endpoint(self._context, obj, cluster)
         session = self._context.connections.session(key_of(obj))
         if session is None:
             raise Wait()
@@ -174,6 +174,7 @@ class ClusterReconciler:
         """A backup can hold claims whose machine it lacks. Their pool could never be deleted."""
         cache, cluster = self._context.cache, cluster_key(obj) or key_of(obj)
         own_pools(cache.pools, obj, cluster)
+        endpoint.own_endpoint_claim(self._context, obj)
         for claim in cache.claims.by_index("cluster", cluster):
             if claimant_of(claim) and not owners_of(claim):
                 own(cache.claims, claim, obj)
@@ -200,6 +201,13 @@ class ClusterReconciler:
         if before.get("reason") != verdict.reason:
             tell = self._context.events.warning if isinstance(verdict, Trouble) else self._context.events.normal
             tell(obj, verdict.reason, verdict.message or "Proxmox answers, and machines can be made")
+
+
+def _require_endpoint(objects: list[Object | None], *, is_hosted: bool) -> None:
+    """A control-plane provider may set the endpoint on the ProxmoxCluster, or on the Cluster alone."""
+    if not any(dig(obj, "spec", "controlPlaneEndpoint", "host") for obj in objects):
+        advice = "waiting for the control-plane provider to set" if is_hosted else "set"
+        raise Wait("MissingControlPlaneEndpoint", f"{advice} spec.controlPlaneEndpoint")
 
 
 def _parse(obj: Object) -> ProxmoxCluster:

@@ -7,7 +7,7 @@ from capmox_py.api.network import NetworkDevice
 from capmox_py.api.record import DEFAULT_POOLS, Record, token_in_notes
 from capmox_py.api.zones import asks_zone, takes_from_zone, zone_pools
 from capmox_py.bootstrap.network import Address
-from capmox_py.controllers.claims import Claim, Claims, Pool, read_pool
+from capmox_py.controllers.claims import Claim, Claims, Pool, await_addresses, read_pool
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.vm import restore
@@ -16,14 +16,10 @@ from capmox_py.controllers.vm.proof import Seen
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.kube import capi
-from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import annotations_of, dig, key_of
 from capmox_py.proxmox.errors import AgentSilent
 from capmox_py.scheduler.templates import skips_agent
-
-WAITING_FOR_ADDRESS = "WaitingForStaticIPAllocation"
-_READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
 
 
 def ensure_claims(scope: MachineScope, vm: ManagedVm) -> list[Claim]:
@@ -38,24 +34,6 @@ def ensure_claims(scope: MachineScope, vm: ManagedVm) -> list[Claim]:
         for spare in stock.spare():  # from before the machine was edited, or placed in another zone
             vm.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(spare.obj), uid=spare.obj["metadata"]["uid"])
     return claims
-
-
-def await_addresses(context: Context, claims: Sequence[Claim]) -> None:
-    claim = next((claim for claim in claims if claim.address is None), None)
-    if claim is None:
-        return
-    pool = read_pool(context, claim)
-    verdict = dig(find_condition(claim.obj, "Ready"), "reason")
-    is_empty = verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0
-    # The in-cluster provider first makes the address, under the claim's name, and then tells the claim.
-    if is_empty and context.cache.addresses.get(key_of(claim.obj)) is None:
-        raise Trouble("AddressPoolExhausted", f"{claim.pool} has no free address for {claim.nic}; add some to it")
-    if pool is None and claim.pool.group == capi.IPAM_GROUP and claim.pool.kind in _READABLE_POOLS:
-        raise Trouble("AddressPoolNotFound", f"{claim.pool}, which {claim.nic} takes an address from, does not exist")
-    message = (
-        f"waiting for an address for {claim.nic} from {claim.pool}; is its IPAM provider running, and is one free?"
-    )
-    raise Wait(WAITING_FOR_ADDRESS, message, Backoff())
 
 
 def by_nic(scope: MachineScope, record: Record | None, claims: Sequence[Claim]) -> dict[str, list[str]] | None:

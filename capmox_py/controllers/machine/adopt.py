@@ -6,7 +6,7 @@ from collections.abc import Callable
 from capmox_py.api import names
 from capmox_py.api.placement import Binding, Placement, Size
 from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
-from capmox_py.controllers.claims import Claims
+from capmox_py.controllers.claims import Claims, await_addresses
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.scope import MachineScope, require_scope
 from capmox_py.controllers.vm.managed import ManagedVm
@@ -113,7 +113,7 @@ def _require_record(scope: MachineScope | None, vm: ManagedVm, seen: Seen) -> Re
         found = {}
     elif attached or finished:  # the guest has been told its addresses, so it needs no new claims
         claims = Claims(vm.context.cache, vm.store.obj).owned()
-        addresses.await_addresses(vm.context, claims)
+        await_addresses(vm.context, claims)
         if addresses.has_unclaimed_address(scope, config, claims):
             finished = False  # provisioning makes the claims, and compares them with what the guest has
         else:

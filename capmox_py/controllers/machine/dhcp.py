@@ -29,11 +29,6 @@ def nics_of(scope: MachineScope) -> list[NetworkDevice]:
     return [nic for nic in scope.spec.network.network_devices if nic.dhcp4 or nic.dhcp6]
 
 
-def endpoints_of(scope: MachineScope) -> list[str]:
-    specs = scope.proxmox_cluster.spec.dump(), dig(scope.cluster, "spec")
-    return [dig(spec, "controlPlaneEndpoint", "host", default="") for spec in specs]
-
-
 def addresses_by_nic(vm: Vm, macs: Mapping[str, str]) -> dict[str, list[str]]:
     """Returns what the guest agent reports for these NICs, leaving out those that it does not know."""
     by_mac = vm.agent_addresses()
@@ -70,7 +65,7 @@ def _record(scope: MachineScope, vm: ManagedVm, watch: LeaseWatch, reported: dic
     if any(nic.name not in reported for nic in nics):
         watch.macs = None  # an admin may have replaced the NIC
     known = vm.record.addresses or {}
-    addresses = renewed(nics, reported, known, endpoints_of(scope))
+    addresses = renewed(nics, reported, known, scope.endpoints)
     if changed := [f"{nic} now has {', '.join(ips)}" for nic, ips in addresses.items() if ips != known.get(nic)]:
         vm.amend(addresses=addresses)
         vm.announce("AddressChanged", "; ".join(changed))

@@ -100,7 +100,7 @@ def _await_leases(scope: MachineScope, vm: ManagedVm, check: GuestCheck) -> dict
     if not nics:
         return {}
     if check.probe is None:
-        seen, static, endpoints = require_proof(vm), vm.record.addresses or {}, dhcp.endpoints_of(scope)
+        seen, static, endpoints = require_proof(vm), vm.record.addresses or {}, scope.endpoints
         read = partial(dhcp.addresses_by_nic, seen.vm, seen.config.macs)
         check.probe = _ask(vm, seen.vm.host, lambda: with_leases(nics, read(), static, endpoints))
     names = ", ".join(nic.name for nic in nics)

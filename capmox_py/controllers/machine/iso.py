@@ -44,6 +44,7 @@ def _require_seed(scope: MachineScope, vm: ManagedVm, seen: Seen, claims: Sequen
         zone=spec.network.zone or record.placement.failure_domain or zone,
         kubernetes_version=dig(scope.machine, "spec", "version"),
         inject_provider_id=bool(spec.metadata_settings and spec.metadata_settings.provider_id_injection),
+        control_plane_host=next(filter(None, scope.endpoints), None) if cluster.control_plane_endpoint_from else None,
     )
     macs = {nic.name: mac_of(nic.name, record, seen.config) for nic in spec.network.network_devices}
     dns_servers = next((z.dns_servers for z in cluster.zone_config or [] if z.zone == zone), cluster.dns_servers)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from capmox_py.api import names
-from capmox_py.controllers.claims import Claim
+from capmox_py.controllers.claims import Claim, await_addresses
 from capmox_py.controllers.machine import addresses, clone, guest, prepare
 from capmox_py.controllers.machine.guest import GuestCheck
 from capmox_py.controllers.machine.scope import MachineScope
@@ -31,7 +31,7 @@ def ensure_provisioned(scope: MachineScope, vm: ManagedVm, check: GuestCheck) ->
     tasks.require_no_failure(vm)
     seen = None if vm.record.uuid else _await_vm(scope, vm, claims)
     if vm.record.addresses is None:
-        addresses.await_addresses(vm.context, claims)
+        await_addresses(vm.context, claims)
         claimed = addresses.by_nic(scope, vm.record, claims) or {}
         if vm.writes.clone is Clone.UNKNOWN:
             addresses.require_guest_has(scope, vm.record, seen or require_proof(vm), claimed)

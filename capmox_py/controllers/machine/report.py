@@ -8,9 +8,10 @@ import structlog
 from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.bootstrap.identity import hostname_of
+from capmox_py.controllers.claims import WAITING_FOR_ADDRESS
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING
-from capmox_py.controllers.machine import addresses, guest
+from capmox_py.controllers.machine import guest
 from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.managed import Sighting
@@ -28,7 +29,7 @@ PROVISIONED = "Provisioned"
 
 # These steps are often over at once, and then not worth a write.
 _BRIEF_STEPS = (
-    addresses.WAITING_FOR_ADDRESS,
+    WAITING_FOR_ADDRESS,
     tasks.CONFIGURING,
     tasks.STARTING,
     guest.WAITING_FOR_AGENT,

@@ -35,6 +35,12 @@ class MachineScope:
     machine: Object | None
     cluster: Object | None
 
+    @property
+    def endpoints(self) -> list[str]:
+        """The control plane's host, as the Cluster and as the ProxmoxCluster have it."""
+        specs = dig(self.cluster, "spec"), self.proxmox_cluster.spec.dump()
+        return [dig(spec, "controlPlaneEndpoint", "host", default="") for spec in specs]
+
     def request(self, login: Credentials) -> Request:
         return request_for(self.obj, self.machine, self.spec, self.proxmox_cluster.spec, login)
 

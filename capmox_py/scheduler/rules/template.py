@@ -2,7 +2,7 @@
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.scheduler.decision import Cure, Refusal
+from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Cure, Refusal, Unplaceable
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.templates import source_needs
@@ -16,6 +16,8 @@ class Template(Rule):
         return source_needs(self.request.machine, self.cycle.templates, self.cycle.snapshot)
 
     def check(self) -> None:
+        if (selector := self.request.machine.template_selector) and selector.use_machine_version:
+            raise Unplaceable(INVALID_CONFIGURATION, "useMachineVersion needs a Machine with spec.version")
         # A spec that does not go with its template is reported even if no host gets as far as this rule.
         self._routes = self.cycle.routes
 
