@@ -7,10 +7,24 @@ import typer
 from typer.core import TyperGroup
 
 from capmox_py import __version__
-from capmox_py.cli import capacity, demo, discover, doctor, hosts, keep_settings, lab, plan, run, survive
+from capmox_py.cli import (
+    capacity,
+    demo,
+    discover,
+    doctor,
+    hosts,
+    keep_settings,
+    lab,
+    plan,
+    run,
+    setup,
+    survive,
+    template,
+)
 from capmox_py.cli.errors import CANNOT_RUN, CommandError
 from capmox_py.cli.output import complain
 from capmox_py.kube.errors import KubeError
+from capmox_py.onboarding.errors import OnboardingError
 from capmox_py.planning.messages import InputError
 from capmox_py.proxmox.errors import ProxmoxError
 
@@ -19,7 +33,7 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except (CommandError, InputError, ProxmoxError, KubeError) as error:
+        except (CommandError, InputError, OnboardingError, ProxmoxError, KubeError) as error:
             complain("error", error)
             raise typer.Exit(CANNOT_RUN) from error
 
@@ -33,6 +47,7 @@ app = typer.Typer(
 )
 
 for command in (
+    setup.setup,
     run.run,
     plan.plan,
     capacity.capacity,
@@ -44,6 +59,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(lab.app, name="lab")
+app.add_typer(template.template)
 app.command(hidden=True)(keep_settings.keep_settings)
 
 
@@ -68,6 +84,7 @@ def _overview(
     \b
     Examples:
       capmox-py demo                    see it work, without Proxmox or Kubernetes
+      capmox-py setup                   make the controller's user and token in Proxmox
       capmox-py doctor                  check the login, its privileges, templates and storage
       capmox-py hosts                   see how full each host is
       capmox-py plan -f cluster.yaml    see where a cluster's machines would go

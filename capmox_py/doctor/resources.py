@@ -45,7 +45,7 @@ def _unused_host_objects(snapshot: Snapshot, catalog: Catalog) -> Iterator[Findi
 
 def _templates(snapshot: Snapshot, is_root: bool) -> Iterator[Finding]:
     if not snapshot.templates:
-        fix = "import a Kubernetes image and run `qm template VMID`, or grant VM.Audit on the template"
+        fix = "make one with `capmox-py template import`, or grant VM.Audit on the template"
         yield Finding("templates", "fail", "the login sees no VM template", fix)
     for template in sorted(snapshot.templates, key=lambda each: each.vmid):
         yield _template(template, snapshot, Request(Member("", "", "", {}), PLAIN_MACHINE, NO_CLUSTER, None, is_root))

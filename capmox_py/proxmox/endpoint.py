@@ -1,5 +1,6 @@
 """One URL of a Proxmox: proxmoxer clients for it, with our TLS settings and our login."""
 
+import socket
 import ssl
 import threading
 import time
@@ -49,6 +50,15 @@ def tls_context(credentials: Credentials) -> ssl.SSLContext:
     if credentials.ca_pem:
         context.load_verify_locations(cadata=credentials.ca_pem)
     return context
+
+
+def handshake(url: Url, context: ssl.SSLContext) -> bytes:
+    """Returns the server's certificate in DER, and sends it nothing."""
+    with (
+        socket.create_connection((url.host, url.port), CONNECT_SECONDS) as plain,
+        context.wrap_socket(plain, server_hostname=url.host) as secured,
+    ):
+        return secured.getpeercert(binary_form=True) or b""
 
 
 class _Adapter(HTTPAdapter):

@@ -11,7 +11,7 @@ from capmox_py.lab.pve import LabSpec, Simulator
 
 SAMPLES = Path(__file__).parents[2] / "examples"
 HOSTS = ["oak", "elm", "ash", "yew"]
-_VARIABLES = ("URL", "TOKEN", "SECRET", "USER", "PASSWORD", "CA_FILE", "INSECURE")
+_VARIABLES = ("URL", "TOKEN", "SECRET", "USER", "PASSWORD", "CA_FILE", "CA_B64", "INSECURE")
 
 
 def a_simulator(**changes):

@@ -1,0 +1,1 @@
+"""From a bare Proxmox to one that can run machines: an account, a template, and a trial of both."""
