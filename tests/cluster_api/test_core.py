@@ -109,7 +109,7 @@ def test_objects_without_owners_and_status_are_owned_again_as_after_a_restore(si
     cluster = launch(on=site)
     expected = {("MachineSet", "MachineDeployment", True), ("ProxmoxMachine", "Machine", True)}
     expected |= {("Machine", owner, True) for owner in ("MachineSet", "KubeadmControlPlane")}
-    expected |= {(kind, "Cluster", True) for kind in ("KubeadmControlPlane", "ProxmoxCluster")}
+    expected |= {(kind, "Cluster", False) for kind in ("KubeadmControlPlane", "ProxmoxCluster")}
     expected |= {(kind, "Cluster", False) for kind in ("MachineDeployment", "MachineHealthCheck", TEMPLATE.kind)}
     cluster.until(lambda: _assert_equal(ownership(cluster), expected))
     machines, old = cluster.running(2).keys(), settled(cluster)

@@ -119,7 +119,7 @@ def mirror_ready(owner: Object, infrastructure: Object | None) -> None:
 
 def _adopt(informer: Informer, obj: Object, cluster: Object) -> None:
     with editing(informer, obj):
-        add_owner(obj, cluster, controller=True)
+        add_owner(obj, cluster, controller=False)
         add_labels(obj, {CLUSTER_NAME: key_of(cluster).name})
 
 

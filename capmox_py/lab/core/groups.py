@@ -177,7 +177,7 @@ class ControlPlanes(Groups):
         return f"{self._groups.resource.kind.removesuffix('ControlPlane').lower()}.{self._groups.resource.group}"
 
     def _join(self, group: Object, cluster: Object) -> None:
-        add_owner(group, cluster, controller=True)
+        add_owner(group, cluster, controller=False)
 
     def _may_adopt(self, group: Object, machine: Object) -> bool:
         return contract.is_control_plane(machine) and bool(dig(machine, "spec", "bootstrap", "configRef"))
