@@ -79,7 +79,7 @@ def ensure_clone_sent(scope: MachineScope, vm: ManagedVm) -> None:
     _require_still_wanted(scope, vm)
     vm.writes.placed_for, vm.writes.clone, vm.sighting.host = None, Clone.UNKNOWN, vm.record.placement.landing_host
     try:
-        vm.begin(Act.CLONE, partial(_send, scope, vm))
+        vm.begin(Act.CLONE, partial(send, scope, vm))
     except ProxmoxError as error:
         if isinstance(error, NoAnswer):
             raise
@@ -112,7 +112,7 @@ def _require_still_wanted(scope: MachineScope, vm: ManagedVm) -> None:
         raise Wait(tasks.DELETING, "its Machine is being deleted")
 
 
-def _send(scope: MachineScope, vm: ManagedVm) -> Task:
+def send(scope: MachineScope, vm: ManagedVm) -> Task:
     spec, record, source = scope.spec, vm.record, _source(vm.record)
     template = vm.session.inventory.source_config(source.vmid, spec.snap_name)
     notes = spec.description if spec.description is not None else template.description if template else ""
