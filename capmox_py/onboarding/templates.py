@@ -70,9 +70,12 @@ class _Copy:
     host: str
     config: VmConfig
 
+    @property
+    def storage(self) -> str | None:
+        return disk.storage if (disk := self.config.drives.get(DISK)) else None
+
     def serves(self, target: Target) -> bool:
-        disk = self.config.drives.get(DISK)
-        return self.host == target.host or bool(target.storage.shared and disk and disk.storage == target.storage.name)
+        return self.host == target.host or (target.storage.shared and self.storage == target.storage.name)
 
 
 def parse_tags(text: str) -> frozenset[str]:
@@ -171,6 +174,8 @@ class Import:
 
     def _template_on(self, place: Target, copies: list[_Copy], staged: set[tuple[str, str | None]]) -> Template:
         copy = max((each for each in copies if each.serves(place)), key=lambda each: each.config.tags, default=None)
+        if copy and copy.storage != place.storage.name:
+            self.warn(f"{copy.host} has this image as VM {copy.vmid} on {copy.storage}, so it gets no second copy")
         if copy and copy.config.tags:
             return Template(copy.vmid, copy.host, is_new=False)
         where = place.staging.name, None if place.staging.shared else place.host
@@ -226,7 +231,7 @@ class Import:
         for _ in range(_VMID_RACES):
             vmids = Vmids(self.client.transport.clock)
             if vmid := vmids.reserve(Key("", order.image.id), limits, self.client.listing(), self.client):
-                notes = f"Imported by capmox-py from {order.image.name} {self._mark(vmid)}"
+                notes = f"Imported by capmox-py from {order.image.name!a} {self._mark(vmid)}"
                 with suppress(VmidTaken):
                     return vmid, importer.create_vm(vmid, options | {"description": notes})
         raise OnboardingError("others took each VMID first; run this again")

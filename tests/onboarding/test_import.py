@@ -47,6 +47,7 @@ def test_shared_storage_gets_one_template_and_a_second_run_writes_nothing(pve, e
     assert (guest.name, guest.has_agent_configured, guest.drives["scsi0"].size_bytes) == ("kube-1-34", True, 20 << 30)
     pve.calls.clear()
     assert "was there already" in imported(env, image.path, "--hosts", "pve2").stdout
+    assert "as VM 100 on ceph" in imported(env, image.path, "--hosts", "pve1", storage="local-lvm").stderr
     assert not pve.calls.matching("WRITE")
 
 
