@@ -1,0 +1,37 @@
+"""`capmox-py doctor --trial`, once the checks have run."""
+
+import threading
+from contextlib import closing, suppress
+
+from capmox_py import __version__
+from capmox_py.cli.output import complain, console, text
+from capmox_py.cli.signals import stop_on_signal
+from capmox_py.cli.views.trial import as_line
+from capmox_py.onboarding import trial
+from capmox_py.proxmox.client import Client
+from capmox_py.proxmox.credentials import Credentials
+
+PATIENCE = trial.Patience()
+
+
+def run_trial(credentials: Credentials, template: int | None, *, prints: bool) -> tuple[list[trial.Result], bool]:
+    """Returns the results, and whether a signal has cut the trial short."""
+
+    def tell(result: trial.Result) -> None:
+        if prints:
+            console().print(as_line(result), soft_wrap=True)
+
+    stop, client = stop_on_signal(), Client(credentials)
+    threading.Thread(target=_acknowledge, args=[stop], daemon=True).start()
+    with closing(client.transport):
+        if prints:
+            console().print(
+                "", text(f"trial of capmox-py {__version__} on Proxmox VE {client.version()}", "bold"), sep="\n"
+            )
+        return trial.run(client, template, stop, tell, PATIENCE), stop.is_set()
+
+
+def _acknowledge(stop: threading.Event) -> None:
+    stop.wait()
+    with suppress(OSError):  # the signal may mean that the terminal is gone
+        complain("note", "stopping: waiting for the task that runs, and then removing the VM")

@@ -1,0 +1,175 @@
+"""Takes one small VM through its whole life, and removes it however that goes."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from capmox_py.controllers.connection import Session
+from capmox_py.controllers.settings import Settings
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.datacenter.inventory import Guest, Listing
+from capmox_py.kube.controller import Again
+from capmox_py.onboarding.errors import OnboardingError
+from capmox_py.onboarding.trial_machine import managed_vm
+from capmox_py.onboarding.trial_steps import Skipped, Steps
+from capmox_py.placement.datacenter import Datacenter
+from capmox_py.proxmox.client import Client
+from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
+from capmox_py.proxmox.inventory_cache import InventoryCache
+from capmox_py.proxmox.poller import Poller
+
+Status = Literal["ok", "warn", "skip", "fail"]
+_LOOK_SECONDS = 0.5  # between two looks at a step that nothing wakes, and at whether to stop
+
+
+@dataclass(frozen=True)
+class Patience:
+    guest_seconds: float = 300  # a guest on a network without DHCP waits two minutes for a lease
+    task_seconds: float = 3600
+    trouble_seconds: float = 60  # for which the removal is tried again
+    settings: Settings = Settings()  # noqa: RUF009
+
+
+@dataclass(frozen=True)
+class Result:
+    step: str
+    status: Status
+    seconds: float
+    message: str
+
+
+class _Failed(Exception):
+    pass
+
+
+def run(
+    client: Client, template: int | None, stop: threading.Event, tell: Callable[[Result], None], patience: Patience
+) -> list[Result]:
+    """Tells each step's result as it comes. `stop` ends the trial between two writes, and the VM is then removed."""
+    clock = client.transport.clock
+    datacenter = Datacenter(client.transport.fingerprint(), 1, tuple, lambda *_: None, clock)
+    with closing(Poller(clock)) as poller:
+        poller.start()
+        session = Session(client, InventoryCache(client), poller, datacenter)
+        return _Trial(session, _templates(session.listing, template), stop, tell, patience).run()
+
+
+def _templates(listing: Listing, vmid: int | None) -> list[Guest]:
+    """Returns the templates to try, those with tags first: they are the ones that machines select."""
+    found = [row for row in listing.guests.values() if row.is_template and not row.is_container]
+    if vmid and not (found := [row for row in found if row.vmid == vmid]):
+        raise OnboardingError(f"the login sees no VM template {vmid}")
+    return sorted(found, key=lambda row: (not row.tags, row.vmid))
+
+
+class _Trial:
+    def __init__(
+        self,
+        session: Session,
+        templates: list[Guest],
+        stop: threading.Event,
+        tell: Callable[[Result], None],
+        patience: Patience,
+    ) -> None:
+        self._stop, self._tell, self._patience = stop, tell, patience
+        self._woken = threading.Event()
+        self._warnings: list[str] = []
+        self._results: list[Result] = []
+        self._vm = managed_vm(session, patience.settings, self._woken.set, self._warnings.append)
+        self._steps = Steps(self._vm, templates)
+        self._now = self._vm.context.clock.monotonic
+
+    def run(self) -> list[Result]:
+        steps, for_task, for_guest = self._steps, self._patience.task_seconds, self._patience.guest_seconds
+        life = (
+            ("place", steps.ensure_placed, for_task),
+            ("clone", steps.ensure_cloned, for_task),
+            ("iso", steps.ensure_iso_uploaded, for_task),
+            ("start", steps.ensure_started, for_task),
+            ("agent", steps.await_agent, for_guest),
+            ("cloud-init", steps.await_cloud_init, for_guest),
+            ("eject", steps.ensure_ejected, for_task),
+        )
+        try:
+            for name, step, seconds in life:
+                result = self._take(name, lambda: self._see_through(step, seconds))  # noqa: B023
+                self._tell(result)
+                if result.status == "fail" or self._stop.is_set():
+                    break
+        finally:  # also after a bug of ours, or when the reader of the output has gone
+            removal = self._take("destroy", self._remove)
+        self._tell(removal)
+        return self._results
+
+    def _take(self, name: str, work: Callable[[], str]) -> Result:
+        started = self._now()
+        status: Status
+        try:
+            message = work()
+            status, message = ("warn", "; ".join(self._warnings)) if self._warnings else ("ok", message)
+        except Skipped as reason:
+            status, message = "skip", str(reason)
+        except _Failed as failure:
+            status, message = "fail", "; ".join([str(failure), *self._warnings])
+        self._warnings.clear()
+        self._results.append(Result(name, status, round(self._now() - started, 1), message))
+        return self._results[-1]
+
+    def _see_through(self, step: Callable[[], str], seconds: float) -> str:
+        """Where the controller would try again, the trial reports the trouble."""
+        deadline, doing = self._now() + seconds, "Proxmox was busy"
+        while not self._stop.is_set():
+            outcome = self._attempt(step)
+            if isinstance(outcome, str):
+                return outcome
+            if isinstance(outcome, Trouble):
+                raise _Failed(outcome.message)
+            doing = outcome.message or doing
+            if self._now() > deadline:
+                raise _Failed(f"gave up after {seconds:g} s: {doing}")
+            self._pause(outcome)
+        raise Skipped("interrupted")
+
+    def _remove(self) -> str:
+        self._vm.retries.setback = None
+        started = well_at = self._now()
+        while not isinstance(outcome := self._attempt(self._steps.ensure_destroyed), str):
+            if not isinstance(outcome, Trouble) and self._vm.retries.setback is None:
+                well_at = self._now()
+            is_hopeless = isinstance(outcome, Trouble) and self._now() - well_at >= self._patience.trouble_seconds
+            if is_hopeless or self._now() - started > self._patience.task_seconds:
+                raise _Failed(f"{outcome.message}. {self._what_is_left()}")
+            self._pause(outcome)
+        return outcome
+
+    def _what_is_left(self) -> str:
+        record = self._vm.record
+        iso = f", and the file {record.iso.volume}" if record.iso else ""
+        return f"Remove by hand what is left: VM {record.vmid} ({record.name}) on {self._vm.host}{iso}"
+
+    def _attempt(self, step: Callable[[], str]) -> str | Wait:
+        """Runs a step as one reconcile would."""
+        self._woken.clear()
+        self._vm.writes.collect()
+        try:
+            self._revive_hosts()
+            self._vm.session.inventory_cache.refresh(self._patience.settings.poll_seconds)
+            return step()
+        except (Busy, ConfigChanged, NoSuchVm):
+            return Wait()
+        except ProxmoxError as error:
+            return Trouble(error.reason, str(error))
+        except Wait as wait:
+            return wait
+
+    def _revive_hosts(self) -> None:
+        """The client sends nothing to a host that has failed to answer, until a probe gets through."""
+        transport = self._vm.session.client.transport
+        if self._vm.store.record and self._vm.host in transport.hosts.silent():
+            transport.probe(self._vm.host)
+            transport.hosts.resume(self._vm.host, 0)
+
+    def _pause(self, wait: Wait) -> None:
+        self._woken.wait(min(wait.then.seconds, _LOOK_SECONDS) if isinstance(wait.then, Again) else _LOOK_SECONDS)

@@ -1,0 +1,168 @@
+"""The steps of a trial. Each calls the controller's own, and like those raises a Wait until it is done.
+
+Each returns what it found.
+"""
+
+import secrets
+from dataclasses import dataclass, field
+from functools import partial
+
+from capmox_py.api.record import Iso, Record, iso_volume
+from capmox_py.controllers.machine import clone, guest, prepare
+from capmox_py.controllers.machine.wanted import changes_after_join
+from capmox_py.controllers.vm import restore, tasks
+from capmox_py.controllers.vm.delete import Shutdown, ensure_deleted
+from capmox_py.controllers.vm.iso import ensure_iso_deleted
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.proof import require_proof
+from capmox_py.controllers.vm.writes import Act, Clone
+from capmox_py.controllers.wait import Trouble, at_once
+from capmox_py.datacenter.inventory import Guest
+from capmox_py.onboarding.trial_machine import MEMORY_MIB, TrialScope, scope_for
+from capmox_py.placement.facts import gather
+from capmox_py.placement.vmids import NO_FREE_VMID, all_taken
+from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
+from capmox_py.scheduler.decision import Decision
+from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.schedule import schedule
+from capmox_py.scheduler.snapshot import Snapshot
+
+_HARDWARE = ("machine", "bios", "scsihw", "cpu")  # what a guest's failure to boot most often turns on
+
+
+class Skipped(Exception):
+    """The step cannot be tried in this datacenter, or with this template."""
+
+
+@dataclass
+class Steps:
+    vm: ManagedVm
+    templates: list[Guest]  # to choose from. Once the VM is placed, the first is its own
+    _guest: guest.GuestCheck = field(default_factory=guest.GuestCheck)
+    _shutdown: Shutdown = field(default_factory=Shutdown)
+
+    def ensure_placed(self) -> str:
+        """Takes the first template that the scheduler finds a host for."""
+        refusals = []
+        for template in self.templates:
+            decision = self._decide(self._request(template))
+            if decision.placement:
+                self.templates = [template]
+                return self._ensure_recorded(template, decision)
+            refusals.append(f"template {template.vmid}: {decision.message}")
+        raise Trouble("", "; ".join(refusals[:3]) or "there is no template; make one with `capmox-py template import`")
+
+    def ensure_cloned(self) -> str:
+        vm = self.vm
+        if vm.writes.clone is Clone.NONE:
+            self._send_clone()
+        tasks.await_tasks(vm)
+        tasks.require_no_failure(vm)
+        if (seen := restore.await_clone(vm)) is None:
+            raise Trouble("", "Proxmox made no VM")
+        clone.require_whole(self._scope(), vm, seen)
+        restore.ensure_uuid_recorded(vm, seen, {"net0": []})
+        storages = (
+            vm.session.listing.storages.get((seen.vm.host, d.storage or "")) for d in seen.config.drives.values()
+        )
+        kinds = sorted(
+            {f"{each.name} ({each.type}, {'shared' if each.shared else 'local'})" for each in storages if each}
+        )
+        return f"VM {vm.record.vmid} has its disks on {', '.join(kinds) or 'no storage that the login sees'}"
+
+    def ensure_iso_uploaded(self) -> str:
+        self._ensure_prepared(until=Act.UPLOAD)
+        assert self.vm.record.iso
+        return f"the bootstrap ISO is on {self.vm.record.iso.storage}"
+
+    def ensure_started(self) -> str:
+        self._ensure_prepared(until=Act.START)
+        assert self.vm.record.iso
+        config = require_proof(self.vm).config
+        hardware = "".join(f", {key} {config.options[key]}" for key in _HARDWARE if key in config.options)
+        return f"it runs on {self.vm.host} with the ISO in {config.drive_holding(self.vm.record.iso.volume)}{hardware}"
+
+    def await_agent(self) -> str:
+        self._await_guest(skipCloudInitStatus=True)
+        return "the guest agent answers"
+
+    def await_cloud_init(self) -> str:
+        self._await_guest()
+        return "the guest has run the ISO's user data"
+
+    def ensure_ejected(self) -> str:
+        vm = self.vm
+        tasks.await_tasks(vm)
+        tasks.require_no_failure(vm)
+        seen = require_proof(vm)
+        if changes := changes_after_join(vm.record, seen.config):
+            seen.configure(vm.writes, changes)
+        ensure_iso_deleted(vm)
+        vm.amend(provisioned=True, iso=None)
+        return "the ISO is ejected and deleted"
+
+    def ensure_destroyed(self) -> str:
+        vm = self.vm
+        if self._guest.probe:
+            self._guest.probe.cancel()
+        if vm.store.record is None or (not vm.record.uuid and vm.writes.has_made_nothing):
+            raise Skipped("nothing was made")
+        ensure_deleted(vm, self._shutdown)
+        return f"VM {vm.record.vmid}, its disks and its ISO are gone"
+
+    def _scope(self) -> TrialScope:
+        return scope_for(self.vm, self.templates[0])
+
+    def _request(self, template: Guest) -> Request:
+        """A template whose agent is off can still be tried for all else."""
+        return scope_for(self.vm, template, skipQemuGuestAgent=True).request(self.vm.session.client.credentials)
+
+    def _decide(self, request: Request) -> Decision:
+        cache = self.vm.session.inventory_cache
+        cache.refresh()
+        return schedule(request, gather(cache, partial(Snapshot().observe, host_objects=()), partial(needs, request)))
+
+    def _ensure_recorded(self, template: Guest, decision: Decision) -> str:
+        vm, placement, session = self.vm, decision.placement, self.vm.session
+        assert placement
+        assert placement.iso_storage
+        if (vmid := session.datacenter.vmids.reserve(vm.key, None, session.listing, session.client)) is None:
+            raise Trouble(NO_FREE_VMID, all_taken(None))
+        token = secrets.token_hex(12)
+        record = Record(
+            datacenter=session.datacenter.fingerprint,
+            namespace=vm.key.namespace,
+            name=vm.key.name,
+            token=token,
+            vmid=vmid,
+            placement=placement,
+            iso=Iso(host=placement.host, volume=iso_volume(placement.iso_storage, vmid, token)),
+        )
+        vm.store.save(record.sealed())
+        return f"VM {vmid} ({MEMORY_MIB} MiB, 1 vCPU) goes to {placement.host}, from template {template.vmid}"
+
+    def _send_clone(self) -> None:
+        vm = self.vm
+        vm.writes.clone, vm.sighting.host = Clone.UNKNOWN, vm.record.placement.landing_host
+        try:
+            vm.begin(Act.CLONE, partial(clone.send, self._scope(), vm))
+        except ProxmoxError as error:
+            if not isinstance(error, NoAnswer):
+                vm.writes.clone = Clone.NONE
+            raise
+
+    def _ensure_prepared(self, *, until: Act) -> None:
+        vm = self.vm
+        tasks.await_tasks(vm)
+        prepare.ensure_start_recovered(self._scope(), vm)
+        tasks.require_no_failure(vm)
+        if until not in vm.writes.succeeded:
+            prepare.ensure_started(self._scope(), vm, require_proof(vm), [])
+            raise at_once()
+
+    def _await_guest(self, **checks: bool) -> None:
+        if self._guest.probe is None and not require_proof(self.vm).config.is_on("agent"):
+            raise Skipped(f"template {self.templates[0].vmid} has the guest agent turned off")
+        # The guest asks for a lease, but the network need not have DHCP, so nothing waits for one.
+        guest.await_guest(scope_for(self.vm, self.templates[0], dhcp=False, **checks), self.vm, self._guest)
