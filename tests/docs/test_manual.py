@@ -39,7 +39,8 @@ def test_every_command_and_flag_exists():
     calls = [(name, rest) for name, rest in calls if name in commands or "--" in rest]
     assert len(calls) > 20
     for name, rest in calls:
-        flags = {flag for parameter in commands[name].params for flag in parameter.opts} | {"--help"}
+        command = getattr(commands[name], "commands", {}).get(next(iter(rest.split()), ""), commands[name])
+        flags = {flag for parameter in command.params for flag in parameter.opts} | {"--help"}
         assert set(re.findall(r"(?<= )--?[a-z][\w-]*", rest)) <= flags, (name, rest)
 
 
