@@ -33,6 +33,12 @@ def read(path, **variables):
     return [obj for obj in yaml.load_all(text, yaml.CSafeLoader) if obj]
 
 
+def rendered(text, meta_data):
+    """Fills in `{{ ds.meta_data.KEY }}` as cloud-init does, but fails on a missing key."""
+    values = {key.replace("-", "_"): value for key, value in yaml.safe_load(meta_data).items()}
+    return re.sub(r"\{\{ ds\.meta_data\.(\w+) \}\}", lambda found: values[found[1]], text)
+
+
 def of_kind(objects, kind):
     return [obj for obj in objects if obj["kind"] == kind]
 

@@ -12,6 +12,7 @@ from tests.release.files import CLUSTER_SCOPED, IMAGE, NAMESPACE, PROJECT, of_ki
 def test_it_is_a_local_repository(release):
     assert release.parts[-2:] == ("infrastructure-proxmox-py", f"v{__version__}")
     assert sorted(path.name for path in release.iterdir()) == [
+        "cluster-template-auto.yaml",
         "cluster-template-flatcar.yaml",
         "cluster-template-topology.yaml",
         "cluster-template.yaml",

@@ -9,10 +9,12 @@ import yaml
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.validation import check_cluster, check_machine
+from capmox_py.bootstrap.cloud_init import meta_data
 from capmox_py.kube.objects import dig
 from tests import upstream
+from tests.bootstrap.builders import an_identity
 from tests.release.cluster_class import patched_templates
-from tests.release.files import PROJECT, dry_run, of_kind, read, the
+from tests.release.files import PROJECT, dry_run, of_kind, read, rendered, the
 
 REQUIRED = {
     "CLUSTER_NAME": "first",
@@ -39,7 +41,8 @@ AWKWARD = REQUIRED | {
     "VIP_NETWORK_INTERFACE": "ens18",
 }
 
-every_flavor = pytest.mark.parametrize("flavor", ["", "-flatcar", "-topology"])
+WITH_AN_ADDRESS = ["", "-flatcar", "-topology"]  # kubeadm's flavors in which the user picks the address and template
+every_flavor = pytest.mark.parametrize("flavor", [*WITH_AN_ADDRESS, "-auto"])
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +86,7 @@ def test_our_crds_accept_the_sample(path, strict):
     assert [dry_run(strict, obj) for obj in read(path)]
 
 
-@every_flavor
+@pytest.mark.parametrize("flavor", WITH_AN_ADDRESS)
 @pytest.mark.parametrize(
     ("variables", "hosts", "hints"),
     [
@@ -112,6 +115,20 @@ def test_variables_reach_the_proxmox_objects(flavor, variables, hosts, hints, re
         } | ({"checks": {"skipCloudInitStatus": True}} if flavor == "-flatcar" else {})
 
 
+def test_auto_is_the_default_flavor_without_an_address_or_a_vmid(release):
+    chosen = {"CONTROL_PLANE_ENDPOINT_IP", "PROXMOX_SOURCENODE", "TEMPLATE_VMID"}
+    expected = generate(release, "", AWKWARD | {"CONTROL_PLANE_ENDPOINT_IP": "{{ ds.meta_data.control_plane_host }}"})
+    cluster = spec_of(expected, "ProxmoxCluster")
+    del cluster["controlPlaneEndpoint"]
+    cluster["controlPlaneEndpointFrom"] = {}
+    for template in of_kind(expected, "ProxmoxMachineTemplate"):
+        machine = template["spec"]["template"]["spec"]
+        del machine["sourceNode"], machine["templateID"]
+        machine["templateSelector"] = {"matchTags": ["k8s"], "useMachineVersion": True}
+
+    assert generate(release, "-auto", {name: AWKWARD[name] for name in AWKWARD.keys() - chosen}) == expected
+
+
 @every_flavor
 def test_admission_has_no_objection(flavor, release):
     objects = generate(release, flavor, REQUIRED)
@@ -131,7 +148,8 @@ def test_every_reference_finds_its_object(flavor, release):
 @every_flavor
 def test_kube_vip_is_a_valid_pod_for_the_endpoint(flavor, release, strict):
     (file,) = spec_of(generate(release, flavor, AWKWARD), "KubeadmControlPlane")["kubeadmConfigSpec"]["files"]
-    pod = dry_run(strict, yaml.safe_load(file["content"]), "kube-system")
+    metadata = meta_data(an_identity(control_plane_host="192.0.2.77" if flavor == "-auto" else None))
+    pod = dry_run(strict, yaml.safe_load(rendered(file["content"], metadata)), "kube-system")
     settings = {entry["name"]: entry["value"] for entry in pod["spec"]["containers"][0]["env"]}
     assert (settings["address"], settings["vip_interface"]) == ("192.0.2.77", "ens18")
 
@@ -160,7 +178,7 @@ def test_kube_vip_borrows_rights_only_during_init(flavor, command, borrowed, rel
     assert kubeconfig_after(config["postKubeadmCommands"]) == "admin.conf"
 
 
-@pytest.mark.parametrize("flavor", ["", "-topology"])
+@pytest.mark.parametrize("flavor", ["", "-auto", "-topology"])
 def test_no_later_command_hides_a_failure_of_kubeadm(flavor, release, tmp_path):
     """cloud-init joins the commands into one script without `set -e`. Ignition's script has it."""
     objects = generate(release, flavor, REQUIRED)
@@ -174,4 +192,5 @@ def test_no_later_command_hides_a_failure_of_kubeadm(flavor, release, tmp_path):
 def test_the_manual_names_every_variable(release):
     used = {name for path in release.iterdir() for name in re.findall(r"\$\{(\w+)", path.read_text())}
     from_clusterctl = {"CLUSTER_NAME", "KUBERNETES_VERSION", "CONTROL_PLANE_MACHINE_COUNT", "WORKER_MACHINE_COUNT"}
-    assert used - set(re.findall(r"\w+", (PROJECT / "docs/install.md").read_text())) == from_clusterctl
+    manual = "".join((PROJECT / "docs" / page).read_text() for page in ("install.md", "flavors.md"))
+    assert used - set(re.findall(r"\w+", manual)) == from_clusterctl
