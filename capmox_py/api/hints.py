@@ -9,6 +9,7 @@ from capmox_py.api.meta import LabelKey, LabelSelector, LabelValue, OptionalLabe
 from capmox_py.api.sizing import Percent
 
 NumaPolicy = Literal["none", "best-effort", "restricted", "single-numa-node"]
+EvictionStrategy = Literal["Replace", "LiveMigrateIfPossible", "LiveMigrate"]
 Strategy = Literal["LeastAllocated", "MostAllocated"]
 
 
@@ -37,7 +38,7 @@ class Toleration(Model):
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute", ""] | None = None
     """The taint's effect. Without one, every effect matches."""
     toleration_seconds: Int64 | None = None
-    """How long a machine may stay under a `NoExecute` taint before it is replaced. Unset is for ever."""
+    """How long a machine may stay under a `NoExecute` taint before it must leave. Unset is for ever."""
 
     rules = (
         Rule(
@@ -110,6 +111,9 @@ class MachineSchedulerHints(Model):
     """A machine with a higher priority is offered room first. The default is 0."""
     preemptible: bool | None = None
     """Whether a worker may be deleted to make room for a machine of higher priority. The default is false."""
+    eviction_strategy: EvictionStrategy | None = None
+    """How a machine leaves a host with a `NoExecute` taint. With `Replace`, the default, Cluster API replaces it.
+    `LiveMigrate` migrates its VM, and waits if it cannot. `LiveMigrateIfPossible` has it replaced in that case."""
 
 
 class ClusterSchedulerHints(MachineSchedulerHints):

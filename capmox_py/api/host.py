@@ -21,8 +21,8 @@ class Taint(Model):
     value: LabelValue | None = None
     """A value for tolerations to compare."""
     effect: TaintEffect
-    """`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute` also has Cluster API
-    replace those that are there."""
+    """`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute` also evicts
+    those that are there."""
 
 
 class NumaNode(Model):

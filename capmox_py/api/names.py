@@ -42,3 +42,5 @@ HOSTNAME_LABEL = "kubernetes.io/hostname"
 
 # Ours
 ANNOTATION_PREFIX = "capmox-py.cluster.x-k8s.io/"
+MOVE_TO_ANNOTATION = ANNOTATION_PREFIX + "move-to"
+HOST_LABEL = "proxmox.node.cluster.x-k8s.io/host"  # on a Machine. Cluster API copies labels of this domain to the Node

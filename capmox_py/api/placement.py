@@ -58,3 +58,16 @@ class Placement(Model):
     def landing_host(self) -> str:
         """The host that the finished clone is on, before any migration."""
         return self.source.host if self.source and self.source.route == "migrate" else self.host
+
+
+class Migration(Model):
+    """A VM on its way to another host. Both hosts are charged until it has ended."""
+
+    source: str
+    target: Placement  # what the VM takes there. Its `disk_bytes` are only those of the disks that are copied
+    stalled: bool = False  # it cannot end until an admin acts, so other migrations may use the two hosts meanwhile
+
+    def outcome(self, before: Placement) -> Placement:
+        """Returns the machine's placement once the VM has arrived."""
+        moved = ("host", "numa", "failure_domain", "pci_mappings")
+        return before.model_copy(update={name: getattr(self.target, name) for name in moved})

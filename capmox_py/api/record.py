@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from capmox_py.api import names
 from capmox_py.api.base import Model
-from capmox_py.api.placement import Placement
+from capmox_py.api.placement import Migration, Placement
 
 RECORD_ANNOTATION = names.ANNOTATION_PREFIX + "placement"
 DEFAULT_POOLS = "default"  # in `Record.addresses`, beside the NICs' names
@@ -34,6 +34,15 @@ class Iso(Model):
         return self.volume.partition(":")[0]
 
 
+class FailedMigrations(Model):
+    """The attempts that have failed since the machine was last asked to move."""
+
+    count: int
+    targets: list[str]
+    last_at: str  # RFC 3339
+    cause: str  # of the last
+
+
 class Record(Model):
     version: Literal[1] = 1
     datacenter: str  # the fingerprint of its root CA
@@ -47,6 +56,8 @@ class Record(Model):
     addresses: dict[str, list[str]] | None = None  # by NIC; once they are here, the claims are left as they are
     provisioned: bool = False
     seal: str | None = None  # None in a record that release 0.1.0 wrote
+    migration: Migration | None = None  # from before it is sent until it has ended
+    failed_migrations: FailedMigrations | None = None
 
     def sealed(self) -> Self:
         """Returns the record with a hash that a search-and-replace of its names breaks. It needs no secret."""

@@ -1,4 +1,4 @@
-"""Decides which of a cluster's machines under a `NoExecute` taint is replaced now, and why the rest wait. No I/O."""
+"""Decides which of a cluster's machines under a `NoExecute` taint migrate or are replaced, and which wait. No I/O."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,22 +9,35 @@ from typing import NamedTuple
 from capmox_py.api import names
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
+from capmox_py.api.placement import Placement
+from capmox_py.api.record import Record
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, key_of, labels_of, owners_of
 from capmox_py.placement.answer import Answer
 from capmox_py.placement.line import Line
+from capmox_py.placement.moves import (
+    MIGRATING,
+    MIGRATION_FAILED,
+    NOT_JOINED,
+    WAITING_FOR_TURN,
+    is_ready_to_move,
+    reason_to_wait,
+)
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.requests import failure_domain_of, member_of, own_record
 from capmox_py.placement.vmids import span_of
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.domains import next_domains
+from capmox_py.scheduler.move import CANNOT_MIGRATE, Move
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.tolerations import toleration_seconds
 
 EVICTING = "Evicting"
-REQUESTED = "ReplacementRequested"
-UNDER_WAY = ("Tolerating", "WaitingForTurn", REQUESTED)  # any other reason needs an admin
+REQUESTED, MIGRATION_REQUESTED = "ReplacementRequested", "MigrationRequested"
+UNDER_WAY = ("Tolerating", WAITING_FOR_TURN, REQUESTED, MIGRATION_REQUESTED, MIGRATING)  # any other needs an admin
+MOST_FAILURES = 3  # of its migration, before `LiveMigrateIfPossible` has a machine replaced
+_OR_MIGRATE = "or set evictionStrategy: LiveMigrate"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +48,10 @@ class ClusterMachine:
     @cached_property
     def member(self) -> Member:
         return member_of(self.obj, self.machine)
+
+    @cached_property
+    def record(self) -> Record | None:
+        return own_record(self.obj)
 
     @property
     def key(self) -> Key:
@@ -67,6 +84,7 @@ class Eviction(NamedTuple):
     machine: ClusterMachine
     tolerated_seconds: int
     replacement: Request
+    move: Move | None = None  # None if its strategy is to be replaced
 
 
 class Step(NamedTuple):
@@ -76,6 +94,8 @@ class Step(NamedTuple):
     detail: str
     room: Sequence[PlacedMachine] = ()  # to keep for the replacement
     refused: tuple[Request, Answer] | None = None  # a request that is to wait in line
+    migrates: bool = False  # its VM is to migrate as soon as it can
+    target: Placement | None = None  # where that would take it now
 
 
 @dataclass(frozen=True)
@@ -93,26 +113,67 @@ class Drain:
         busy += [each for each in self.machines if each.is_in_motion]
         steps = {}
         for eviction in evictions:
-            step = self._obstacle(eviction) or self._find_room(eviction, placer)
-            if step.room and eviction.machine.remediation is None:
-                step = self._wait_for_turn(eviction.machine, busy, placer) or step
+            step = self._toleration(eviction) or self._migration(eviction, placer)
+            if step is None or (step.migrates and self._gives_up(eviction, step, placer)):
+                step = _with_fallback(step, self._replacement(eviction, busy, placer))
+            if eviction.move and step.target:
+                placer = placer.with_move(eviction.move, step.target)
             for machine in step.room:
                 placer = placer.with_machine(machine)
             busy += [eviction.machine] if step.room else []
             steps[eviction.machine.key] = step
         return steps
 
-    def _obstacle(self, eviction: Eviction) -> Step | None:
-        old, seconds = eviction.machine, eviction.tolerated_seconds
+    def _toleration(self, eviction: Eviction) -> Step | None:
         # The condition is True from the moment we notice the taint, so it keeps the clock through a restart.
-        since = dig(find_condition(old.obj, EVICTING), "lastTransitionTime")
+        since = dig(find_condition(eviction.machine.obj, EVICTING), "lastTransitionTime")
         waited = (self.now - datetime.fromisoformat(since)).total_seconds() if since else 0
-        if waited < seconds:
-            return Step("Tolerating", f"the machine tolerates it for {seconds} s")
+        seconds = eviction.tolerated_seconds
+        return Step("Tolerating", f"the machine tolerates it for {seconds} s") if waited < seconds else None
+
+    def _migration(self, eviction: Eviction, placer: Placer) -> Step | None:
+        """Returns None for a machine that is to be replaced. A migration under way ends first, whoever asked for it."""
+        old, move = eviction.machine, eviction.move
+        if (placed := placer.snapshot.machine(old.key)) and placed.migration:
+            told = find_condition(old.obj, MIGRATING) if placed.migration.stalled else None
+            detail = f"its VM is migrating to {placed.migration.target.host}"
+            return Step(
+                dig(told, "reason", default=MIGRATING), dig(told, "message", default=detail), migrates=bool(move)
+            )
+        if move is None or (old.remediation is not None and move.eviction_strategy != "LiveMigrate"):
+            return None
+        if not (old.record and is_ready_to_move(old.record)):
+            return Step(WAITING_FOR_TURN, NOT_JOINED)
+        if old.member.is_control_plane and (risk := self._replacement_under_way(old)):
+            return Step(WAITING_FOR_TURN, risk)
+        answer = placer.decide(move)
+        if answer.placement is None:
+            return Step(reason_to_wait(answer), f"its VM cannot migrate: {answer.message}", migrates=True)
+        if failed := old.record.failed_migrations:
+            return Step(MIGRATION_FAILED, failed.cause, migrates=True, target=answer.placement)
+        return Step(MIGRATION_REQUESTED, "its VM migrates in its turn", migrates=True, target=answer.placement)
+
+    def _gives_up(self, eviction: Eviction, step: Step, placer: Placer) -> bool:
+        """Returns whether the machine is to be replaced after all. Lack of room, or a lock, is no cause for that."""
+        record, placed = eviction.machine.record, placer.snapshot.machine(eviction.machine.key)
+        if not eviction.move or eviction.move.eviction_strategy == "LiveMigrate" or (placed and placed.migration):
+            return False
+        failures = record.failed_migrations.count if record and record.failed_migrations else 0
+        return step.reason == CANNOT_MIGRATE or failures >= MOST_FAILURES
+
+    def _replacement(self, eviction: Eviction, busy: list[ClusterMachine], placer: Placer) -> Step:
+        step = self._obstacle(eviction.machine) or self._find_room(eviction, placer)
+        if step.room and eviction.machine.remediation is None:
+            return self._wait_for_turn(eviction.machine, busy, placer) or step
+        return step
+
+    def _obstacle(self, old: ClusterMachine) -> Step | None:
         if old.member.is_control_plane and not self._other_control_planes(old):
-            return Step("LoneControlPlane", "a control plane of one cannot be replaced; scale it up, or migrate the VM")
+            return Step("LoneControlPlane", f"a control plane of one cannot be replaced; scale it up, {_OR_MIGRATE}")
         if not old.owner:
-            return Step("NoOwner", "no MachineSet or control plane would replace this Machine; migrate the VM")
+            return Step(
+                "NoOwner", f"no MachineSet or control plane would replace this Machine; delete it, {_OR_MIGRATE}"
+            )
         if not any(selector.matches(labels_of(old.machine)) for selector in self.health_checks):
             advice = "create a MachineHealthCheck that selects the Machine, or nothing replaces it"
             return Step("NoMachineHealthCheck", advice)
@@ -149,14 +210,32 @@ class Drain:
             yield replace(request, member=member, machine=spec, failure_domain=domain, domain_is_open=is_open)
 
     def _wait_for_turn(self, old: ClusterMachine, busy: list[ClusterMachine], placer: Placer) -> Step | None:
+        for other in self._other_control_planes(old) if old.member.is_control_plane else ():
+            if (placed := placer.snapshot.machine(other.key)) and placed.migration:
+                return Step(WAITING_FOR_TURN, f"{other.key.name} is migrating")
         for other in busy:
             # One that waits for room may do so for ever, so it holds up only its own group.
             if other is not old and (other.key not in placer.line.waiters or other.member.group == old.member.group):
-                return Step("WaitingForTurn", f"{other.key.name} is being replaced, or has not joined yet")
-        return Step("WaitingForTurn", "the machine that went last has not been replaced yet") if self.is_short else None
+                return Step(WAITING_FOR_TURN, f"{other.key.name} is being replaced, or has not joined yet")
+        return Step(WAITING_FOR_TURN, "the machine that went last has not been replaced yet") if self.is_short else None
+
+    def _replacement_under_way(self, old: ClusterMachine) -> str | None:
+        """Says if the control plane is about to lose a machine, or just has. The snapshot shows neither."""
+        for other in self._other_control_planes(old):
+            if other.remediation is not None:
+                return f"{other.key.name} is being replaced"
+        return "the machine that went last has not been replaced yet" if self.is_short else None
 
     def _other_control_planes(self, old: ClusterMachine) -> list[ClusterMachine]:
         return [each for each in self.machines if each.member.is_control_plane and each is not old]
+
+
+def _with_fallback(migration: Step | None, replacement: Step) -> Step:
+    """Returns the step for a machine that is to be replaced. While nothing can do that, it still tries to migrate."""
+    if migration is None:
+        return replacement
+    detail = f"{migration.detail}. So it is to be replaced: {replacement.detail}".removesuffix(f", {_OR_MIGRATE}")
+    return replacement._replace(detail=detail, migrates=replacement.reason not in UNDER_WAY)
 
 
 def seconds_allowed(request: Request, host: str | None, snapshot: Snapshot) -> int | None:
@@ -167,7 +246,7 @@ def seconds_allowed(request: Request, host: str | None, snapshot: Snapshot) -> i
 
 def _with_vmid_of(old: ClusterMachine, spec: ProxmoxMachineSpec) -> ProxmoxMachineSpec:
     """The replacement comes after the old VM has gone, so a range that has that VM's VMID is not full."""
-    record = own_record(old.obj)
+    record = old.record
     return (
         spec.model_copy(update={"vm_id_range": None}) if record and record.vmid in span_of(spec.vm_id_range) else spec
     )

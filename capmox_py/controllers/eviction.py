@@ -1,6 +1,6 @@
-"""Drains hosts. For a machine under a `NoExecute` taint, asks Cluster API for a replacement, and never deletes one.
+"""Drains hosts. For a machine under a `NoExecute` taint, orders its migration or asks Cluster API for a replacement.
 
-It works on a whole cluster at once, because only one of its machines may be replaced at a time.
+It works on a whole cluster at once, because only one of its machines may be replaced at a time. It never deletes one.
 """
 
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
+from capmox_py.api.record import Record
 from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
@@ -23,9 +24,12 @@ from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
-from capmox_py.placement.requests import own_record, request_for
+from capmox_py.placement.moves import is_ready_to_move
+from capmox_py.placement.requests import move_for, request_for
 from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.scheduler.move import Move
 from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import Request
 
 _OUR_REQUEST = "capmox-py"  # the annotation's value, by which we tell our requests from those of others
 _REPLACEMENT_SECONDS = 60  # a cluster that stays a machine short for longer has been scaled down
@@ -58,6 +62,7 @@ class EvictionReconciler:
         with_room = [datacenter.keep_for_replacements(withdrawn) for datacenter in context.fleet.datacenters()]
         for datacenter in context.fleet.datacenters() if steps is None else ():
             datacenter.line_up_drain(key, [])
+            datacenter.order_moves(dict.fromkeys(withdrawn))
         if steps or any(key in clusters for clusters in with_room):
             return Again(context.settings.poll_seconds)
         self._strength.pop(key, None)
@@ -80,8 +85,12 @@ class EvictionReconciler:
         domains = [each["name"] for each in published if each.get("controlPlane")]
         drain = Drain(machines, self._health_checks(key) if evictions else [], domains, is_short, context.clock.now())
 
-        with session.datacenter.placer(session.inventory_cache, but={each.machine.key for each in evictions}) as placer:
+        evicted = {each.machine.key for each in evictions}
+        _check_fallbacks_afresh(session, drain, evictions)
+        with session.datacenter.placer(session.inventory_cache, but=evicted) as placer:
             steps = drain.decide(evictions, placer)
+            leaving = {key for key, step in steps.items() if step.migrates}
+            session.datacenter.order_moves({each.key: each.host if each.key in leaving else None for each in machines})
             rooms = {each.key: steps[each.key].room if each.key in steps else () for each in staying}
             session.datacenter.keep_for_replacements(rooms)
             session.datacenter.line_up_drain(key, [(placer, *each.refused) for each in steps.values() if each.refused])
@@ -95,7 +104,7 @@ class EvictionReconciler:
         snapshot = session.datacenter.snapshot(session.inventory_cache)
         cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
         templates: dict[str | None, ProxmoxMachineSpec | None] = {}  # by the UID of a MachineSet or control plane
-        for each in (each for each in machines if each.host and own_record(each.obj)):
+        for each in (each for each in machines if each.host and each.record):
             spec = ProxmoxMachineSpec.model_validate(each.obj["spec"])
             request = request_for(each.obj, each.machine, spec, cluster_spec, session.client.credentials)
             if (seconds := seconds_allowed(request, each.host, snapshot)) is not None:
@@ -103,7 +112,7 @@ class EvictionReconciler:
                     templates[group] = next_spec(self._context, each.key.namespace, each.owner)
                 replacement = replace(request, machine=templates[group] or request.machine)
                 session.datacenter.gather(session.inventory_cache, partial(needs, replacement))
-                yield Eviction(each, seconds, replacement)
+                yield Eviction(each, seconds, replacement, _move(session, request, each.record))
 
     def _health_checks(self, cluster: Key) -> list[LabelSelector]:
         checks = self._context.kube.list(capi.MACHINE_HEALTH_CHECK, cluster.namespace)
@@ -128,3 +137,25 @@ class EvictionReconciler:
     def _any_host_evicts(self) -> bool:
         hosts = self._context.fleet.host_objects
         return any(taint.effect == "NoExecute" for host in hosts for taint in host.spec.taints or [])
+
+
+def _move(session: Session, request: Request, record: Record | None) -> Move | None:
+    """Returns the machine's move, with its facts read, if its strategy allows one."""
+    if record is None or request.eviction_strategy == "Replace":
+        return None
+    move = move_for(request, record)
+    if is_ready_to_move(record) and not record.migration:
+        session.datacenter.gather(session.inventory_cache, partial(needs, move))
+    return move
+
+
+def _check_fallbacks_afresh(session: Session, drain: Drain, evictions: list[Eviction]) -> None:
+    """Reads the obstacles again for a machine that is about to be replaced for them, since that loses its disks."""
+    datacenter, login = session.datacenter, session.inventory_cache
+    moves = {each.machine.key: each.move for each in evictions if each.move and each.machine.remediation is None}
+    if any(move.eviction_strategy == "LiveMigrateIfPossible" for move in moves.values()):
+        with datacenter.placer(login, but={each.machine.key for each in evictions}) as placer:
+            steps = drain.decide(evictions, placer)
+        for move in (move for key, move in moves.items() if steps[key].room):
+            login.forget_mobility(move.vmid, of_hosts=True)
+            datacenter.gather(login, partial(needs, move))

@@ -13,6 +13,7 @@ from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
 from capmox_py.placement.fleet import Fleet
+from capmox_py.placement.moves import MIGRATING
 from capmox_py.placement.preemptions import pending_in
 from capmox_py.placement.requests import member_of
 from capmox_py.scheduler.decision import WAITING_FOR_HOST
@@ -76,7 +77,7 @@ class Triggers:
         self._fleet.track(key_of(obj))
         if not old or not new or _machine_inputs(old) != _machine_inputs(new) or _was_stripped(old, new):
             self._queues.machines.add(key_of(obj), urgent=self._is_urgent(obj))
-        if not old or not new or dig(old, "status", "proxmoxNode") != dig(new, "status", "proxmoxNode"):
+        if not old or not new or _whereabouts(old) != _whereabouts(new):
             self._wake_summaries(obj)
         if annotations_of(old or {}).get(RECORD_ANNOTATION) != annotations_of(new or {}).get(RECORD_ANNOTATION):
             if quota := self._fleet.quotas.of(key_of(obj).namespace):
@@ -193,6 +194,10 @@ def _intent(obj: Object) -> object:
 
 def _content(obj: Object) -> object:
     return _intent(obj), obj.get("status")
+
+
+def _whereabouts(obj: Object) -> object:
+    return dig(obj, "status", "proxmoxNode"), dig(find_condition(obj, MIGRATING), "reason")
 
 
 def _machine_facts(machine: Object) -> object:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from capmox_py.datacenter.config import VmConfig
+from capmox_py.datacenter.mobility import Mobility, Platform
 
 # `unresponsive` is our own finding: Proxmox lists the host as online, but our calls to it have just timed out.
 HostState = Literal["online", "offline", "maintenance", "unknown", "unresponsive"]
@@ -84,6 +85,8 @@ class Needs:
     thick_zfs: bool = False
     mediated: frozenset[tuple[str, str]] = frozenset()  # by host and mapping
     bridges: frozenset[tuple[str, str]] = frozenset()  # the bridges of a host, unless it is known to have this one
+    platforms: frozenset[str] = frozenset()  # of these hosts
+    mobility: frozenset[int] = frozenset()  # of these VMIDs
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs(**{name: value | getattr(other, name) for name, value in vars(self).items()})
@@ -109,6 +112,8 @@ class Inventory:
     mediated: Mapping[tuple[str, str], MediatedDevices] = field(default_factory=dict)  # by host and mapping
     thick_zfs: frozenset[str] = frozenset()  # the ZFS storages without `sparse`
     bridges: Mapping[str, frozenset[str]] = field(default_factory=dict)  # by host, SDN vnets included
+    platforms: Mapping[str, Platform] = field(default_factory=dict)
+    mobility: Mapping[int, Mobility] = field(default_factory=dict)
     # Only with these is something that Proxmox does not list known to be absent.
     sees_all_pools: bool = False
     sees_all_bridges: bool = False

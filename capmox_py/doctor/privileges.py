@@ -69,7 +69,9 @@ def _on_vms(paths: list[str], is_pve_8: bool) -> Iterator[Need]:
     agent = _AGENT_IN_8 if is_pve_8 else _AGENT_IN_9
     yield Need("vms", "make, configure, start and delete VMs", _MANAGE, paths)
     yield Need("agent", "ask the guest agent, unless checks.skipQemuGuestAgent is set", agent, paths)
-    yield Need("migrate", "use a template on another host's local storage", ["VM.Migrate"], paths, "warn")
+    yield Need(
+        "migrate", "live-migrate VMs, or use a template on another host's local storage", ["VM.Migrate"], paths, "warn"
+    )
     yield Need("hardware", "add PCI devices, or turn memory hotplug off", ["VM.Config.HWType"], paths, "warn")
 
 

@@ -11,6 +11,7 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.placement import Migration
 from capmox_py.clock import Clock
 from capmox_py.datacenter.inventory import Guest, Listing, Needs
 from capmox_py.kube.objects import Key
@@ -19,6 +20,7 @@ from capmox_py.placement.commons import Commons
 from capmox_py.placement.facts import gather
 from capmox_py.placement.holds import Hold
 from capmox_py.placement.line import Line, Waiter
+from capmox_py.placement.moves import Moves, is_refused, source_of
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.reservations import SUCCESSOR_SECONDS, Reservations
 from capmox_py.placement.slots import CloneSlots
@@ -27,6 +29,7 @@ from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
 from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine
 from capmox_py.scheduler.decision import Cure
+from capmox_py.scheduler.move import Move
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.shares import Shares
 from capmox_py.scheduler.snapshot import Snapshot
@@ -58,6 +61,7 @@ class Datacenter:
         self._lock = self._commons.lock
         self._line = Line(self._wake_waiter)
         self._reservations = Reservations(clock)
+        self._moves = Moves(lambda key: wake(key, True))
         self._name: str | None = None  # not every login may see it
         self._records = Snapshot()  # our machines alone. Each login sees other guests, and so has a fork of its own
         self._snapshots: WeakKeyDictionary[InventoryCache, Snapshot] = WeakKeyDictionary()
@@ -80,7 +84,7 @@ class Datacenter:
 
     @contextmanager
     def placer(self, login: InventoryCache, but: Container[Key] = ()) -> Iterator[Placer]:
-        """Holds off all other decisions. Promised room counts as taken, except that of these owners."""
+        """Holds off all other decisions. Promised room counts as taken, except that for these owners' successors."""
         with self._lock:
             yield self._new_placer(login, but) if but else self._usual_placer(login)
 
@@ -107,17 +111,40 @@ class Datacenter:
                     self._call_those_who_fit(placer)
             return decision
 
+    def book_move(self, move: Move, login: InventoryCache, *, reserve: bool = True) -> tuple[Answer, Migration | None]:
+        """Reserves the target and the turn of both hosts for a migration. If it cannot begin, it joins the line."""
+        key = Key(move.member.namespace, move.member.name)
+        with self.placer(login) as placer:
+            answer = placer.decide_in_turn(move)
+            target, machine = answer.placement, self._records.machine(key)
+            if not (target or is_refused(move, answer)):
+                self._line_up(placer, move, answer)
+            source = source_of(move, placer.snapshot)
+            if not (reserve and target and machine and (move.to or self.must_leave(key, source))):
+                return answer, None
+            migration = Migration(source=source, target=target)
+            self._reservations.reserve("clone", key, [replace(machine, migration=migration)])
+            return answer, migration
+
+    def order_moves(self, wanted: Mapping[Key, str | None]) -> None:
+        """Tells each of these machines which host a drain wants its VM to leave, if any."""
+        with self._lock:
+            self._moves.order(wanted)
+
+    def must_leave(self, key: Key, host: str) -> bool:
+        with self._lock:
+            return self._moves.ordered.get(key) == host
+
+    def waits_to_move(self, key: Key) -> bool:
+        return (waiter := self._line.waiters.get(key)) is not None and isinstance(waiter.request, Move)
+
     def line_up_drain(self, cluster: Key, refused: Sequence[tuple[Placer, Request, Answer]]) -> None:
-        """Makes these the replacements and migrations of one cluster that wait for room."""
+        """Makes these the replacements of one cluster that wait for room."""
         with self._lock:
             staying = {request.member.id for _, request, _ in refused}
             for waiter in list(self._line.in_order()):
                 member = waiter.request.member
-                if (
-                    waiter.request.is_drain
-                    and (member.namespace, member.cluster) == cluster
-                    and member.id not in staying
-                ):
+                if member.replaces and (member.namespace, member.cluster) == cluster and member.id not in staying:
                     self._line.leave(member.id)
             for placer, request, answer in refused:
                 self._line_up(placer, request, answer)
@@ -157,6 +184,10 @@ class Datacenter:
                 )
                 self._records = change(self._records)
                 self._snapshots.update({login: change(each) for login, each in self._snapshots.items()})
+            if not machine:
+                self._moves.ordered.pop(key, None)
+            elif recorded and recorded.migration and not machine.migration:
+                self._moves.note_end(key, self._clock.monotonic())
             if recorded and recorded.member.deleting and not machine:
                 self._keep_until_unlisted(recorded)
             if recorded and machine and _standing(recorded.member) != _standing(machine.member):
@@ -210,6 +241,7 @@ class Datacenter:
         with self._lock:
             self._line.lapse(self._clock.monotonic())
             self._forget_departed()
+            self._moves.forget_ends(login.listed_at for login in self._snapshots)
             for vmid in change.vmids | on_those_hosts:
                 for key in self.vmids.holders(vmid):
                     self._wake(key, False)
@@ -245,7 +277,8 @@ class Datacenter:
         return self._placers[login][1]
 
     def _new_placer(self, login: InventoryCache, but: Container[Key] = ()) -> Placer:
-        snapshot, commons = self._reservations.charge(self.snapshot(login), but), self._commons
+        snapshot, commons = self._moves.corrected(self.snapshot(login), login), self._commons
+        snapshot = self._reservations.charge(snapshot, but)
         elsewhere = [each.shares(with_promises=True) for each in self._peers if each is not self and commons.quotas.all]
         return Placer(snapshot, self._line, self.vmids, commons.quotas, elsewhere, commons.preemptions, login)
 
@@ -268,7 +301,7 @@ class Datacenter:
             self._commons.wake_preemption()
 
     def _wake_waiter(self, member: Member, *, fits: bool = False) -> None:
-        if self._line.waiters[member.id].request.is_drain:
+        if member.replaces:
             self._commons.wake_drain(Key(member.namespace, member.cluster))
         else:
             self._wake(Key(member.namespace, member.name), fits or member.is_control_plane)
@@ -302,7 +335,7 @@ class Datacenter:
                 peer._line.wake_if(lambda waiter: self._commons.quotas.of(waiter.request.member.namespace) is not None)
 
     def _charge_changed(self, old: PlacedMachine | None, new: PlacedMachine | None) -> None:
-        if old and (not new or new.placement != old.placement or self._was_counted_twice(old, new)):
+        if old and (not new or _room(new) != _room(old) or self._was_counted_twice(old, new)):
             self._room_freed()
         elif old != new:
             self._line.wake(Cure.MACHINE_CHANGED)
@@ -316,6 +349,10 @@ class Datacenter:
         if own := next((machine for machine in machines if machine and machine.vmid == vmid), None):
             return (own.host(old), own.charge(old)) != (own.host(new), own.charge(new))
         return not (vmid in old and vmid in new and _is_only_locked_or_unlocked(old[vmid], new[vmid]))
+
+
+def _room(machine: PlacedMachine) -> object:
+    return machine.placement, machine.migration
 
 
 def _standing(member: Member) -> object:

@@ -34,5 +34,6 @@ def borrowing(own: Inventory, other: Inventory) -> Inventory:
         listing=listing,
         configs={**other.configs, **own.configs},
         sockets={**other.sockets, **own.sockets},
+        platforms={**own.platforms, **other.platforms},
         pci_devices={**other.pci_devices, **own.pci_devices},
     )

@@ -12,6 +12,7 @@ from capmox_py.placement.answer import Answer
 from capmox_py.placement.facts import borrowing
 from capmox_py.placement.holds import Hold, HoldSearch, gives_way, without
 from capmox_py.placement.line import Line, Waiter, one_to_name
+from capmox_py.placement.moves import WAITING_FOR_TURN, in_the_way, source_of
 from capmox_py.placement.preemptions import Pending, preemption_key
 from capmox_py.placement.quotas import Quotas
 from capmox_py.placement.requests import NO_CLUSTER
@@ -19,6 +20,7 @@ from capmox_py.placement.vmids import NO_FREE_VMID, Vmids, all_taken, span_of
 from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, WAITING_FOR_HOST, Cure
+from capmox_py.scheduler.move import CANNOT_MIGRATE, Move
 from capmox_py.scheduler.request import Allowance, Member, Request
 from capmox_py.scheduler.schedule import nearest_misses, placement_on, schedule
 from capmox_py.scheduler.shares import Shares, share_of
@@ -57,10 +59,14 @@ class Placer:
     def without_machine(self, member_id: Hashable) -> "Placer":
         return replace(self, snapshot=self.snapshot.without_machine(member_id))
 
+    def with_move(self, move: Move, target: Placement) -> "Placer":
+        """Returns a fork in which the VM has migrated, whatever the listing says."""
+        return self.with_machine(PlacedMachine(move.member, target, move.vmid))
+
     def decide(self, request: Request) -> Answer:
         """Decides where the machine goes, after those ahead of it in line have taken or held what they can.
 
-        A machine that would preempt is not placed. Its answer names the victims.
+        A machine that would preempt is not placed. Its answer names the victims. A `Move` gets its VM's target.
         """
         request = self.quotas.cap(request)
         ahead = self.line.ahead_of(request.member)
@@ -71,6 +77,14 @@ class Placer:
         if answer.reason == WAITING_FOR_HOST and (other := fork.served_last or one_to_name(ahead, request.member)):
             answer = answer.in_line_behind(other)
         return answer if fork is self else replace(answer, gave_way=True)
+
+    def decide_in_turn(self, move: Move) -> Answer:
+        """Decides a migration that is to begin now. While it cannot, that is found out without asking the rules."""
+        if not (blocker := self._turn_blocker(move, move.to)):
+            answer = self.decide(move)
+            if not (answer.placement and (blocker := self._turn_blocker(move, answer.placement.host))):
+                return answer
+        return Answer(None, (), WAITING_FOR_TURN, blocker, gave_way=True)
 
     def prepared(self, request: Request) -> tuple[Request, Snapshot]:
         """Returns what the scheduler would be given: with the quota applied, and those ahead in line served."""
@@ -98,6 +112,20 @@ class Placer:
     def line_up(self, request: Request, answer: Answer) -> None:
         self.line.join(self.quotas.cap(request), answer, self.login)
 
+    def _turn_blocker(self, move: Move, target: str | None) -> str | None:
+        """Says what the migration must wait for. Of those that could begin now, the first in line goes first."""
+        hosts = {source_of(move, self.snapshot), target}
+        if blocker := in_the_way(move.member, hosts, self.snapshot):
+            return blocker
+        ahead = self.line.ahead_of(self.quotas.standing(move.member)) if target else []
+        served = self._after_serving(ahead).snapshot
+        for other in (waiter.request for waiter in ahead):
+            if isinstance(other, Move) and (room := served.machine(_on_target(other.member).id)):
+                theirs = {source_of(other, self.snapshot), room.placement.host}
+                if hosts & theirs and not in_the_way(other.member, theirs, self.snapshot):
+                    return f"{other.member} migrates first"
+        return None
+
     def _after_serving(self, ahead: list[Waiter]) -> "Placer":
         memo = self._memo
         if memo.waiters[: len(ahead)] != ahead:
@@ -110,7 +138,7 @@ class Placer:
         return memo.forks[len(ahead) - 1] if ahead else self
 
     def _serve(self, waiter: Waiter) -> "Placer":
-        if (booked := self.snapshot.machine(waiter.request.member.id)) and not booked.arrived:
+        if (booked := self.snapshot.machine(waiter.request.member.id)) and (booked.migration or not booked.arrived):
             return self
         answer = self._seen_by(waiter.login)._answer(waiter.request)
         if answer.hold and answer.victims and waiter.lapses_at is not None:  # nobody is there to preempt for
@@ -134,7 +162,7 @@ class Placer:
         if (known := self._memo.refused.get(kind)) and known[0].is_like(request):
             return known[1]
         answer = self._schedule(self._completed(request))
-        if answer.reason == WAITING_FOR_HOST:
+        if answer.reason in (WAITING_FOR_HOST, CANNOT_MIGRATE):
             answer = self._with_hold(request, answer)
         if kind and not answer.placement:
             self._memo.refused[kind] = request, answer
@@ -193,12 +221,13 @@ class Placer:
         """Returns the room that a waiter would take. A VM that moves keeps the room that it has, too."""
         existing = self.snapshot.machine(member.id)
         if existing and existing.arrived:
-            member = replace(member, supposed="target", replaces=member.id)
+            member = _on_target(member)
         return PlacedMachine(replace(member, deleting=False, removable=False), placement)
 
     def _obstacle(self, request: Request, placement: Placement) -> tuple[str, str, Cure] | None:
         """Returns why the machine would get no working VM, although a host has room for it."""
-        assert placement.source
+        if placement.source is None:  # it has its VM
+            return None
         spec, inventory = request.machine, self.snapshot.inventory
         problem = address_problem(spec.network, request.cluster, placement.failure_domain)
         if problem and request.cluster is not NO_CLUSTER:
@@ -226,6 +255,10 @@ class Placer:
     @cached_property
     def _memo(self) -> _Memo:
         return _Memo()
+
+
+def _on_target(member: Member) -> Member:
+    return replace(member, supposed="target", replaces=member.id)
 
 
 _BARRED = (

@@ -1,7 +1,7 @@
 """Turns Kubernetes objects into what the scheduler takes. Every request for a real or planned machine is built here."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from pydantic import ValidationError
 
@@ -15,6 +15,7 @@ from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_of
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.move import Move
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.templates import at_version
 
@@ -44,6 +45,13 @@ def request_for(
     return Request(member, spec, cluster, failure_domain_of(machine), login.is_root)
 
 
+def move_for(request: Request, record: Record, to: str | None = None) -> Move:
+    """Returns the question of where the machine's VM can migrate to. `to` asks about that host alone."""
+    asked = {each.name: getattr(request, each.name) for each in fields(Request)}
+    avoid = frozenset(record.failed_migrations.targets if record.failed_migrations else ())
+    return Move(**asked, vmid=record.vmid, placement=record.placement, to=to, avoid=avoid)
+
+
 def failure_domain_of(machine: Object | None) -> str | None:
     return dig(machine, "spec", "failureDomain") or None
 
@@ -59,6 +67,7 @@ def template_reference(group: Object) -> Object | None:
 
 def member_of(proxmox_machine: Object, machine: Object | None) -> Member:
     labels = labels_of(proxmox_machine) | (labels_of(machine) if machine else {})
+    labels.pop(names.HOST_LABEL, None)  # or machines that are alike would differ by where they are
     namespace, name = key_of(proxmox_machine)
     return Member(
         namespace=namespace,
@@ -95,7 +104,8 @@ def _with_hints(member: Member, own: Object | None, shared: Object | None) -> Me
 def placed_machine(member: Member, record: Record, owns_row: bool | None = None) -> PlacedMachine:
     """`owns_row` overrules the record on whether the guest with its VMID is this machine."""
     known = record.uuid is not None if owns_row is None else owns_row
-    return PlacedMachine(member, record.placement, record.vmid if known else None, arrived=known and record.provisioned)
+    vmid = record.vmid if known else None
+    return PlacedMachine(member, record.placement, vmid, known and record.provisioned, record.migration)
 
 
 def host_from(obj: Object) -> ProxmoxHost:

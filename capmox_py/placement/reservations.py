@@ -10,7 +10,8 @@ from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.snapshot import Snapshot
 
-# clone: for the owner itself, from its decision until its record. replacement: for the successor of a drained owner.
+# clone: for the owner's own VM or its migration, from the decision until the record.
+# replacement: for the successor of a drained owner.
 Purpose = Literal["clone", "replacement"]
 
 SUCCESSOR_SECONDS = 120  # if a machine has no successor this long after it has gone, its group was scaled down
@@ -46,11 +47,11 @@ class Reservations:
         return old.room if old else ()
 
     def charge(self, snapshot: Snapshot, but: Container[Key] = ()) -> Snapshot:
-        """Returns a fork in which the promised room is taken, except that of these owners."""
-        for reservation in (each for held in self._held.values() for each in held.values()):
-            if reservation.owner not in but and reservation.heir is None:
-                for machine in reservation.room:
-                    snapshot = snapshot.with_machine(machine)
+        """Returns a fork in which the promised room is taken, except that for these owners' successors."""
+        kept = (each for each in self.of("replacement") if each.owner not in but and each.heir is None)
+        for reservation in (*self.of("clone"), *kept):
+            for machine in reservation.room:
+                snapshot = snapshot.with_machine(machine)
         return snapshot
 
     def inheritance(self, member: Member, snapshot: Snapshot) -> Reservation | None:

@@ -12,6 +12,7 @@ from capmox_py.datacenter.inventory import Guest, Inventory, Listing, MediatedDe
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Busy, Forbidden, NoSuchSnapshot, NoSuchVm, ProxmoxError, Refused, Unreachable
 from capmox_py.proxmox.gate import Gate
+from capmox_py.proxmox.mobility import read_mobility, read_platform
 from capmox_py.proxmox.permissions import Permissions
 
 # A cached config also goes when its guest's row changes. These bound how long an edit that no row shows is missed.
@@ -95,6 +96,7 @@ class InventoryCache:
         for host in sorted(needs.sockets - self._inventory.sockets.keys()):
             with self._unless_gone(host), suppress(Forbidden):
                 self._read(("sockets", host), math.inf, f"host {host}", partial(self._read_sockets, host))
+        self._gather_for_migrations(needs)
         rows = self.listing.guests
         wanted: list[tuple[int, str | None]] = [(vmid, None) for vmid in sorted(needs.configs)]
         for vmid, snapshot in [*wanted, *sorted(needs.snapshots)]:
@@ -110,9 +112,33 @@ class InventoryCache:
         for fact in (*vmids, *snapshots, "pci", "access"):
             self._read_at.pop(fact, None)
 
+    def forget_mobility(self, vmid: int, *, of_hosts: bool) -> None:
+        """Has all that the VM's migration depends on read again: its own facts, and if asked the hosts' too."""
+        hosts = [(fact, host) for fact in ("platform", "bridges") for host in self.listing.hosts if of_hosts]
+        for fact in (("mobility", vmid), *hosts):
+            self._read_at.pop(fact, None)
+
     def correct_numa_nodes(self, host: str, count: int) -> None:
         """The host has turned out to have fewer NUMA nodes than sockets."""
         self._add("sockets", host, count)
+
+    def _gather_for_migrations(self, needs: Needs) -> None:
+        transport = self._client.transport
+
+        def platform(host: str) -> None:
+            self._add("platforms", host, read_platform(transport, host))
+
+        def mobility(guest: Guest) -> None:
+            self._add("mobility", guest.vmid, read_mobility(transport, guest.host, guest.vmid))
+
+        for host in sorted(needs.platforms):
+            with self._unless_gone(host), suppress(Forbidden):
+                self._read(("platform", host), TEMPLATE_SECONDS, f"host {host}", partial(platform, host))
+        for guest in filter(None, map(self.listing.guests.get, sorted(needs.mobility))):
+            known = self._inventory.mobility.get(guest.vmid)
+            seconds = TEMPLATE_SECONDS if known and not known.problem else FRESH_SECONDS
+            with self._unless_gone(guest.host):
+                self._read(("mobility", guest.vmid), seconds, f"host {guest.host}", partial(mobility, guest))
 
     def _read(self, fact: object, seconds: float, source: str, read: Callable[[], None]) -> None:
         """Reads a fact that is older than that. Only those who need a fact from the same source wait meanwhile."""
@@ -194,10 +220,12 @@ class InventoryCache:
     def _take(self, change: Change) -> None:
         for vmid in change.vmids:
             self._read_at.pop(vmid, None)
+            self._read_at.pop(("mobility", vmid), None)
         with self._lock:
             self.listing = change.new
             self._inventory = replace(self._inventory, listing=_marked(change.new, self._silent))
             self._update(configs={vmid: c for vmid, c in self._inventory.configs.items() if vmid in change.new.guests})
+            self._update(mobility={vmid: m for vmid, m in self._inventory.mobility.items() if vmid not in change.vmids})
         # A grant shows only in that more is listed.
         grew = len(change.new.guests) > len(change.old.guests) or len(change.new.storages) > len(change.old.storages)
         if grew and (not self.permissions.sees_all_guests or self._inventory.audited_storages is not None):

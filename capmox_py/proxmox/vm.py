@@ -16,10 +16,15 @@ from capmox_py.proxmox.transport import Transport
 class Power:
     state: str  # running, stopped, or one of QEMU's other run states, such as paused
     is_ha_managed: bool
+    ha_state: str | None = None  # the HA manager's actual state for it, which the listing calls `hastate`
 
     @property
     def is_off(self) -> bool:
         return self.state == "stopped"
+
+    @property
+    def is_moved_by_ha(self) -> bool:
+        return self.ha_state in ("migrate", "relocate")
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class Vm:
     def power(self) -> Power:
         status = self._call("GET", "/status/current")
         state = status.get("qmpstatus", "running") if status["status"] == "running" else "stopped"
-        return Power(state, bool(int(status.get("ha", {}).get("managed", 0))))
+        ha = status.get("ha", {})
+        return Power(state, bool(int(ha.get("managed", 0))), ha.get("state"))
 
     def clone(
         self,
@@ -76,6 +82,10 @@ class Vm:
 
     def migrate(self, target: str) -> Task:
         return self._task("POST", "/migrate", target=target)
+
+    def migrate_live(self, target: str) -> Task:
+        """Takes local disks along, and moves a stopped VM too. Under HA the task only files a request."""
+        return self._task("POST", "/migrate", target=target, online=True, **{"with-local-disks": True})
 
     def start(self) -> Task:
         return self._task("POST", "/status/start")

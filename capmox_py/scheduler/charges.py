@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from capmox_py.api.placement import Placement
+from capmox_py.api.placement import Migration, Placement
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
@@ -41,8 +41,16 @@ class PlacedMachine:
     placement: Placement
     vmid: int | None = None  # the listing's row that is known to be this machine, and so is not charged as well
     arrived: bool = False  # it is wherever that row is, and its storage shows its disks
+    migration: Migration | None = None
+
+    @property
+    def arrival(self) -> "PlacedMachine | None":
+        """What a VM that is migrating takes on its target, besides what it has on its source."""
+        return PlacedMachine(self.member, self.migration.target) if self.migration else None
 
     def host(self, guests: Mapping[int, Guest]) -> str:
+        if self.migration:  # the row changes hosts before the source lets go of the memory
+            return self.migration.source
         row = guests.get(self.vmid or 0) if self.arrived else None
         return row.host if row else self.placement.host
 

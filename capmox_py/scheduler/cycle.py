@@ -5,7 +5,9 @@ from functools import cached_property
 
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
+from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.move import Move
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.routes import Delivery, Routes
 from capmox_py.scheduler.snapshot import Snapshot
@@ -16,6 +18,7 @@ from capmox_py.scheduler.vm_plan import VmPlan
 class CycleState:
     def __init__(self, request: Request, snapshot: Snapshot, present: Snapshot | None = None) -> None:
         self.request = request
+        self.move = request if isinstance(request, Move) else None
         self.snapshot = snapshot.without_machine(request.member.id)  # so that it is not in its own way
         self.present = present or snapshot  # in a what-if: with the machines that it supposes to be gone
         self.inventory = snapshot.inventory
@@ -25,12 +28,33 @@ class CycleState:
         self.deliveries: dict[str, Delivery] = {}  # by host. A rule may put in another than the cheapest
 
     @cached_property
+    def source(self) -> HostView | None:
+        """The host that a VM on the move is listed on."""
+        row = self.inventory.listing.guests.get(self.move.vmid) if self.move else None
+        return next((host for host in self.hosts if row and host.name == row.host), None)
+
+    @cached_property
+    def candidates(self) -> list[HostView]:
+        """The hosts that get a verdict. The others still count, as domains and with their machines."""
+        if not self.move:
+            return self.hosts
+        return [host for host in self.hosts if host is not self.source and self.move.to in (None, host.name)]
+
+    @cached_property
     def templates(self) -> list[Guest]:
-        """Raises Unplaceable if the request names no usable template."""
-        return find_templates(self.request.machine, self.snapshot)
+        """Raises Unplaceable if the request names no usable template, unless its VM exists already."""
+        try:
+            return find_templates(self.request.machine, self.snapshot)
+        except Unplaceable:
+            if self.move:
+                return []
+            raise
 
     @cached_property
     def template_configs(self) -> list[VmConfig]:
+        """The configs that the VM may be made from, or the one that it runs with, as far as they have been read."""
+        if self.move:
+            return [mobility.config] if (mobility := self.inventory.mobility.get(self.move.vmid)) else []
         return source_configs(self.request.machine, self.templates, self.inventory)
 
     @cached_property

@@ -41,14 +41,20 @@ def waiting(cycle: CycleState, rules: Sequence[Rule], verdicts: Mapping[str, Ver
         lasting = sum(each.is_lasting for each in failed)
         return is_ruled_out, is_unknown, len(failed), lasting, -order[first.rule], first.shortfall, host.name
 
-    nearest = heapq.nsmallest(_NEAREST_MISSES, cycle.hosts, key=distance)
+    nearest = heapq.nsmallest(_NEAREST_MISSES, cycle.candidates, key=distance)
     alike: dict[str, list[str]] = {}
     for host in nearest:
         alike.setdefault(refusals[host.name].message, []).append(host.name)
     sentences = [f"{', '.join(hosts)}: {message}" for message, hosts in alike.items()]
     if nearest and (held := rules[order[refusals[nearest[0].name].rule]].holders(nearest[0])):
         sentences.insert(1, held)
-    return ". ".join([f"0/{len(verdicts)} hosts fit: {tally or 'Proxmox lists none'}", *sentences, *remarks])
+    return ". ".join(
+        [
+            f"0/{len(verdicts)} hosts fit: {tally or ('there is no other' if cycle.move else 'Proxmox lists none')}",
+            *sentences,
+            *remarks,
+        ]
+    )
 
 
 def _refusals(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> list[Refusal]:

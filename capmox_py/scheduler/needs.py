@@ -10,8 +10,7 @@ from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.request import Request
-from capmox_py.scheduler.rules import RULES
-from capmox_py.scheduler.schedule import admitting_hosts
+from capmox_py.scheduler.schedule import admitting_hosts, rules_for
 from capmox_py.scheduler.sizing import size_of, stated_size
 from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import find_templates, source_configs, source_needs
@@ -24,7 +23,7 @@ def needs(request: Request, snapshot: Snapshot) -> Needs:
     cycle = CycleState(request, snapshot)
     try:
         hosts = admitting_hosts(cycle)
-        parts = [rule(cycle).needs(hosts) for rule in RULES]
+        parts = [rule.needs(hosts) for rule in rules_for(cycle)]
     except Unplaceable:
         return Needs()
     return reduce(or_, (part for part in parts if part != _NOTHING), _NOTHING)

@@ -8,6 +8,7 @@ from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.hints import (
     ClusterSchedulerHints,
+    EvictionStrategy,
     MachineSchedulerHints,
     NumaHints,
     Toleration,
@@ -127,6 +128,10 @@ class Request:
     @cached_property
     def numa(self) -> NumaHints:
         return self._own.numa or self._shared.numa or NumaHints(policy="none")
+
+    @property
+    def eviction_strategy(self) -> EvictionStrategy:
+        return self._own.eviction_strategy or self._shared.eviction_strategy or "Replace"
 
     @property
     def allowed_nodes(self) -> list[str] | None:

@@ -11,8 +11,8 @@ from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.rule import Rule
-from capmox_py.scheduler.rules import RULES
 from capmox_py.scheduler.rules.spread import Spread
+from capmox_py.scheduler.schedule import rules_for
 from capmox_py.scheduler.snapshot import Snapshot
 
 ENDLESS = 2**24  # a host that takes this many machines has no limit on them
@@ -98,7 +98,7 @@ class Room:
         """Returns the rules if none refuses the host. A rule may cache by host, so each try of a host gets new ones."""
         number = self._tries[host.name] = self._tries.get(host.name, -1) + 1
         if number == len(self._rules_by_try):
-            self._rules_by_try.append([rule(self._cycle) for rule in RULES if rule is not Spread])
+            self._rules_by_try.append([rule for rule in rules_for(self._cycle) if not isinstance(rule, Spread)])
             for rule in self._rules_by_try[number]:
                 rule.check()
         rules = self._rules_by_try[number]

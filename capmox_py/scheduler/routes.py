@@ -11,7 +11,7 @@ from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.vm_plan import VmPlan, plan_vm
 
-_MIGRATABLE_TYPES = ("btrfs", "dir", "lvm", "lvmthin", "zfspool")
+MIGRATABLE_TYPES = ("btrfs", "dir", "lvm", "lvmthin", "zfspool")
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Routes:
                 return f"a VM with {drive.volume} in {drive.key} cannot migrate; take it out of the template"
         for name in vm.cloned_bytes:
             storage = self._storage(vm, name)
-            if storage and not storage.shared and storage.type not in _MIGRATABLE_TYPES:
+            if storage and not storage.shared and storage.type not in MIGRATABLE_TYPES:
                 return f"disks on {name}, of type {storage.type}, cannot migrate; put a copy on each host"
         return None
 

@@ -18,6 +18,9 @@ class Rule:
     name: ClassVar[str]
     weight: ClassVar[int] = 0  # of its score; 0 for a rule that has none
     needs_vm: ClassVar[bool] = True  # False if its filter looks at the host and the hints alone
+    decides_new_machines: ClassVar[bool] = True
+    decides_moves: ClassVar[bool] = True
+    reason: ClassVar[str | None] = None  # for a decision without a host, if this rule refused one
     cured_by: ClassVar[Cure] = ~Cure.NOTHING_ELSE  # a rule that declares less saves its waiting machines some tries
 
     def __init__(self, cycle: CycleState) -> None:

@@ -19,21 +19,25 @@ from capmox_py.scheduler.snapshot import Snapshot
 def schedule(request: Request, snapshot: Snapshot) -> Decision:
     """Decides where the machine goes. If it is in the snapshot already, it is decided as though it were not."""
     cycle = CycleState(request, snapshot)
-    rules = [rule(cycle) for rule in RULES]
+    rules = rules_for(cycle)
     for rule in rules:
         try:
             rule.check()
         except Unplaceable as error:
             refusal = Refusal(error.label or rule.name, error.message)
-            refused = tuple(Verdict(host.name, refusal) for host in cycle.hosts)
+            refused = tuple(Verdict(host.name, refusal) for host in cycle.candidates)
             return Decision(None, refused, error.reason, error.message, cures=rule.cured_by)
     return _decide(cycle, rules)
+
+
+def rules_for(cycle: CycleState) -> list[Rule]:
+    return [rule(cycle) for rule in RULES if (rule.decides_moves if cycle.move else rule.decides_new_machines)]
 
 
 def placement_on(name: str, request: Request, fork: Snapshot, present: Snapshot) -> Placement | None:
     """Returns what the machine would get on one host, in a fork that lacks some of the present machines."""
     cycle = CycleState(request, fork, present)
-    rules, host = [rule(cycle) for rule in RULES], next(host for host in cycle.hosts if host.name == name)
+    rules, host = rules_for(cycle), next(host for host in cycle.hosts if host.name == name)
     try:
         for rule in rules:
             rule.check()
@@ -51,19 +55,20 @@ def nearest_misses(verdicts: Sequence[Verdict]) -> list[str]:
 
 def admitting_hosts(cycle: CycleState) -> list[HostView]:
     """Returns the hosts that would take the machine if it were small enough, and its template could get there."""
-    rules = [rule(cycle) for rule in RULES if not rule.needs_vm]
-    return [host for host in cycle.hosts if _first_refusal(rules, host) is None]
+    rules = [rule for rule in rules_for(cycle) if not rule.needs_vm]
+    return [host for host in cycle.candidates if _first_refusal(rules, host) is None]
 
 
 def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
-    verdicts = {host.name: Verdict(host.name, _first_refusal(rules, host)) for host in cycle.hosts}
-    feasible = [host for host in cycle.hosts if verdicts[host.name].refusal is None]
+    verdicts = {host.name: Verdict(host.name, _first_refusal(rules, host)) for host in cycle.candidates}
+    feasible = [host for host in cycle.candidates if verdicts[host.name].refusal is None]
     remarks = tuple(filter(None, (rule.remark() for rule in rules)))
     if not feasible:
         message = explain.waiting(cycle, rules, verdicts, remarks)
         decision = Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, message)
-        refusing = decision.rules
-        return replace(decision, cures=reduce(or_, (rule.cured_by for rule in rules if rule.name in refusing), Cure(0)))
+        refusing = [rule for rule in rules if rule.name in decision.rules]
+        reason = next((rule.reason for rule in refusing if rule.reason), WAITING_FOR_HOST)
+        return replace(decision, reason=reason, cures=reduce(or_, (rule.cured_by for rule in refusing), Cure(0)))
 
     verdicts |= _score(rules, feasible)
     shortlist = feasible

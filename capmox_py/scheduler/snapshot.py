@@ -25,6 +25,11 @@ class _Entry(NamedTuple):
     host: str
     charge: Charge
 
+    def parts(self) -> list[tuple[str, Charge]]:
+        """Returns its charge by host. The last is where the machine is, or is going."""
+        arrival = self.machine.arrival
+        return [(self.host, self.charge), *([(arrival.placement.host, arrival.charge({}))] if arrival else [])]
+
 
 class Snapshot:
     """It never changes. Each change returns a fork, which shares with it all that the change did not touch."""
@@ -62,6 +67,7 @@ class Snapshot:
         return [entry.machine for entry in self._entries.values()]
 
     def machines_on(self, host: str) -> Iterable[PlacedMachine]:
+        """Returns them with those that are migrating from the host or to it."""
         return self._residents.get(host, {}).values()
 
     def foreign_vms(self, hosts: Iterable[HostView], *, only_unsized: bool = False) -> frozenset[int]:
@@ -71,7 +77,7 @@ class Snapshot:
 
     def charges(self) -> Mapping[str, list[Charge]]:
         """Returns each host's charges, the most memory first. Unlike a decision, this visits every guest."""
-        found = [(entry.host, entry.charge) for entry in self._entries.values()]
+        found = [part for entry in self._entries.values() for part in entry.parts()]
         for guest in self._unclaimed(self.inventory.listing.guests):
             if charge := guest_charge(guest, self.inventory.configs.get(guest.vmid)):
                 found.append((guest.host, charge))
@@ -178,13 +184,12 @@ class Snapshot:
             return
         for entry, sign in ((old, -1), (new, 1)):
             if entry:
-                self._count(entry.host, entry.charge, sign)
-                self.siblings = self.siblings.put(entry.machine.member, entry.host, present=sign > 0)
+                for host, charge in entry.parts():
+                    self._count(host, charge, sign)
+                    residents = replaced(self._residents.get(host, {}), member_id, entry.machine if sign > 0 else None)
+                    self._residents = {**self._residents, host: residents}
+                self.siblings = self.siblings.put(entry.machine.member, host, present=sign > 0)
                 self.shares = self.shares.put(entry.machine, present=sign > 0)
-                residents = replaced(
-                    self._residents.get(entry.host, {}), member_id, entry.machine if sign > 0 else None
-                )
-                self._residents = {**self._residents, entry.host: residents}
         self._entries = self._entries.put(member_id, new)
 
     def _count_guests(self, vmids: Iterable[int], sign: int) -> None:

@@ -1003,6 +1003,15 @@ spec:
                             format: int64
                             minimum: 0
                             type: integer
+                          evictionStrategy:
+                            description: How a machine leaves a host with a `NoExecute` taint. With `Replace`, the default,
+                              Cluster API replaces it. `LiveMigrate` migrates its VM, and waits if it cannot. `LiveMigrateIfPossible`
+                              has it replaced in that case.
+                            enum:
+                            - Replace
+                            - LiveMigrateIfPossible
+                            - LiveMigrate
+                            type: string
                           hostSelector:
                             description: Use only hosts with these labels; `{}` is every host.
                             properties:
@@ -1130,7 +1139,7 @@ spec:
                                   - ''
                                   type: string
                                 tolerationSeconds:
-                                  description: How long a machine may stay under a `NoExecute` taint before it is replaced.
+                                  description: How long a machine may stay under a `NoExecute` taint before it must leave.
                                     Unset is for ever.
                                   format: int64
                                   type: integer

@@ -149,7 +149,7 @@ spec:
                   properties:
                     effect:
                       description: '`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute`
-                        also has Cluster API replace those that are there.'
+                        also evicts those that are there.'
                       enum:
                       - NoSchedule
                       - PreferNoSchedule

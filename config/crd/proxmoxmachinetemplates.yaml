@@ -985,6 +985,15 @@ spec:
                       schedulerHints:
                         description: How to choose among the hosts.
                         properties:
+                          evictionStrategy:
+                            description: How a machine leaves a host with a `NoExecute` taint. With `Replace`, the default,
+                              Cluster API replaces it. `LiveMigrate` migrates its VM, and waits if it cannot. `LiveMigrateIfPossible`
+                              has it replaced in that case.
+                            enum:
+                            - Replace
+                            - LiveMigrateIfPossible
+                            - LiveMigrate
+                            type: string
                           hostSelector:
                             description: Use only hosts with these labels; `{}` is every host.
                             properties:
@@ -1092,7 +1101,7 @@ spec:
                                   - ''
                                   type: string
                                 tolerationSeconds:
-                                  description: How long a machine may stay under a `NoExecute` taint before it is replaced.
+                                  description: How long a machine may stay under a `NoExecute` taint before it must leave.
                                     Unset is for ever.
                                   format: int64
                                   type: integer

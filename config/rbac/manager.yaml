@@ -29,7 +29,7 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines]
     verbs: [get, list, watch]
-  # To ask for a Machine's replacement by an annotation, and to see whether anything would answer.
+  # To label a Machine with its host, to ask for its replacement, and to see whether anything would answer that.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines]
     verbs: [patch]

@@ -61,7 +61,7 @@ def test_numa_costs_one_call_for_each_foreign_vm_which_the_next_machine_shares(r
 
 
 @pytest.mark.parametrize(("timing", "own_writes"), [({}, 6), (SLOW, 10)], ids=["at once", "every step is reported"])
-def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(stepped, timing, own_writes):
+def test_a_machine_takes_at_most_twelve_writes_to_kubernetes_besides_its_label(stepped, timing, own_writes):
     kubernetes_writes = stepped.count_kubernetes_writes()
     stepped.start()
     stepped.cluster()
@@ -72,6 +72,7 @@ def test_a_machine_takes_at_most_twelve_writes_to_kubernetes(stepped, timing, ow
 
     stepped.joined(stepped.machine())
     rest(stepped)
+    kubernetes_writes.remove("Machine")  # its host label, once
     assert Counter(kubernetes_writes) == {"ProxmoxMachine": own_writes, "IPAddressClaim": 1, "ProxmoxCluster": 1}
     assert len(kubernetes_writes) <= 12
 

@@ -6,13 +6,13 @@ from capmox_py.api import names
 from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
 from capmox_py.controllers.claims import Claims
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.machine import clone, dhcp, health, place
+from capmox_py.controllers.machine import clone, dhcp, health, move, place
 from capmox_py.controllers.machine.adopt import NothingOfOurs, ensure_adopted
 from capmox_py.controllers.machine.memory import Memory
 from capmox_py.controllers.machine.provision import ensure_provisioned
 from capmox_py.controllers.machine.report import PROVISIONED
 from capmox_py.controllers.machine.scope import require_proxmox_cluster, require_scope
-from capmox_py.controllers.vm import proof, tasks
+from capmox_py.controllers.vm import migration, proof, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.store import RecordStore
@@ -29,6 +29,7 @@ log = structlog.get_logger()
 def run(context: Context, store: RecordStore, memory: Memory) -> Wait | None:
     """Takes the machine's next steps. Returns what it then waits for, or None once it has been let go."""
     memory.writes.collect()
+    memory.moving.is_in_line = False
     try:
         if is_deleting(store.obj):
             _ensure_gone(context, store, memory)
@@ -69,12 +70,29 @@ def _ensure_running(context: Context, store: RecordStore, memory: Memory) -> Wai
 
 
 def _require_well(vm: ManagedVm, memory: Memory) -> Wait:
-    health.require_host_online(vm)
+    if wait := move.follow(vm, memory.moving):
+        return _require_well_in_migration(vm, memory, wait)
+    tasks.require_host_online(vm)
     if not vm.record.seal:
         proof.ensure_sealed(vm)
-    outcomes = health.require_running(vm, memory.health), health.remove_iso(vm)
-    next_lease = dhcp.ensure_leases_followed(vm, memory.leases)
-    return Wait(PROVISIONED, then=soonest(*outcomes) or next_lease)
+    try:
+        outcomes = health.require_running(vm, memory.health), health.remove_iso(vm)
+    except Trouble as trouble:  # a VM that is not running must leave a drained host too
+        trouble.then = soonest(trouble.then, move.begin(vm, memory.moving))
+        raise
+    next_move = move.begin(vm, memory.moving)
+    next_lease = None if vm.record.migration else dhcp.ensure_leases_followed(vm, memory.leases)
+    then = soonest(*outcomes) or next_lease
+    return Wait(PROVISIONED, then=soonest(then, next_move))
+
+
+def _require_well_in_migration(vm: ManagedVm, memory: Memory, wait: Wait) -> Wait:
+    """A VM is paused for a moment in every migration, so its health is judged only once that has stalled."""
+    if not (vm.record.migration and vm.record.migration.stalled):
+        return Wait(then=wait.then)
+    tasks.require_host_online(vm)
+    health.require_running(vm, memory.health)
+    return wait if isinstance(wait, Trouble) else Wait(then=wait.then)
 
 
 def _ensure_gone(context: Context, store: RecordStore, memory: Memory) -> None:
@@ -88,7 +106,9 @@ def _ensure_gone(context: Context, store: RecordStore, memory: Memory) -> None:
     if store.record and store.informer:
         Claims(context.cache, store.obj).owned()
     if store.record and (store.record.uuid or not store.writes.has_made_nothing):
-        ensure_deleted(_require_vm(context, store, memory), memory.shutdown)
+        vm = _require_vm(context, store, memory)
+        migration.await_end(vm, memory.moving.attempt)
+        ensure_deleted(vm, memory.shutdown)
         log.info("the VM and its ISO are gone", vmid=store.record.vmid)
     store.save(None)
 

@@ -28,12 +28,6 @@ class Health:
     is_unwell: bool = False
 
 
-def require_host_online(vm: ManagedVm) -> None:
-    host = vm.session.listing.hosts.get(vm.row.host) if vm.row else None
-    if host and host.state == "offline":
-        raise Trouble("HostOffline", f"VM {vm.record.vmid} is on {host.name}, which is offline", then=None)
-
-
 def require_running(vm: ManagedVm, health: Health) -> Outcome:
     """Raises Trouble unless the VM is ours and running. Returns when to look again."""
     row = vm.row

@@ -20,7 +20,7 @@ def settle_place(context: Context, key: Key, store: RecordStore | None, verdict:
         if (member := datacenter.waiting_member(key)) is None:
             continue
         obj = context.cache.proxmox_machines.get(key)
-        if obj is None or is_deleting(obj):
+        if (obj is None or is_deleting(obj)) and not datacenter.waits_to_move(key):
             (datacenter.pass_on_place if _gets_successor(context, member) else datacenter.stop_waiting)(key)
         elif store and not store.record and (verdict is None or isinstance(verdict.then, Backoff)):
             datacenter.keep_place(key)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from capmox_py.controllers.machine.dhcp import LeaseWatch
 from capmox_py.controllers.machine.guest import GuestCheck
 from capmox_py.controllers.machine.health import Health
+from capmox_py.controllers.machine.move import Moving
 from capmox_py.controllers.machine.report import StepTimer
 from capmox_py.controllers.vm.delete import Shutdown
 from capmox_py.controllers.vm.managed import Sighting
@@ -26,6 +27,7 @@ class Memory:
     guest: GuestCheck = field(default_factory=GuestCheck)
     health: Health = field(default_factory=Health)
     leases: LeaseWatch = field(default_factory=LeaseWatch)
+    moving: Moving = field(default_factory=Moving)
     shutdown: Shutdown = field(default_factory=Shutdown)
     step: StepTimer = field(default_factory=StepTimer)
 

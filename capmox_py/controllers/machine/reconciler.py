@@ -99,7 +99,8 @@ class MachineReconciler:
 
     def _leave_lines(self, key: Key, store: RecordStore | None, verdict: Wait | None) -> None:
         is_cloning = store is not None and (store.writes.is_cloning or self._clone_may_arrive(store) > 0)
-        settle_place(self._context, key, store, verdict)
+        if not (store and (memory := self._memories.get(key)) and memory.moving.is_in_line):
+            settle_place(self._context, key, store, verdict)
         for datacenter in self._context.fleet.datacenters():
             if not (is_cloning or isinstance(verdict, WaitingForTurn)):
                 datacenter.slots.leave(key)

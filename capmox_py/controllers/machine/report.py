@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import structlog
 
+from capmox_py.api import names
 from capmox_py.api.placement import Size
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.bootstrap.identity import hostname_of
@@ -22,7 +23,7 @@ from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.events import Recorder
-from capmox_py.kube.objects import Object, dig, is_deleting, key_of
+from capmox_py.kube.objects import Object, dig, is_deleting, key_of, labels_of
 from capmox_py.proxmox.errors import ProxmoxError
 
 PROVISIONED = "Provisioned"
@@ -69,10 +70,18 @@ def report(
         fields = _fields(context, obj, record, store.writes, sighting) if record else _no_fields(obj)
         conditions = _conditions(obj, verdict, provisioned)
         write_status(context.cache.proxmox_machines, obj, conditions, fields, without=["VMProvisioned"])
+        if provisioned:
+            _label_machine(context, obj, fields["proxmoxNode"])
         if verdict.reason and before.get("reason") != verdict.reason:
             running = record and f"VM {record.vmid} is running on {fields['proxmoxNode']}"
             _announce(context.events, obj, verdict, verdict.message or running or "")
     return verdict.then
+
+
+def _label_machine(context: Context, obj: Object, host: str) -> None:
+    machine = context.cache.machine_of(obj)
+    if machine and not is_deleting(machine) and labels_of(machine).get(names.HOST_LABEL) != host:
+        context.cache.machines.patch(machine, {"metadata": {"labels": {names.HOST_LABEL: host}}}, precondition=False)
 
 
 def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition]:

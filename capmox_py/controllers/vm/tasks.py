@@ -28,7 +28,8 @@ _STEPS = {
 _VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy")
 _HA_TASKS = ("hastart", "hastop", "hamigrate")
 _VAGUE_EXITS = ("migration aborted", "migration problems", "QEMU exited with code", "command 'ha-manager")
-_ERROR_LINE = re.compile(r"(?:ERROR: |(?=can't migrate))(.+)")  # what bars a migration is in an unmarked line
+# What bars a migration is in an unmarked line, and what went wrong on its target in one that names that host.
+_ERROR_LINE = re.compile(r"(?:ERROR: |(?=can't migrate)|(?=\[[\w-]+\] ))(.+)")
 _LOG_LINES = 4
 
 
@@ -58,6 +59,19 @@ def require_no_failure(vm: ManagedVm) -> None:
         step, reason = _STEPS[act]
         raise vm.retries.set_back(step, reason, f"{act.value} failed: {_cause(vm, task, end)}")
     vm.retries.await_retry()
+
+
+def take_failure(vm: ManagedVm, act: Act) -> str | None:
+    """Returns why such a task has failed, for a step that paces its own retries."""
+    failure = next((each for each in vm.writes.failures if each.act is act), None)
+    vm.writes.failures = [each for each in vm.writes.failures if each.act is not act]
+    return _cause(vm, failure.task, failure.end) if failure else None
+
+
+def require_host_online(vm: ManagedVm) -> None:
+    host = vm.session.listing.hosts.get(vm.row.host) if vm.row else None
+    if host and host.state == "offline":
+        raise Trouble("HostOffline", f"VM {vm.record.vmid} is on {host.name}, which is offline", then=None)
 
 
 def settle(vm: ManagedVm) -> bool:

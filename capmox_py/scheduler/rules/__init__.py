@@ -6,6 +6,7 @@ from capmox_py.scheduler.rules import (
     cpu,
     fit,
     memory,
+    migration,
     numa,
     pci,
     priority,
@@ -33,5 +34,6 @@ RULES: tuple[type[Rule], ...] = (
     numa.Numa,
     spread.Spread,
     priority.Priority,
+    migration.Migration,
     fit.Fit,
 )

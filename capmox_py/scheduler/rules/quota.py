@@ -11,6 +11,7 @@ from capmox_py.scheduler.vm_plan import VmPlan
 
 class Quota(Rule):
     name = "quota"
+    decides_moves = False  # the VM is counted already
     cured_by = Cure.NOTHING_ELSE
 
     def check(self) -> None:

@@ -14,6 +14,7 @@ from capmox_py.datacenter.properties import GIB
 from capmox_py.scheduler.amounts import divide_up
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
+from capmox_py.scheduler.move import MovingVm
 from capmox_py.scheduler.routes import Delivery
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.vm_plan import VmPlan
@@ -30,6 +31,8 @@ class Storage(Rule):
 
     def filter(self, host: HostView) -> Refusal | None:
         """If the cheapest copy of the template cannot be cloned for this host, another may."""
+        if isinstance(vm := self.cycle.vm(host), MovingVm):
+            return self.refuse(problem) if (problem := self._copy_problem(host, vm)) else None
         problem = self._problem(host, self.cycle.deliveries[host.name])
         if not problem:
             return None
@@ -54,6 +57,13 @@ class Storage(Rule):
             if problem := self._disk_problem(origin, delivery.vm.cloned_bytes):
                 problem = f"the clone must first be made on {origin.name}, where {problem}"
         return problem
+
+    def _copy_problem(self, host: HostView, vm: MovingVm) -> str | None:
+        """Only local disks take room. A storage that the host lacks for good is for the rule `migration` to refuse."""
+        present = vm.storages & host.storages.keys()
+        if inactive := sorted(name for name in present if not host.storages[name].active):
+            return f"storage {inactive[0]} is inactive"
+        return self._disk_problem(host, {name: size for name, size in vm.disk_bytes.items() if name in present})
 
     def _disk_problem(self, host: HostView, sizes: Mapping[str, int]) -> str | None:
         for name, size_bytes in sizes.items():

@@ -7,7 +7,7 @@ from capmox_py.api.host import Taint
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
-from capmox_py.scheduler.tolerations import first_match, taint_text
+from capmox_py.scheduler.tolerations import first_match, taint_text, toleration_seconds
 
 
 def _untolerated(host: HostView, tolerations: Sequence[Toleration]) -> list[Taint]:
@@ -23,6 +23,8 @@ class Taints(Rule):
     def filter(self, host: HostView) -> Refusal | None:
         untolerated = _untolerated(host, self.request.tolerations)
         taints = [taint_text(taint) for taint in untolerated if taint.effect != "PreferNoSchedule"]
+        if self.cycle.move and not taints and toleration_seconds(host.taints, self.request.tolerations) is not None:
+            return self.refuse("would evict the machine in turn, for its NoExecute taint")
         return self.refuse(f"needs a toleration for {', '.join(taints)}", len(taints)) if taints else None
 
     def score(self, hosts: list[HostView]) -> list[int]:

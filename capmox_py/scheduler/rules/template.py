@@ -10,6 +10,7 @@ from capmox_py.scheduler.templates import source_needs
 
 class Template(Rule):
     name = "template"
+    decides_moves = False  # the template may be gone by then
     cured_by = Cure.STORAGE_CHANGED | Cure.HOST_ANSWERS | Cure.CONFIG_EDITED
 
     def needs(self, hosts: list[HostView]) -> Needs:

@@ -46,9 +46,13 @@ class Usage(Rule):
         snapshots = self.cycle.present, self.cycle.snapshot
         machines = {each.member.id: each for snapshot in snapshots for each in snapshot.machines_on(host.name)}
         machines.pop(self.request.member.id, None)
-        cold_mib = sum(each.placement.size.memory_request_mib for each in machines.values() if self._is_cold(each))
+        cold_mib = sum(
+            each.placement.size.memory_request_mib for each in machines.values() if self._is_cold(each, host)
+        )
         return host.row.used_memory_mib + cold_mib + self.cycle.vm(host).charge.memory_mib
 
-    def _is_cold(self, machine: PlacedMachine) -> bool:
+    def _is_cold(self, machine: PlacedMachine, host: HostView) -> bool:
+        if machine.migration and machine.migration.target.host == host.name:
+            return True
         row = self.cycle.inventory.listing.guests.get(machine.vmid or 0)
         return row is None or row.uptime_seconds < WARM_UP_SECONDS
