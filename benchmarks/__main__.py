@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import decisions, provisioning, quality, scale
+from benchmarks import decisions, forecasts, provisioning, quality, scale
 from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
 
 BENCHMARKS = {
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "scale-200": lambda: scale.measure(200),
     "scale-2000": lambda: scale.measure(2000),
     "decisions": decisions.main,
+    "forecasts": forecasts.main,
     "quality": quality.main,
 }
 

@@ -119,6 +119,13 @@ def stray_gateways(cluster: Cluster) -> Iterator[Warning]:
 
 
 def shortages(cluster: Cluster, demands: Iterable[Demand]) -> Iterator[Warning]:
+    for pool, usable, count in exhausted(cluster, demands):
+        message = f"{pool} has addresses for {usable} of {count} machines; add some, or the rest will wait"
+        yield Warning("TooFewAddresses", message)
+
+
+def exhausted(cluster: Cluster, demands: Iterable[Demand]) -> Iterator[tuple[Pool, int, int]]:
+    """Yields each pool that has too few addresses, with how many it has and how many are wanted."""
     wanted: Counter[tuple[str, int]] = Counter()
     for network, failure_domain, machines in demands:
         zone, nics = zone_of(network, cluster.spec, failure_domain), network.network_devices
@@ -129,5 +136,4 @@ def shortages(cluster: Cluster, demands: Iterable[Demand]) -> Iterator[Warning]:
     for pool in cluster.pools:
         usable = pool.usable - (pool.source == endpoint_pool("", cluster.spec))
         if (count := wanted[pool.source.zone, pool.source.family]) > usable:
-            message = f"{pool} has addresses for {usable} of {count} machines; add some, or the rest will wait"
-            yield Warning("TooFewAddresses", message)
+            yield pool, usable, count

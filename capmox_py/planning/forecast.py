@@ -35,6 +35,7 @@ class Forecast:
         self.state = state
         self.stated = [self.supposed(group) for group in stated]
         self.planned: list[PlannedMachine] = []
+        self._successors: dict[Hashable, Group | None] = {}  # by the ID of the machine
 
     @cached_property
     def live(self) -> list[Group]:
@@ -93,8 +94,11 @@ class Forecast:
         return found
 
     def residents_of(self, group: Group) -> list[Resident]:
-        residents = self._residents_by_cluster.get(_cluster_of(group.member), ())
-        return [] if group.replicas is None else [each for each in residents if group.owns(each.member)]
+        return [each for each in self.residents_beside(group) if group.replicas is not None and group.owns(each.member)]
+
+    def residents_beside(self, group: Group) -> list[Resident]:
+        """Returns those of the group's whole cluster."""
+        return self._residents_by_cluster.get(_cluster_of(group.member), [])
 
     def revision_of(self, group: Group) -> str:
         """Returns the revision that its next machine would have: that of its machines, unless the template changes."""
@@ -107,9 +111,12 @@ class Forecast:
         )
 
     def successor_of(self, resident: Resident) -> Group | None:
-        """Returns what its replacement would be made from: its group, or else its own spec."""
-        if owner := self.owner_of(resident.member):
-            return owner
+        """Returns what its replacement would be made from: its group, or else its own spec if that is valid."""
+        if resident.member.id not in self._successors:
+            self._successors[resident.member.id] = self.owner_of(resident.member) or self._own_spec(resident)
+        return self._successors[resident.member.id]
+
+    def _own_spec(self, resident: Resident) -> Group | None:
         if resident.existing is None:
             return next(each.group for each in self.planned if each.member.id == resident.member.id)
         catalog, key = self.state.catalog, resident.existing.key

@@ -32,6 +32,7 @@ class Newcomers:
         unranged = replace(group, spec=group.spec.model_copy(update={"vm_id_range": None}))
         obj = replica(group, revision, "new")
         self._request = request_of(unranged, obj, group.failure_domain, None, state)
+        self.tier = state.placer.quotas.standing(self._request.member).tier  # the lower is offered room first
         state.gather(lambda snapshot: needs(self._request, view(snapshot)))
 
     def member(self) -> Member:

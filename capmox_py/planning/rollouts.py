@@ -16,7 +16,7 @@ from capmox_py.planning.messages import Track, counted, untracked
 from capmox_py.planning.newcomers import Newcomers
 from capmox_py.planning.strategy import Strategy, strategy_of
 from capmox_py.planning.what_if import with_listing
-from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine
 from capmox_py.scheduler.control_plane import FEWEST_TO_SPREAD
 from capmox_py.scheduler.domains import next_domains
 
@@ -200,17 +200,20 @@ def _marked_outdated(placer: Placer, resident: Resident) -> Placer:
 
 
 def _destroyed(placer: Placer, resident: Resident) -> Placer:
-    """Returns a fork without the machine. Its disks no longer count on a storage that reserves their whole size."""
+    """Returns a fork without the machine, and without what Proxmox's figures show of it.
+
+    Its successor counts with its whole request and will use about as much as it did, so it gives back its request.
+    """
     machine, placer = placer.snapshot.machine(resident.member.id), placer.without_machine(resident.member.id)
     if not (machine and machine.arrived):
         return placer
-    inventory, sizes = placer.snapshot.inventory, machine.placement.disk_bytes
-    freed = {
-        key: replace(each, used_bytes=max(each.used_bytes - sizes[each.name], 0))
-        for key, each in inventory.listing.storages.items()
-        if each.name in sizes and (each.shared or each.host == resident.host)
-        if each.type == "lvm" or each.name in inventory.thick_zfs
-    }
-    if not freed:
-        return placer
-    return replace(placer, snapshot=with_listing(placer.snapshot, storages={**inventory.listing.storages, **freed}))
+    inventory, placement = placer.snapshot.inventory, machine.placement
+    hosts, storages = dict(inventory.listing.hosts), dict(inventory.listing.storages)
+    host, guest = hosts.get(resident.host), inventory.listing.guests.get(machine.vmid or 0)
+    if host and host.used_memory_mib and guest and guest.uptime_seconds >= WARM_UP_SECONDS:
+        hosts[host.name] = replace(host, used_memory_mib=host.used_memory_mib - placement.size.memory_request_mib)
+    for key, each in storages.items():
+        is_thick = each.type == "lvm" or each.name in inventory.thick_zfs
+        if is_thick and (each.shared or each.host == resident.host):
+            storages[key] = replace(each, used_bytes=max(each.used_bytes - placement.disk_bytes.get(each.name, 0), 0))
+    return replace(placer, snapshot=with_listing(placer.snapshot, hosts=hosts, storages=storages))

@@ -113,7 +113,7 @@ class _Rehearsal:
             for group, machines in self._control_planes.items()
         }
         replaceable = [each.member for each in lost if each.member.id in self._successors]
-        for member in sorted(replaceable, key=lambda each: not each.is_control_plane):
+        for member in sorted(replaceable, key=lambda each: self._successors[each.id].tier):
             newcomers = self._successors[member.id]
             if newcomers not in homeless:
                 request, decision = newcomers.decide(placer, domains.get(member.group, ()))

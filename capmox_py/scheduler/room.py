@@ -1,7 +1,9 @@
 """How many more machines of one kind the hosts take, at far less than the cost of a decision for each."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -9,13 +11,14 @@ from capmox_py.api.placement import Placement
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.rules.spread import Spread
 from capmox_py.scheduler.schedule import rules_for
 from capmox_py.scheduler.snapshot import Snapshot
 
 ENDLESS = 2**24  # a host that takes this many machines has no limit on them
+_MANY = 32  # once a host has taken this many, it is asked whether it has a limit at all
 _SETTLING_ROUNDS = 500  # spread that has let hosts without a limit take this many each will never stop them
 
 
@@ -26,6 +29,17 @@ class _Run(NamedTuple):
     length: int
 
 
+class _Additions(Snapshot):
+    """The machines that are supposed on the one host that is being tried. They are added without a fork's cost."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.added: list[PlacedMachine] = []
+
+    def machines_on(self, host: str) -> Iterable[PlacedMachine]:
+        return self.added
+
+
 class Room:
     """Fills each host by itself, and then deals the machines out as spread allows. The request must be placeable.
 
@@ -33,10 +47,15 @@ class Room:
     """
 
     def __init__(self, request: Request, snapshot: Snapshot) -> None:
-        self._cycle = CycleState(request, snapshot)
+        self._additions = _Additions()
+        self._cycle = CycleState(request, snapshot, present=self._additions)
         self._rules_by_try: list[list[Rule]] = []
         self._tries: dict[str, int] = {}
         self._runs = {host.name: list(self._fill(host)) for host in self._cycle.hosts}
+
+    @property
+    def is_spread_hard(self) -> bool:
+        return Spread(self._cycle).is_hard
 
     def __iter__(self) -> Iterator[Placement]:
         """Yields a placement on each host in turn, for as long as one has room and spread allows it."""
@@ -55,7 +74,7 @@ class Room:
     def endless_placement(self) -> Placement | None:
         """Returns a placement that can be repeated for ever, if there is one."""
         hosts = {name for name, runs in self._runs.items() if any(run.length == ENDLESS for run in runs)}
-        in_a_row, enough = 0, _SETTLING_ROUNDS * len(hosts) if Spread(self._cycle).is_hard else 1
+        in_a_row, enough = 0, _SETTLING_ROUNDS * len(hosts) if self.is_spread_hard else 1
         for placement in self if hosts else ():
             in_a_row = in_a_row + 1 if placement.host in hosts else 0
             if in_a_row >= enough:
@@ -64,37 +83,42 @@ class Room:
 
     def _fill(self, host: HostView) -> Iterator[_Run]:
         """A machine that is bound to NUMA nodes is a run of its own, since the next may be bound to others."""
-        placement = self._offer(host)
-        if placement and not placement.pci_mappings and self._passes(self._with(host, placement, ENDLESS)):
-            yield _Run(placement, ENDLESS)
-            return
-        while placement:
-            count = 1 if placement.numa and placement.numa.nodes else self._longest_run(host, placement)
-            yield _Run(placement, count)
-            host = self._with(host, placement, count)
-            placement = self._offer(host)
+        self._additions.added = []
+        while placement := self._offer(host):
+            if not (placement.numa and placement.numa.nodes):
+                yield _Run(placement, self._longest_run(host, placement))
+                return
+            if len(self._additions.added) == _MANY and self._is_endless(host, placement):
+                yield _Run(placement, ENDLESS)
+                return
+            yield _Run(placement, 1)
+            host = self._add(host, placement, 1)
 
     def _longest_run(self, host: HostView, placement: Placement) -> int:
-        """Returns how many fit, by doubling and then halving. One does."""
-        fits, too_many = 1, 2
-        while self._passes(self._with(host, placement, too_many - 1)):
-            fits, too_many = too_many, 2 * too_many
-        while too_many - fits > 1:
-            middle = (fits + too_many) // 2
-            fits, too_many = (
-                (middle, too_many) if self._passes(self._with(host, placement, middle - 1)) else (fits, middle)
-            )
-        return fits
+        """Returns how many such machines fit, by doubling and then halving. One does."""
+        enough = 1
+        while self._takes_more(host, placement, enough):
+            enough *= 2
+            if enough == _MANY and self._is_endless(host, placement):
+                return ENDLESS
+        return bisect_left(range(enough), True, enough // 2 + 1, key=lambda n: not self._takes_more(host, placement, n))
+
+    def _is_endless(self, host: HostView, placement: Placement) -> bool:
+        return not placement.pci_mappings and self._takes_more(host, placement, ENDLESS)
+
+    def _takes_more(self, host: HostView, placement: Placement, count: int) -> bool:
+        """Returns whether the host would take another machine after that many of these."""
+        passes = bool(self._passed_rules(self._add(host, placement, count)))
+        self._additions.added.pop()
+        return passes
 
     def _offer(self, host: HostView) -> Placement | None:
-        if not (rules := self._passes(host)):
+        if not (rules := self._passed_rules(host)):
             return None
-        placement = Placement(host=host.name, size=self._cycle.vm(host).size)
-        for rule in rules:
-            placement = rule.complete(placement, host)
-        return placement
+        bare = Placement(host=host.name, size=self._cycle.vm(host).size)
+        return reduce(lambda placement, rule: rule.complete(placement, host), rules, bare)
 
-    def _passes(self, host: HostView) -> list[Rule]:
+    def _passed_rules(self, host: HostView) -> list[Rule]:
         """Returns the rules if none refuses the host. A rule may cache by host, so each try of a host gets new ones."""
         number = self._tries[host.name] = self._tries.get(host.name, -1) + 1
         if number == len(self._rules_by_try):
@@ -104,9 +128,10 @@ class Room:
         rules = self._rules_by_try[number]
         return [] if any(rule.filter(host) for rule in rules) else rules
 
-    def _with(self, host: HostView, placement: Placement, count: int) -> HostView:
-        charge = PlacedMachine(self._cycle.request.member, times(placement, count)).charge({})
-        return replace(host, tally=host.tally.plus(charge, 1))
+    def _add(self, host: HostView, placement: Placement, count: int) -> HostView:
+        machines = PlacedMachine(Member("", str(len(self._additions.added)), "", {}), times(placement, count))
+        self._additions.added.append(machines)
+        return replace(host, tally=host.tally.plus(machines.charge({}), 1))
 
 
 def times(placement: Placement, count: int) -> Placement:
