@@ -18,6 +18,7 @@ from capmox_py.cli import (
     plan,
     run,
     setup,
+    snapshot,
     survive,
     template,
 )
@@ -52,6 +53,7 @@ for command in (
     plan.plan,
     capacity.capacity,
     survive.survive,
+    snapshot.snapshot,
     hosts.hosts,
     discover.discover,
     doctor.doctor,

@@ -97,6 +97,14 @@ class HostSpec(_Section):
         return self
 
 
+class StorageOnHost(_Section):
+    """How a storage differs on one host."""
+
+    size_gib: PositiveFloat | None = Field(None, alias="sizeGiB")
+    used_gib: NonNegativeFloat | None = Field(None, alias="usedGiB")
+    active: bool = True
+
+
 class StorageSpec(_Section):
     name: str
     type: StorageType
@@ -107,6 +115,7 @@ class StorageSpec(_Section):
     size_gib: PositiveFloat = Field(1024, alias="sizeGiB")
     used_gib: NonNegativeFloat = Field(0, alias="usedGiB", description="Includes the disks of the file's guests.")
     hosts: list[str] | None = Field(None, description="By default every host.")
+    on_hosts: dict[str, StorageOnHost] = {}
     pool: str | None = None
 
     @model_validator(mode="before")
@@ -114,6 +123,12 @@ class StorageSpec(_Section):
     def _shares_network_storage(cls, given: Any) -> Any:
         is_remote = isinstance(given, dict) and given.get("type") in _NETWORK_STORAGES
         return {"shared": True} | given if is_remote else given
+
+    @model_validator(mode="after")
+    def _has_one_size_if_shared(self) -> Self:
+        if self.shared and any(each.size_gib or each.used_gib is not None for each in self.on_hosts.values()):
+            raise ValueError(f"storage {self.name} is shared, so onHosts can only say where it is active")
+        return self
 
     @model_validator(mode="after")
     def _is_sparse_only_on_zfs(self) -> Self:
@@ -222,7 +237,9 @@ class LabSpec(_Section):
 
     def _loose_ends(self) -> Iterator[str]:
         for storage in self.storages:
-            yield from self._unknown(f"storage {storage.name}", storage.hosts or [], storage.pool)
+            yield from self._unknown(
+                f"storage {storage.name}", [*(storage.hosts or []), *storage.on_hosts], storage.pool
+            )
         for mapping in self.pci_mappings:
             yield from self._unknown(f"PCI mapping {mapping.name}", mapping.devices, None)
 

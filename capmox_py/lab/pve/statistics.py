@@ -89,5 +89,5 @@ class Statistics:
             balloon.adjust(on_host[name], entries[name][1]["mem"] / host.memory_bytes)
             for storage in self._storages.values():
                 if storage.is_active(name):
-                    usage = {"maxdisk": storage.size_bytes, "disk": storage.used_bytes[storage.place(name)]}
+                    usage = {"maxdisk": storage.size_bytes(name), "disk": storage.used_bytes[storage.place(name)]}
                     entries[name, storage.name] = now, usage

@@ -45,11 +45,17 @@ class Storage:
     def __init__(self, spec: StorageSpec) -> None:
         self.spec = spec
         self.name = spec.name
-        self.size_bytes = int(spec.size_gib * GIB)
         self.enabled = True
-        self.inactive_on: set[str] = set()
+        self.inactive_on = {host for host, each in spec.on_hosts.items() if not each.active}
         self.volumes: dict[tuple[str | None, str], Volume] = {}
         self.used_bytes: dict[str | None, int] = defaultdict(lambda: int(spec.used_gib * GIB))
+        for host, each in spec.on_hosts.items():
+            if each.used_gib is not None:
+                self.used_bytes[host] = int(each.used_gib * GIB)
+
+    def size_bytes(self, host: str | None) -> int:
+        own = self.spec.on_hosts.get(host or "")
+        return int(((own and own.size_gib) or self.spec.size_gib) * GIB)
 
     @property
     def holds_files(self) -> bool:
@@ -129,10 +135,10 @@ class Storage:
     def _claim(self, volume: Volume, size_bytes: int) -> None:
         # Proxmox gives out a thin disk of any size for as long as the storage is not full.
         needed_bytes = size_bytes if self.is_thick or volume.content != "images" else 0
-        if self.used_bytes[volume.host] + max(needed_bytes, 1) > self.size_bytes:
+        if self.used_bytes[volume.host] + max(needed_bytes, 1) > self.size_bytes(volume.host):
             if self.spec.type in ("zfs", "zfspool"):
                 raise ApiError(f"zfs error: cannot create '{volume.volid.replace(':', '/')}': out of space")
             if self.spec.type == "lvm":
                 raise ApiError(f'lvcreate error: Volume group "{self.name}" has insufficient free space')
             raise ApiError("No space left on device")
-        self.used_bytes[volume.host] = min(self.size_bytes, self.used_bytes[volume.host] + size_bytes)
+        self.used_bytes[volume.host] = min(self.size_bytes(volume.host), self.used_bytes[volume.host] + size_bytes)

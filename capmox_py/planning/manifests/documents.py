@@ -57,6 +57,18 @@ class _Loader(yaml.CSafeLoader):
 _Loader.add_constructor(_TAG + "float", _Loader.construct_number)
 
 
+class _Dumper(yaml.SafeDumper):
+    yaml_implicit_resolvers = RESOLVERS
+
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def as_yaml(document: object) -> str:
+    """Returns YAML that reads back as it was written, with each innermost list or mapping on one line."""
+    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
+
+
 def name_of(path: Path) -> str:
     return "stdin" if path == STDIN else str(path)
 

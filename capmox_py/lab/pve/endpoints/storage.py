@@ -34,7 +34,7 @@ _EXTENSIONS = {"iso": r"\.(iso|img)$", "vztmpl": r"\.tar\.(gz|xz|zst|bz2)$", "im
 def _status(storage: Storage, host: str) -> Row:
     """A storage that cannot be reached is no error: it is inactive, with zeros."""
     is_active = storage.is_active(host)
-    total, used = (storage.size_bytes, storage.used_bytes[storage.place(host)]) if is_active else (0, 0)
+    total, used = (storage.size_bytes(host), storage.used_bytes[storage.place(host)]) if is_active else (0, 0)
     return {
         "type": storage.spec.type,
         "content": ",".join(storage.spec.content),
