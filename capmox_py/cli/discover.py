@@ -9,10 +9,11 @@ from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
 from capmox_py.cli.output import complain
 
-# Each source has a field manager of its own, so Kubernetes refuses to put an estimate in place of measured sizes.
+# Even a server-side apply would do harm: kubectl first hands it the fields of an earlier client-side one.
 _HOW_TO_APPLY = """\
-# Apply this with: kubectl apply --server-side --field-manager=capmox-py-{} -f FILE
-# A plain `kubectl apply` removes the labels, taints and reserved memory that an earlier one set.
+# For hosts without a ProxmoxHost: kubectl create -f FILE
+# For one host that has one: kubectl patch proxmoxhost NAME --type merge --patch-file FILE
+# `kubectl apply` would remove the labels, taints and reserved memory that an earlier apply set.
 """
 
 
@@ -33,12 +34,12 @@ def discover(
     """Print ProxmoxHost manifests with the hosts' real NUMA topology.
 
     Proxmox tells the CPUs of each NUMA node, in a report that takes it some seconds, but not the memory, which is then
-    split evenly. numactl tells both, and the distances. Apply the output as its first line says, to keep the hosts'
+    split evenly. numactl tells both, and the distances. Apply the output as its first lines say, to keep the hosts'
     other settings.
 
     \b
     Examples:
-      capmox-py discover | kubectl apply --server-side --field-manager=capmox-py-discover -f -
+      capmox-py discover | kubectl create -f -
       ssh root@pve1 numactl --hardware | capmox-py discover pve1 --numactl -
     """
     from capmox_py.cli.connect import connect
@@ -53,7 +54,11 @@ def discover(
     else:
         with connect(simulate) as client:
             manifests, failures = from_reports(client, names or [])
-    print(_HOW_TO_APPLY.format("numactl" if numactl else "discover") + "---\n".join(manifests), end="", flush=True)
+    print(
+        _HOW_TO_APPLY + "---\n".join(manifests),
+        end="",
+        flush=True,
+    )
     for failure in failures:
         complain("warning", failure)
     if failures:

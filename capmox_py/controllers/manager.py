@@ -13,6 +13,7 @@ from capmox_py.controllers.cluster.reconciler import ClusterReconciler
 from capmox_py.controllers.connections import CONTROLLER, Connections
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.eviction import EvictionReconciler
+from capmox_py.controllers.findings import FindingsReconciler
 from capmox_py.controllers.gauges import Gauges
 from capmox_py.controllers.host import reconcile_host
 from capmox_py.controllers.machine.reconciler import MachineReconciler
@@ -73,6 +74,7 @@ class Manager:
             self._controller("eviction", EvictionReconciler(context), 1),
             self._controller("quota", QuotaReconciler(context), 1),
             self._controller("preemption", partial(reconcile_preemptions, context), 1),
+            self._controller("findings", FindingsReconciler(context), 1),
         ]
         self._queues = Queues(*(controller.queue for controller in self._controllers))
         self._triggers = Triggers(cache, fleet, self._queues)

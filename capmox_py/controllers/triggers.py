@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
 from capmox_py.controllers.cluster.endpoint import CLAIM_SUFFIX
+from capmox_py.controllers.drain import EVICTING
 from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION
 from capmox_py.kube.capi import is_paused
@@ -33,6 +34,7 @@ class Queues:
     evictions: WorkQueue
     quotas: WorkQueue
     preemptions: WorkQueue
+    findings: WorkQueue
 
 
 class Triggers:
@@ -53,6 +55,8 @@ class Triggers:
         cache.clusters.subscribe(_when(_content, self._cluster_changed))
         cache.proxmox_clusters.subscribe(_when(_intent, self._proxmox_cluster_changed))
         cache.proxmox_clusters.subscribe(self._preemptions_changed)
+        for informer in (cache.proxmox_clusters, cache.proxmox_hosts):
+            informer.subscribe(_when(lambda obj: (obj.get("spec"), labels_of(obj)), self._wake_findings))
         cache.templates.subscribe(_when(_intent, lambda obj: self._queues.templates.add(key_of(obj))))
         cache.pools.subscribe(_when(_intent, self._pool_changed))
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
@@ -63,6 +67,7 @@ class Triggers:
     def connection_changed(self, proxmox_cluster: Key) -> None:
         if obj := self._cache.proxmox_clusters.get(proxmox_cluster):
             self._proxmox_cluster_changed(obj)
+            self._queues.findings.add(proxmox_cluster)
         self._wake_hosts()
 
     def listing_changed(self) -> None:
@@ -93,6 +98,7 @@ class Triggers:
             seconds = max(GATHER_SECONDS, self._cache.proxmox_machines.count_by_index("cluster", cluster) / 100)
             self._queues.evictions.add_after(cluster, seconds)
             self._queues.locations.add_after(key_of(proxmox_cluster), seconds)
+            self._queues.findings.add_after(key_of(proxmox_cluster), seconds)
             if is_deleting(proxmox_cluster) or member_of(machine, None).is_control_plane:
                 self._queues.clusters.add(key_of(proxmox_cluster))
 
@@ -171,6 +177,11 @@ class Triggers:
             self._queues.templates.add(key)
         self._queues.evictions.add_after(cluster, GATHER_SECONDS)
 
+    def _wake_findings(self, _: Object) -> None:
+        """Wakes every cluster, since one's addresses and a host's labels concern the others too."""
+        for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
+            self._queues.findings.add_after(key, GATHER_SECONDS)
+
     def _wake_hosts(self) -> None:
         for key in self._cache.proxmox_hosts.keys():  # noqa: SIM118
             self._queues.hosts.add_after(key, GATHER_SECONDS)
@@ -216,7 +227,8 @@ def _was_waiting(obj: Object | None) -> bool:
 def _machine_inputs(obj: Object) -> object:
     spec = {field: value for field, value in obj["spec"].items() if field not in _IDENTITY}
     annotations = {name: value for name, value in annotations_of(obj).items() if name not in _OWN_ANNOTATIONS}
-    return spec, labels_of(obj), annotations, owners_of(obj), is_deleting(obj)
+    eviction = dig(find_condition(obj, EVICTING), "message")  # Ready repeats it
+    return spec, labels_of(obj), annotations, owners_of(obj), is_deleting(obj), eviction
 
 
 def _was_stripped(old: Object, new: Object) -> bool:

@@ -1,5 +1,5 @@
 # What Proxmox cannot say about a host. `capmox-py discover` prints numaNodes: copy them here, or apply them as its
-# output says. A plain `kubectl apply` of another file for the same host removes what this one has set.
+# output says. `kubectl apply` of another file for the same host removes what this one has set.
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha2
 kind: ProxmoxHost
 metadata:

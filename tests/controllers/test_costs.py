@@ -40,6 +40,7 @@ def test_one_more_machine_takes_at_most_twenty_calls_however_many_hosts_there_ar
     # A listing under a second old is shared, and a step that meets a conflict in Kubernetes looks at the VM again.
     timed = ("GET /cluster/resources", "GET /nodes/{node}/qemu/{vmid}/config")
     probes = sum(":probe:" in call.path for call in rig.pve.calls)  # only of a host that has not just answered
+    probes += rig.pve.calls.counts["GET /nodes/{node}/network"]  # once for a host, and then in place of the probe
     assert sum(count for call, count in rig.pve.calls.counts.items() if call not in timed) - probes == 13
     assert rig.pve.calls.total <= 20
 

@@ -58,6 +58,7 @@ def test_it_says_what_stands_in_the_way_and_goes_on_when_that_is_gone(rig):
     rig.host("pve1", taints=DRAIN)
     rig.reaches("LoneControlPlane", control_plane, type="Evicting")
     rig.reaches("NoMachineHealthCheck", worker, type="Evicting")
+    rig.reaches("Provisioned", worker, saying="NoExecute taint; create a MachineHealthCheck")
     assert "create a MachineHealthCheck" in eventually(lambda: dict(rig.events(worker))["NoMachineHealthCheck"])
     check_health(rig)
     rig.reaches("NoRoomForReplacement", worker, type="Evicting", saying="1 memory, 1 taints")
@@ -85,6 +86,7 @@ def test_a_toleration_delays_the_request_and_removing_the_taint_withdraws_it(rig
 
     rig.patch("pve1", {"spec": {"taints": None}}, PROXMOX_HOST)
     eventually(lambda: requests(rig) == [] and rig.condition(name, "Evicting") == {})
+    eventually(lambda: rig.condition(name)["message"] == "")
     assert rig.vm(name).status == "running"
 
 

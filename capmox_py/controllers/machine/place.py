@@ -1,6 +1,7 @@
 """Chooses a host and a VMID, and records them before anything is sent."""
 
 import secrets
+from contextlib import suppress
 from functools import partial
 
 from capmox_py.api.placement import Placement
@@ -14,10 +15,12 @@ from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.restore import require_no_other_vm
 from capmox_py.controllers.vm.writes import Clone
 from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.findings.machine import machine_findings, machine_needs, software_of
 from capmox_py.kube.controller import Again, Backoff
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
 from capmox_py.placement.vmids import NO_FREE_VMID, all_taken, span_of
+from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, FRESH_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
 from capmox_py.scheduler.needs import needs
@@ -50,10 +53,9 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
     """Call it only while the machine has no VM and no open write."""
     fleet = vm.context.fleet
     booking = fleet.booking(vm.store.obj, vm.session.datacenter)
-    decision = None
+    decision, was_waiting = None, vm.session.datacenter.is_waiting(vm.key)
     try:
         if booking.record is None:
-            was_waiting = vm.session.datacenter.is_waiting(vm.key)
             decision = _require_decision(scope, vm)
             if vm.store.record is None and (decision.placement or decision.reason == NO_FREE_VMID or not was_waiting):
                 require_no_other_vm(vm)  # it may be its own VM that has taken its room, or fills its range
@@ -68,10 +70,13 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
         raise
     fleet.cancel(vm.key)
     if decision and not decision.placement:
+        if not was_waiting:
+            _warn_of_findings(scope, vm, [])
         raise _refusal(vm, decision)
     vm.writes.placed_for = vm.retries.inputs
     if changed:
         _announce(vm, decision)
+        _warn_of_findings(scope, vm, [vm.record.placement.host])
 
 
 def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
@@ -140,4 +145,13 @@ def _announce(vm: ManagedVm, decision: Decision | None) -> None:
     where = f"{placement.host}, NUMA node {nodes}" if nodes else placement.host
     vm.announce("Placed", f"on {where}, as VM {vm.record.vmid}")
     for warning in decision.warnings if decision else ():
+        vm.warn(warning.reason, warning.message)
+
+
+def _warn_of_findings(scope: MachineScope, vm: ManagedVm, hosts: list[str]) -> None:
+    inventory_cache, datacenter = vm.session.inventory_cache, vm.session.datacenter
+    request, software = scope.request(vm.session.client.credentials), software_of(scope.machine or {})
+    with suppress(ProxmoxError):  # a warning is not worth holding up the machine
+        datacenter.gather(inventory_cache, partial(machine_needs, request, hosts))
+    for warning in machine_findings(request, software, hosts, datacenter.snapshot(inventory_cache)):
         vm.warn(warning.reason, warning.message)

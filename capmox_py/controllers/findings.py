@@ -1,0 +1,54 @@
+"""Tells a ProxmoxCluster's findings, as Events. It asks nothing of Proxmox, and runs only when an object changes."""
+
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from capmox_py.api.cluster import ProxmoxClusterSpec
+from capmox_py.controllers.cache import is_selected
+from capmox_py.controllers.context import Context
+from capmox_py.findings.addresses import Cluster
+from capmox_py.findings.cluster import cluster_findings, demands_of
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
+from capmox_py.proxmox.errors import ProxmoxError
+from capmox_py.scheduler.snapshot import Snapshot
+
+
+class FindingsReconciler:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._parsed: dict[Key, tuple[object, Cluster | None]] = {}  # each with the spec that it was parsed from
+
+    def __call__(self, key: Key) -> None:
+        cache = self._context.cache
+        obj = cache.proxmox_clusters.get(key)
+        if not obj or is_deleting(obj) or not is_selected(obj, self._context.settings.watch_filter):
+            return
+        clusters, snapshot = self._clusters(), self._snapshot(key)
+        if key not in clusters:
+            return  # it is invalid, and its condition says so
+        machines = cache.proxmox_machines.by_index("cluster", cache.cluster_served_by(obj))
+        machines = [each for each in machines if not is_deleting(each)]
+        demands = demands_of((dig(each, "spec", "network"), dig(each, "status", "failureDomain")) for each in machines)
+        placed = list(filter(None, map(snapshot.machine, map(key_of, machines)))) if snapshot else []
+        for warning in cluster_findings(clusters[key], clusters.values(), demands, placed, snapshot):
+            self._context.events.warning(obj, warning.reason, warning.message)
+
+    def _clusters(self) -> dict[Key, Cluster]:
+        """Returns every valid cluster. Each is held against all others, so it is parsed only when its spec changes."""
+        self._parsed = {key_of(obj): self._parse(obj) for obj in self._context.cache.proxmox_clusters.list()}
+        return {key: cluster for key, (_, cluster) in self._parsed.items() if cluster}
+
+    def _parse(self, obj: Object) -> tuple[object, Cluster | None]:
+        spec = obj.get("spec")
+        if (known := self._parsed.get(key_of(obj))) and known[0] == spec:
+            return known
+        with suppress(ValidationError):
+            return spec, Cluster(str(key_of(obj)), ProxmoxClusterSpec.model_validate(spec))
+        return spec, None
+
+    def _snapshot(self, key: Key) -> Snapshot | None:
+        with suppress(ProxmoxError):  # the cluster's condition tells of that
+            if session := self._context.connections.session(key):
+                return session.datacenter.snapshot(session.inventory_cache)
+        return None
