@@ -7,10 +7,12 @@ from pydantic import ValidationError
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.controllers.context import Context
 from capmox_py.findings.machine import software_of
+from capmox_py.kube import capi
 from capmox_py.kube.errors import Forbidden, NotFound
-from capmox_py.kube.objects import Key, Object, dig, group_of
+from capmox_py.kube.objects import Key, Object, dig, group_of, key_of, owner_of
 from capmox_py.kube.resources import Resource
 from capmox_py.placement.requests import template_reference
+from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER
 from capmox_py.scheduler.templates import at_version
 
 
@@ -31,3 +33,12 @@ def next_spec(context: Context, namespace: str, group: Object | None) -> Proxmox
             spec = ProxmoxMachineSpec.model_validate(dig(template, "spec", "template", "spec"))
             return at_version(spec, software_of(obj).version)
     return None
+
+
+def deletion_order(context: Context, machine: Object) -> str:
+    """Returns the `deletion.order` of a Machine's MachineSet, or Cluster API's default."""
+    with suppress(Forbidden, NotFound):
+        if owner := owner_of(machine, capi.GROUP, capi.MACHINE_SET.kind):
+            machine_set = context.kube.get(capi.MACHINE_SET, Key(key_of(machine).namespace, owner["name"]))
+            return str(dig(machine_set, "spec", "deletion", "order") or DEFAULT_DELETION_ORDER)
+    return DEFAULT_DELETION_ORDER

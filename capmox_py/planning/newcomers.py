@@ -10,7 +10,7 @@ from capmox_py.planning.state import DatacenterState
 from capmox_py.scheduler.decision import Decision
 from capmox_py.scheduler.domains import failure_domains, next_domains
 from capmox_py.scheduler.needs import needs
-from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER, Member, Request
 from capmox_py.scheduler.snapshot import Snapshot
 
 
@@ -27,8 +27,9 @@ class Newcomers:
         state: DatacenterState,
         revision: str,
         view: Callable[[Snapshot], Snapshot] = lambda each: each,
+        deletion_order: str = DEFAULT_DELETION_ORDER,
     ) -> None:
-        self.group = group
+        self.group, self._deletion_order = group, deletion_order
         unranged = replace(group, spec=group.spec.model_copy(update={"vm_id_range": None}))
         obj = replica(group, revision, "new")
         self._request = request_of(unranged, obj, group.failure_domain, None, state)
@@ -37,7 +38,7 @@ class Newcomers:
 
     def member(self) -> Member:
         """Returns one more machine, which is like no other."""
-        return replace(self._request.member, supposed=object())
+        return replace(self._request.member, supposed=object(), deletion_order=self._deletion_order)
 
     def request(self, domain: str | None = None) -> Request:
         """Returns the request of one more machine."""

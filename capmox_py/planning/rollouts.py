@@ -106,7 +106,7 @@ class _Play:
         self._current = [each for each in residents if outdated and each.member.id not in leaving]
         self._spare_vmids = supplies.spare_vmids(forecast.state, group)
         revision = self._current[0].member.revision if self._current else _NEXT_REVISION
-        self._newcomers = Newcomers(group, forecast.state, revision)
+        self._newcomers = Newcomers(group, forecast.state, revision, deletion_order=self._strategy.order)
 
     def judge(self, placer: Placer) -> tuple[Rollout, Placer]:
         """Returns the verdict, and the fork in which the rollout has ended or stalled."""

@@ -19,6 +19,7 @@ from capmox_py.api.meta import LabelSelector
 from capmox_py.api.network import NetworkSpec
 
 OVER_QUOTA = "OverQuota"
+DEFAULT_DELETION_ORDER = "Random"
 PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
 
 
@@ -35,6 +36,8 @@ class Member:
     outdated: bool = False  # Cluster API says UpToDate=False
     deleting: bool = False
     supposed: Hashable = None  # tells a machine that does not exist yet from every other, whatever their names
+    # Of its MachineDeployment; or Oldest, or Newest. It is known only for a machine that is being placed.
+    deletion_order: str = field(default=DEFAULT_DELETION_ORDER, compare=False)
     replaces: Hashable = None  # the ID of the drained machine that this one stands in for. A quota counts them once
     priority: int = 0  # this and `preemptible` are what its hints ask for, until its quota is applied
     preemptible: bool = False

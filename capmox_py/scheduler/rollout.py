@@ -1,56 +1,84 @@
 """Keeps a rolling update as evenly spread as it began.
 
-A surge machine arrives while every host still has its share, so spread scores tie and load would decide. Then the
-oldest machine is removed from some other host. Putting the new machine beside the one that goes next undoes that.
+A surge machine arrives while every host still has its share, so spread scores tie and load would decide. Then an
+old machine is removed from some other host. Putting the new machine beside the one that goes next undoes that.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.siblings import Cohort
 
 
+class _Sibling(NamedTuple):
+    member: Member
+    host: str
+
+
 @dataclass(frozen=True)
 class Rollout:
     hosts: Sequence[HostView]  # all of them, since a full host's siblings count for its domain
     siblings: Mapping[str, int]  # by host
-    oldest: Mapping[str, str]  # see `oldest_outdated`
+    turns: Mapping[str, int]  # see `oldest_outdated`
 
     def next_in_line(self, candidates: list[HostView], key: str) -> list[HostView]:
-        """Returns the candidates in the domain with the fewest siblings. The oldest outdated sibling breaks a tie."""
+        """Returns the candidates in the domain with the fewest siblings. The sibling that goes next breaks a tie."""
         counts: Counter[str | None] = Counter()
-        ages: dict[str | None, str] = {}
+        turns: dict[str | None, int] = {}
         for host in self.hosts:
             domain = host.labels.get(key)
             counts[domain] += self.siblings.get(host.name, 0)
-            if (age := self.oldest.get(host.name)) is not None:
-                ages[domain] = min(age, ages.get(domain, age))
+            if (turn := self.turns.get(host.name)) is not None:
+                turns[domain] = min(turn, turns.get(domain, turn))
 
-        def rank(host: HostView) -> tuple[bool, int, bool, str]:
+        def rank(host: HostView) -> tuple[bool, int, bool, int]:
             domain = host.labels.get(key)
-            return domain is None, counts[domain], domain not in ages, ages.get(domain, "")
+            return domain is None, counts[domain], domain not in turns, turns.get(domain, 0)
 
         best = min(map(rank, candidates))
         return [host for host in candidates if rank(host) == best]
 
 
-def oldest_outdated(member: Member, siblings: list[Cohort]) -> dict[str, str]:
-    """For each host with an outdated sibling, when the oldest was created. Empty unless an update is under way."""
-    oldest: dict[str, str] = {}
+def is_rolling(member: Member, siblings: list[Cohort]) -> bool:
+    """Returns whether a rolling update of the machine's group is under way."""
+    return any(_outdated(member, cohort) for cohort in siblings)
+
+
+def oldest_outdated(member: Member, siblings: list[Cohort]) -> dict[str, int]:
+    """Returns, for each host with an outdated sibling, how many others Cluster API removes before one of that host."""
+    order = "Oldest" if member.is_control_plane else member.deletion_order
+    by_set: defaultdict[str, list[_Sibling]] = defaultdict(list)
     for cohort in siblings:
-        if cohort.sample.deployment != member.deployment:  # a lone worker's siblings have updates of their own
-            continue
-        flagged = cohort.sample.outdated
-        if not flagged and not _is_other_revision(cohort.sample, member):
-            continue
-        for host, members in cohort.members.items():
-            for other in members.values():
-                if flagged or _is_older(other, member):
-                    oldest[host] = min(other.created, oldest.get(host, other.created))
-    return oldest
+        if outdated := _outdated(member, cohort):
+            by_set["" if member.is_control_plane else cohort.sample.revision] += outdated
+    turns: dict[str, int] = {}
+    # A MachineDeployment empties its oldest MachineSet first.
+    oldest_first = sorted(by_set.values(), key=lambda machines: min(each.member.created for each in machines))
+    for turn, sibling in enumerate(each for machines in oldest_first for each in _in_order(machines, order)):
+        turns.setdefault(sibling.host, turn)
+    return turns
+
+
+def _in_order(machines: list[_Sibling], order: str) -> list[_Sibling]:
+    """`Random` gives all healthy machines the same priority, and Cluster API breaks every tie by name."""
+    by_name = sorted(machines, key=lambda each: each.member.name)
+    if order not in ("Oldest", "Newest"):
+        return by_name
+    return sorted(by_name, key=lambda each: each.member.created, reverse=order == "Newest")
+
+
+def _outdated(member: Member, cohort: Cohort) -> list[_Sibling]:
+    flagged = cohort.sample.outdated
+    if cohort.sample.deployment != member.deployment:  # a lone worker's siblings have updates of their own
+        return []
+    if not flagged and not _is_other_revision(cohort.sample, member):
+        return []
+    found = (_Sibling(other, host) for host, members in cohort.members.items() for other in members.values())
+    return [each for each in found if flagged or _is_older(each.member, member)]
 
 
 def _is_other_revision(other: Member, member: Member) -> bool:

@@ -51,7 +51,8 @@ def test_selectors_cpu_budgets_stopped_guests_and_packing_reach_the_controller(r
     rig.reaches("WaitingForHost", rig.machine(numCores=8), saying="2 cpu, 1 allowed")
 
 
-def test_a_surge_rollout_ends_with_one_of_each_group_on_each_host(rig):
+@pytest.mark.parametrize("order", ["Oldest", "Newest", "Random"])
+def test_a_surge_rollout_ends_with_one_of_each_group_on_each_host(rig, order):
     sizes = {"pve1": 64, "pve2": 64, "pve3": 1024}  # every score but spread's favours pve3
     rig.start(a_lab([{"name": name, "memoryGiB": size, "cpus": size} for name, size in sizes.items()]))
     rig.cluster(control_plane="cp")
@@ -61,9 +62,7 @@ def test_a_surge_rollout_ends_with_one_of_each_group_on_each_host(rig):
 
     new = {"infrastructureRef": rig.template("new")}
     rig.patch("cp", {"spec": {"machineTemplate": {"spec": new}}}, CONTROL_PLANE)
-    rig.patch(
-        "workers", {"spec": {"template": {"spec": new}, "deletion": {"order": "Oldest"}}}, capi.MACHINE_DEPLOYMENT
-    )
+    rig.patch("workers", {"spec": {"template": {"spec": new}, "deletion": {"order": order}}}, capi.MACHINE_DEPLOYMENT)
     eventually(lambda: [annotations_of(m)[names.CLONED_FROM_ANNOTATION] for m in rig.list()] == ["new"] * 6, timeout=60)
 
     places = [(names.CONTROL_PLANE_LABEL in labels_of(m), m["status"]["proxmoxNode"]) for m in rig.all_provisioned(6)]

@@ -36,7 +36,7 @@ def roll(lab, hosts, old, new, hints=None):
     for host, member in zip(hosts, members, strict=True):
         lab.put(host, member)
     for minute, member in enumerate(members, 30):
-        lab.place(a_request(a_member(created=at(minute), **new), hints))
+        lab.place(a_request(a_member(created=at(minute), deletion_order="Oldest", **new), hints))
         lab.forget(member)
     return Counter(placed.placement.host for placed in lab.snapshot.machines())
 
@@ -112,3 +112,20 @@ def test_packed_workers_stay_packed():
     lab.put("pve2", a_member(created=at(0), **OLD), gib=16)
 
     assert host_of(lab.decide(a_request(a_member(**NEW), hints={"strategy": "MostAllocated"}))) == "pve2"
+
+
+@pytest.mark.parametrize(
+    ("role", "order", "host"),
+    [
+        ("workers", "Random", "pve2"),
+        ("workers", "Oldest", "pve1"),
+        ("workers", "Newest", "pve3"),
+        ("control plane, by template", "Random", "pve1"),
+    ],
+)
+def test_a_new_machine_goes_beside_the_one_that_cluster_api_removes_next(role, order, host):
+    lab, (old, new) = a_datacenter(3), ROLES[role]
+    for minute, (name, where) in enumerate(zip("bac", HOSTS, strict=True)):
+        lab.put(where, a_member(name, created=at(minute), **old))
+
+    assert host_of(lab.decide(a_request(a_member(created=at(30), deletion_order=order, **new)))) == host

@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from capmox_py.api.placement import Placement
@@ -10,6 +11,7 @@ from capmox_py.api.validation import check_limits, check_machine
 from capmox_py.api.zones import zone_problem
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.seed import check_payload
+from capmox_py.controllers.groups import deletion_order
 from capmox_py.controllers.machine.scope import WAITING_FOR_CLUSTER, MachineScope
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.restore import require_no_other_vm
@@ -24,7 +26,8 @@ from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, FRESH_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
 from capmox_py.scheduler.needs import needs
-from capmox_py.scheduler.request import OVER_QUOTA
+from capmox_py.scheduler.request import OVER_QUOTA, Request
+from capmox_py.scheduler.rollout import is_rolling
 
 _ROLL_CALL_SECONDS = 0.5
 
@@ -81,7 +84,7 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
 
 def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
     request, inventory_cache, datacenter = (
-        scope.request(vm.session.client.credentials),
+        _request(scope, vm),
         vm.session.inventory_cache,
         vm.session.datacenter,
     )
@@ -99,6 +102,15 @@ def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
     inventory_cache.refresh(FRESH_SECONDS)
     datacenter.gather(inventory_cache, partial(needs, request))
     return datacenter.book(request, inventory_cache)
+
+
+def _request(scope: MachineScope, vm: ManagedVm) -> Request:
+    """The MachineSet's order of deletion takes a call, so it is read only during a rollout."""
+    request = scope.request(vm.session.client.credentials)
+    siblings = vm.session.datacenter.snapshot(vm.session.inventory_cache).siblings.of(request.member)
+    if not (scope.machine and is_rolling(request.member, siblings)):
+        return request
+    return replace(request, member=replace(request.member, deletion_order=deletion_order(vm.context, scope.machine)))
 
 
 def _require_record(scope: MachineScope, vm: ManagedVm, placement: Placement) -> Record:
