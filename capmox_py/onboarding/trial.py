@@ -91,6 +91,7 @@ class _Trial:
             ("agent", steps.await_agent, for_guest),
             ("cloud-init", steps.await_cloud_init, for_guest),
             ("eject", steps.ensure_ejected, for_task),
+            ("migrate", steps.ensure_migrated, for_task),
         )
         try:
             for name, step, seconds in life:

@@ -7,10 +7,11 @@ import secrets
 from dataclasses import dataclass, field
 from functools import partial
 
+from capmox_py.api.placement import Migration
 from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.controllers.machine import clone, guest, prepare
 from capmox_py.controllers.machine.wanted import changes_after_join
-from capmox_py.controllers.vm import restore, tasks
+from capmox_py.controllers.vm import migration, restore, tasks
 from capmox_py.controllers.vm.delete import Shutdown, ensure_deleted
 from capmox_py.controllers.vm.iso import ensure_iso_deleted
 from capmox_py.controllers.vm.managed import ManagedVm
@@ -20,6 +21,7 @@ from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.onboarding.trial_machine import MEMORY_MIB, TrialScope, scope_for
 from capmox_py.placement.facts import gather
+from capmox_py.placement.requests import move_for
 from capmox_py.placement.vmids import NO_FREE_VMID, all_taken
 from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
 from capmox_py.scheduler.decision import Decision
@@ -40,6 +42,8 @@ class Steps:
     vm: ManagedVm
     templates: list[Guest]  # to choose from. Once the VM is placed, the first is its own
     _guest: guest.GuestCheck = field(default_factory=guest.GuestCheck)
+    _attempt: migration.Attempt = field(default_factory=migration.Attempt)
+    _source: str | None = None  # of the migration, once it has been sent
     _shutdown: Shutdown = field(default_factory=Shutdown)
 
     def ensure_placed(self) -> str:
@@ -102,12 +106,24 @@ class Steps:
         vm.amend(provisioned=True, iso=None)
         return "the ISO is ejected and deleted"
 
+    def ensure_migrated(self) -> str:
+        vm = self.vm
+        if self._source is None:
+            self._send_migration()
+        migration.await_end(vm, self._attempt)
+        if failed := vm.record.failed_migrations:
+            raise Trouble("", failed.cause)
+        if (state := require_proof(vm).vm.power().state) != "running" or vm.host == self._source:
+            raise Trouble("", f"after the migration from {self._source}, the VM is {state} on {vm.host}")
+        return f"it has moved from {self._source} to {vm.host}, and still runs"
+
     def ensure_destroyed(self) -> str:
         vm = self.vm
         if self._guest.probe:
             self._guest.probe.cancel()
         if vm.store.record is None or (not vm.record.uuid and vm.writes.has_made_nothing):
             raise Skipped("nothing was made")
+        migration.await_end(vm, self._attempt)
         ensure_deleted(vm, self._shutdown)
         return f"VM {vm.record.vmid}, its disks and its ISO are gone"
 
@@ -166,3 +182,14 @@ class Steps:
             raise Skipped(f"template {self.templates[0].vmid} has the guest agent turned off")
         # The guest asks for a lease, but the network need not have DHCP, so nothing waits for one.
         guest.await_guest(scope_for(self.vm, self.templates[0], dhcp=False, **checks), self.vm, self._guest)
+
+    def _send_migration(self) -> None:
+        vm = self.vm
+        if len(vm.session.listing.hosts) == 1:
+            raise Skipped("there is no other host")
+        decision = self._decide(move_for(self._request(self.templates[0]), vm.record))
+        if decision.placement is None:
+            raise Skipped(f"the controller would not migrate it: {decision.message}")
+        self._source = vm.host
+        vm.amend(migration=Migration(source=vm.host, target=decision.placement))
+        migration.send(vm, self._attempt)

@@ -88,4 +88,4 @@ def test_the_commands_as_written_lead_to_a_provisioned_cluster(program, tmp_path
         assert "100%" in screen
 
         trial = subprocess.run([program, "doctor", "--trial"], cwd=tmp_path, env=clusterctl.env, capture_output=True)
-        assert (trial.returncode, b"ok    destroy" in trial.stdout) == (0, True), trial.stdout
+        assert (trial.returncode, b"ok    migrate" in trial.stdout) == (0, True), trial.stdout

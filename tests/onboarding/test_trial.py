@@ -9,7 +9,7 @@ from capmox_py.controllers.settings import Settings
 from capmox_py.onboarding.trial import Patience
 from tests.cli.builders import error_of, run
 
-STEPS = ["place", "clone", "iso", "start", "agent", "cloud-init", "eject", "destroy"]
+STEPS = ["place", "clone", "iso", "start", "agent", "cloud-init", "eject", "migrate", "destroy"]
 ONE_HOST = {"hosts": [{"name": "pve1", "memoryGiB": 16, "cpus": 4}]}
 
 
@@ -47,7 +47,7 @@ def test_with_setups_token_a_vm_goes_through_its_whole_life(pve, ready):
     assert ([line.split()[:2] for line in lines], result.exit_code) == ([["ok", step] for step in STEPS], 0), lines
     assert ready["PROXMOX_SECRET"] not in result.output
     actions = [write.action for write in pve.calls.journal(vmid=101)]
-    assert actions[-4:] == ["exec", "config", "shutdown", "destroy"]
+    assert actions[-5:] == ["exec", "config", "migrate", "shutdown", "destroy"]
 
 
 @pytest.mark.parametrize(
@@ -57,6 +57,7 @@ def test_with_setups_token_a_vm_goes_through_its_whole_life(pve, ready):
         ("lose_reply", ["POST", "*/clone"], "clone", "did not answer"),
         ("fail_task", ["imgcopy", "disk on fire"], "iso", "disk on fire"),
         ("lose_reply", ["POST", "*/status/start"], "start", "did not answer"),
+        ("fail_task", ["qmigrate", "cable cut"], "migrate", "cable cut"),
     ],
 )
 def test_a_step_that_fails_is_named_and_the_vm_is_removed(pve, ready, fault, arguments, step, cause):
@@ -66,7 +67,7 @@ def test_a_step_that_fails_is_named_and_the_vm_is_removed(pve, ready, fault, arg
     assert cause in steps[step][1]
 
 
-@pytest.mark.parametrize("write", ["*/clone", "*/upload", "*/status/start", "*/status/shutdown"])
+@pytest.mark.parametrize("write", ["*/clone", "*/upload", "*/status/start", "*/migrate", "*/status/shutdown"])
 def test_ctrl_c_during_a_write_leaves_nothing(pve, ready, write):
     pve.set_timing(clone=0.1, task=0.05)
     pve.faults.before("POST", write, lambda _: os.kill(os.getpid(), signal.SIGINT))
@@ -95,7 +96,7 @@ def test_a_guest_without_cloud_init_is_only_a_warning(pve, ready):
 def test_what_cannot_be_tried_is_skipped(pve, ready):
     pve.edit_guest(100, agent=0)
     status, steps = tried(ready)
-    assert (status, not_ok(steps)) == (0, dict.fromkeys(["agent", "cloud-init"], "skip"))
+    assert (status, not_ok(steps)) == (0, dict.fromkeys(["agent", "cloud-init", "migrate"], "skip"))
 
 
 def test_a_vm_that_cannot_be_removed_is_named(pve, ready, monkeypatch):
