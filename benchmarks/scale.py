@@ -26,16 +26,16 @@ def measure(machines):
             lab.deployment(f"pool{index}", DEPLOYMENT_SIZE, checks=NO_CHECKS)
         show(f"provisioning {machines} machines", f"{lab.until_provisioned(machines) - started:.0f} s")
         _rest(lab)
-        with _window(lab, "idle"):
+        with window(lab, "idle"):
             time.sleep(WINDOW_SECONDS)
         show("resident memory", f"{lab.replica.resident_mib * 2**20 / 1e6:.0f} MB")
         _restart(lab)
 
         waiting = machines // 4
         lab.deployment("large", waiting, memoryMiB=2**21)
-        eventually(lambda: _metric(lab, "capmox_py_waiting_machines") == waiting, timeout=600, interval=1)
+        eventually(lambda: metric(lab, "capmox_py_waiting_machines") == waiting, timeout=600, interval=1)
         _rest(lab)
-        with _window(lab, f"{waiting} more waiting"):
+        with window(lab, f"{waiting} more waiting"):
             time.sleep(WINDOW_SECONDS)
 
 
@@ -58,7 +58,7 @@ def _restart(lab):
 
 
 @contextmanager
-def _window(lab, what):
+def window(lab, what):
     versions, calls = _versions(lab), lab.pve.calls.total
     reconciles, cpu_seconds = _reconciles(lab), _cpu_seconds(lab)
     yield
@@ -83,10 +83,10 @@ def _versions(lab):
 
 
 def _reconciles(lab):
-    return _metric(lab, "capmox_py_reconciles_total", controller="machine")
+    return metric(lab, "capmox_py_reconciles_total", controller="machine")
 
 
-def _metric(lab, name, **labels):
+def metric(lab, name, **labels):
     with build_opener(ProxyHandler({})).open(f"http://{lab.metrics_address}/metrics", timeout=60) as answer:
         families = list(text_string_to_metric_families(answer.read().decode()))
     samples = (sample for family in families for sample in family.samples if sample.name == name)

@@ -16,8 +16,7 @@ from capmox_py.kube.queue import WorkQueue
 from capmox_py.placement.fleet import Fleet
 from capmox_py.placement.moves import MIGRATING
 from capmox_py.placement.preemptions import pending_in
-from capmox_py.placement.requests import member_of
-from capmox_py.scheduler.decision import WAITING_FOR_HOST
+from capmox_py.placement.requests import member_of, waits_for_room
 
 GATHER_SECONDS = 1  # a summary is written once for all that changes within this time
 _OWN_ANNOTATIONS = (RECORD_ANNOTATION, STAMP_ANNOTATION)
@@ -61,8 +60,8 @@ class Triggers:
         cache.pools.subscribe(_when(_intent, self._pool_changed))
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
         cache.addresses.subscribe(_when(_content, self._address_changed))
-        waiting = filter(_was_waiting, map(cache.proxmox_machines.get, cache.proxmox_machines.keys()))
-        self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting if obj)
+        waiting = filter(waits_for_room, filter(None, map(cache.proxmox_machines.get, cache.proxmox_machines.keys())))
+        self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting)
 
     def connection_changed(self, proxmox_cluster: Key) -> None:
         if obj := self._cache.proxmox_clusters.get(proxmox_cluster):
@@ -218,10 +217,6 @@ def _machine_facts(machine: Object) -> object:
 def _standing(obj: Object) -> object:
     hints = dig(obj, "spec", "schedulerHints", default={})
     return hints.get("priority"), hints.get("preemptible"), is_paused(obj, obj), owners_of(obj)
-
-
-def _was_waiting(obj: Object | None) -> bool:
-    return bool(dig(find_condition(obj or {}, "Ready"), "reason") == WAITING_FOR_HOST)
 
 
 def _machine_inputs(obj: Object) -> object:

@@ -150,17 +150,19 @@ class Datacenter:
                 self._line_up(placer, request, answer)
 
     def next_preemption(self) -> tuple[Member, Hold] | None:
-        """Returns the first waiting machine that has victims now."""
+        """Returns the first waiting machine that has victims now. Those behind it may count on their room."""
         with self._lock:
-            for waiter, login in self._preemptors():
-                answer = self._usual_placer(login).decide(waiter.request)
-                if answer.hold and answer.victims:
-                    return self._commons.quotas.standing(waiter.request.member), answer.hold
+            if self.logins_with_victims():
+                for waiter in (each for each in self._line.in_order() if each.may_preempt):
+                    answer = self._usual_placer(waiter.login).decide(waiter.request) if waiter.login else None
+                    if answer and answer.hold and answer.victims:
+                        return self._commons.quotas.standing(waiter.request.member), answer.hold
             return None
 
     def logins_with_victims(self) -> set[InventoryCache]:
+        """Returns the logins of the machines that had victims when they last asked."""
         with self._lock:
-            return {login for _, login in self._preemptors()}
+            return {each.login for each in self._line.in_order() if each.login and each.answer.victims}
 
     def shares(self, *, with_promises: bool = False) -> Shares:
         """Returns what the machines here count against quotas."""
@@ -281,12 +283,6 @@ class Datacenter:
         snapshot = self._reservations.charge(snapshot, but)
         elsewhere = [each.shares(with_promises=True) for each in self._peers if each is not self and commons.quotas.all]
         return Placer(snapshot, self._line, self.vmids, commons.quotas, elsewhere, commons.preemptions, login)
-
-    def _preemptors(self) -> Iterator[tuple[Waiter, InventoryCache]]:
-        """Yields those who had victims when they last asked, and who still want room."""
-        for each in self._line.in_order():
-            if each.answer.victims and each.login and each.lapses_at is None and not each.request.member.deleting:
-                yield each, each.login
 
     def _call_those_who_fit(self, placer: Placer) -> None:
         """Lets them go before the hundreds that were woken only to find that they still do not fit."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from capmox_py.placement.answer import Answer
 from capmox_py.proxmox.inventory_cache import InventoryCache
-from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
+from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure
 from capmox_py.scheduler.request import Member, Request
 
 _UNBORN = "~"  # sorts after every timestamp
@@ -33,6 +33,11 @@ class Waiter:
     lapses_at: float | None = None  # set while its machine does not ask: it is in error, or has been deleted
     is_vacant: bool = False  # it is only the place of a deleted Machine, kept for the successor
 
+    @property
+    def may_preempt(self) -> bool:
+        """False while nobody is there to take the room."""
+        return self.lapses_at is None and not self.request.member.deleting
+
 
 @dataclass
 class Line:
@@ -51,9 +56,8 @@ class Line:
         own = self.waiters.get(member.id)  # ahead of itself, if its priority has just been lowered
         return [each for each in ahead if each is not own] if own and own.rank < self._rank(member) else ahead
 
-    def join(self, request: Request, decision: Decision, login: InventoryCache | None = None) -> None:
+    def join(self, request: Request, answer: Answer, login: InventoryCache | None = None) -> None:
         """Lines the machine up, or notes its latest answer. The request is one that its quota has capped."""
-        answer = Answer.of(decision)
         old, rank = self.waiters.get(request.member.id), self._rank(request.member)
         has_moved = old and (old.rank != rank or old.request != request or _held(old.answer) != _held(answer))
         if old and not has_moved and old.login is login and old.lapses_at is None:

@@ -141,7 +141,7 @@ class Placer:
         if (booked := self.snapshot.machine(waiter.request.member.id)) and (booked.migration or not booked.arrived):
             return self
         answer = self._seen_by(waiter.login)._answer(waiter.request)
-        if answer.hold and answer.victims and waiter.lapses_at is not None:  # nobody is there to preempt for
+        if answer.hold and answer.victims and not waiter.may_preempt:
             answer = replace(answer, hold=Hold(answer.hold.host))
         fork = self._after(waiter.request, answer)
         return replace(fork, served_last=waiter.request.member) if answer.placement else fork

@@ -15,8 +15,9 @@ from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_of
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.charges import PlacedMachine
+from capmox_py.scheduler.decision import WAITING_FOR_HOST
 from capmox_py.scheduler.move import Move
-from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.request import OVER_QUOTA, Member, Request
 from capmox_py.scheduler.templates import at_version
 
 NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])  # for a machine that is planned without one
@@ -50,6 +51,11 @@ def move_for(request: Request, record: Record, to: str | None = None) -> Move:
     asked = {each.name: getattr(request, each.name) for each in fields(Request)}
     avoid = frozenset(record.failed_migrations.targets if record.failed_migrations else ())
     return Move(**asked, vmid=record.vmid, placement=record.placement, to=to, avoid=avoid)
+
+
+def waits_for_room(proxmox_machine: Object) -> bool:
+    """Returns whether the machine was in line when its status was last written."""
+    return dig(find_condition(proxmox_machine, "Ready"), "reason") in (WAITING_FOR_HOST, OVER_QUOTA)
 
 
 def failure_domain_of(machine: Object | None) -> str | None:

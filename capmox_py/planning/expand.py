@@ -72,10 +72,6 @@ def waiting_machines(catalog: Catalog, placed: Container[Key]) -> list[Group]:
     return sorted(oldest_first, key=lambda group: not group.is_control_plane)
 
 
-def waiting_control_planes(catalog: Catalog, placed: Container[Key]) -> list[Group]:
-    return [group for group in waiting_machines(catalog, placed) if group.is_control_plane]
-
-
 def _waiting(catalog: Catalog, placed: Container[Key]) -> Iterator[Group]:
     """Leaves out a machine that is invalid, since it never asks for room."""
     machines = machines_by_infrastructure(catalog)

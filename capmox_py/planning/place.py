@@ -7,13 +7,14 @@ from functools import partial
 from capmox_py.api import names
 from capmox_py.datacenter.config import Changes
 from capmox_py.kube.objects import Object, annotations_of
-from capmox_py.placement.requests import failure_domain_of, request_for
+from capmox_py.placement.answer import Answer
+from capmox_py.placement.requests import failure_domain_of, request_for, waits_for_room
 from capmox_py.placement.vmids import NO_FREE_VMID, span_of
-from capmox_py.planning.expand import Group, waiting_control_planes
+from capmox_py.planning.expand import Group, waiting_machines
 from capmox_py.planning.messages import InputError, Track, counted, untracked
 from capmox_py.planning.state import DatacenterState, ExistingMachine
 from capmox_py.scheduler.charges import PlacedMachine
-from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Decision
+from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, WAITING_FOR_HOST
 from capmox_py.scheduler.domains import failure_domains, next_domains
 from capmox_py.scheduler.needs import needs, template_needs, template_size
 from capmox_py.scheduler.options import vm_options
@@ -25,7 +26,7 @@ class PlannedMachine:
     group: Group
     member: Member
     failure_domain: str | None
-    decision: Decision
+    decision: Answer
     config: Changes  # what would be written to Proxmox; only the size for a machine that would wait
 
     @property
@@ -36,10 +37,10 @@ class PlannedMachine:
 
 
 def place(groups: list[Group], state: DatacenterState, track: Track = untracked) -> list[PlannedMachine]:
-    _line_up_control_planes(groups, state)
+    _line_up_live_machines(groups, state)
     singles = [group for group in groups if group.replicas is None]
     planned: list[PlannedMachine] = []
-    for group in track(groups, "placing groups"):
+    for group in track(_by_tier(groups, state), "placing groups"):
         first, (offered, taken) = len(planned), _control_plane_domains(group, state)
         objects = list(_objects(group, singles, state))
         for index, obj in enumerate(objects):
@@ -50,24 +51,45 @@ def place(groups: list[Group], state: DatacenterState, track: Track = untracked)
                 [request_of(group, obj, domain, len(planned), state) for domain in domains], state
             )
             taken.append(request.failure_domain)
+            if _concerns_those_behind(request, decision, planned[-1].decision if index else None):
+                state.placer.line_up(request, decision)
             planned.append(_commit(group, request, decision, state))
         for problem in sorted({problem for each in planned[first:] for problem in _problems(each)}):
             state.catalog.notify("warning", f"{group.source}: {problem}")
+        stated = request_of(group, _single_object(group), None, None, state).member
+        if objects and (
+            capped := state.placer.quotas.capped_values(stated.namespace, group.cluster, [stated.priority])
+        ):
+            state.catalog.notify("warning", f"{group.source}: {capped}")
     if placed := sum(_has_host(group, state) for group in singles):
         note = f"left out for having a host already: {counted(placed, 'ProxmoxMachine')} of the files"
         state.catalog.notify("note", note)
     return planned
 
 
-def _line_up_control_planes(groups: list[Group], state: DatacenterState) -> None:
-    """Lets the live control-plane machines that wait go before the files' workers, unless the files plan them."""
-    for live in waiting_control_planes(state.catalog, state.existing):
+def _line_up_live_machines(groups: list[Group], state: DatacenterState) -> None:
+    """Gives the live machines that wait for room their places in line, unless the files plan them."""
+    here = {(each.member.namespace, each.member.cluster) for each in state.existing.values() if each.host}
+    away = {
+        (each.member.namespace, each.member.cluster) for each in state.existing.values() if each.is_elsewhere
+    } - here
+    for live in _by_tier(waiting_machines(state.catalog, state.existing), state):
         is_planned = (
             each.origin.key == live.origin.key if each.replicas is None else each.owns(live.member) for each in groups
         )
-        if not any(is_planned):
+        has_asked = live.is_control_plane or waits_for_room(live.origin.obj)
+        if has_asked and (live.member.namespace, live.member.cluster) not in away and not any(is_planned):
             request = request_of(live, _single_object(live), live.failure_domain, None, state)
-            state.placer.line.join(*_decide([request], state))
+            state.placer.line_up(*_decide([request], state))
+
+
+def _by_tier(groups: list[Group], state: DatacenterState) -> list[Group]:
+    """Returns the groups by priority, then control planes first, and otherwise as they are."""
+
+    def tier(group: Group) -> tuple[int, bool]:
+        return state.placer.quotas.standing(request_of(group, _single_object(group), None, None, state).member).tier
+
+    return sorted(groups, key=tier)
 
 
 def request_of(group: Group, obj: Object, domain: str | None, number: int | None, state: DatacenterState) -> Request:
@@ -76,7 +98,7 @@ def request_of(group: Group, obj: Object, domain: str | None, number: int | None
     return replace(request, member=member, domain_is_open=group.failure_domain is None)
 
 
-def _decide(alternatives: list[Request], state: DatacenterState) -> tuple[Request, Decision]:
+def _decide(alternatives: list[Request], state: DatacenterState) -> tuple[Request, Answer]:
     """Returns the first alternative that would wait, since Cluster API may choose any of them. Else the first."""
     decided = []
     for request in alternatives:
@@ -85,7 +107,15 @@ def _decide(alternatives: list[Request], state: DatacenterState) -> tuple[Reques
     return min(decided, key=lambda each: each[1].placement is not None)
 
 
-def _commit(group: Group, request: Request, decision: Decision, state: DatacenterState) -> PlannedMachine:
+def _concerns_those_behind(request: Request, answer: Answer, siblings: Answer | None) -> bool:
+    """Returns whether a machine must join the line. Of siblings that only wait, the first stands for all."""
+    if answer.hold and answer.hold.placement:
+        return True
+    is_first = siblings is None or siblings.placement or (siblings.hold and siblings.hold.placement)
+    return bool(is_first and answer.reason == WAITING_FOR_HOST and (answer.hold or request.member.priority))
+
+
+def _commit(group: Group, request: Request, decision: Answer, state: DatacenterState) -> PlannedMachine:
     member, inventory, limits = request.member, state.placer.snapshot.inventory, group.spec.vm_id_range
     if (placement := decision.placement) is None:
         return PlannedMachine(group, member, request.failure_domain, decision, _size(group, state))

@@ -1,6 +1,7 @@
 """A datacenter as the controller would see it: Proxmox's inventory, the ProxmoxHosts and the machines."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -12,16 +13,20 @@ from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.facts import gather
 from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
-from capmox_py.placement.requests import host_from, member_of, own_record, placed_machine
+from capmox_py.placement.preemptions import pending_in
+from capmox_py.placement.quotas import Quotas, quota_from
+from capmox_py.placement.requests import host_from, member_of, own_record, placed_machine, ranked_member
 from capmox_py.placement.vmids import Vmids
 from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.clusters import proxmox_cluster
 from capmox_py.planning.manifests.objects import Manifest
-from capmox_py.planning.messages import listed
+from capmox_py.planning.messages import InputError, listed
 from capmox_py.planning.what_if import AS_IT_IS, WhatIf
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.shares import Shares
 from capmox_py.scheduler.snapshot import Snapshot
 
 _NO_SIZE = Size(memory_mib=0, sockets=0, cores=0, memory_request_mib=0, cpu_request_milli=0)
@@ -57,7 +62,9 @@ class DatacenterState:
         what_if.check(self._inventory_cache.listing)
         self._fingerprints = {client.transport.fingerprint(), *(self._originals() if is_simulated else ())}
         self._hosts = hosts_in(catalog)
-        self.placer = Placer(Snapshot(), Line(), Vmids(SYSTEM_CLOCK))
+        self._clusters: dict[Key, tuple[Object | None, Object | None]] = {}  # see `_clusters_of`
+        pending = pending_in(each.obj for each in catalog.in_cluster("ProxmoxCluster"))
+        self.placer = Placer(Snapshot(), Line(), Vmids(SYSTEM_CLOCK), quotas_in(catalog), [Shares()], pending)
         self._observe(self._inventory_cache.inventory)
         machines = machines_by_infrastructure(catalog)
         for manifest in catalog.in_cluster("ProxmoxMachine"):
@@ -94,7 +101,8 @@ class DatacenterState:
     def _admit(self, manifest: Manifest, machine: Manifest | None, *, is_live: bool) -> None:
         """Charges a machine that has a host. One from a file, which may be an old export, must show in the listing."""
         obj, record = manifest.obj, own_record(manifest.obj)
-        member = member_of(obj, machine.obj if machine else None)
+        owner = machine.obj if machine else None
+        member = ranked_member(obj, owner, *self._clusters_of(manifest, member_of(obj, owner).cluster))
         placed, vmid = None, record.vmid if record else dig(obj, "spec", "virtualMachineID")
         if record and is_live:
             placed = placed_machine(member, record) if record.datacenter in self._fingerprints else None
@@ -109,9 +117,21 @@ class DatacenterState:
             return
         if placed:
             self.add(placed, record.vmid if record else None)
+        elif record and is_live:  # it is in another datacenter, and still counts against its quota
+            shares = self.placer.elsewhere[0].put(placed_machine(member, record), present=True)
+            self.placer = replace(self.placer, elsewhere=[shares])
         if placed or (is_live and vmid):
-            owner, is_elsewhere = machine.obj if machine else None, bool(record and not placed)
+            is_elsewhere = bool(record and not placed)
             self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid, is_elsewhere)
+
+    def _clusters_of(self, manifest: Manifest, name: str) -> tuple[Object | None, Object | None]:
+        """Returns a machine's ProxmoxCluster and Cluster, as far as they are known."""
+        if (key := Key(manifest.key.namespace, name)) not in self._clusters:
+            own, cluster = None, self.catalog.of("Cluster").get(key)
+            with suppress(InputError):
+                own = proxmox_cluster(manifest, name, self.catalog)
+            self._clusters[key] = own.obj if own else None, cluster.obj if cluster else None
+        return self._clusters[key]
 
     def _host_of(self, manifest: Manifest, vmid: int) -> str | None:
         """VMIDs are reused. A row has no name to tell by while it is being cloned, or when its host is down."""
@@ -131,6 +151,8 @@ class DatacenterState:
                 "charged and hosts may be fuller than they seem; `capmox-py doctor` prints the command to grant it",
             )
         self._warn_of_stranded_guests()
+        for overlap in filter(None, map(self.placer.quotas.overlap, self.placer.quotas.all)):
+            catalog.notify("warning", overlap)
         in_use = {view.proxmox_host.metadata.name for view in self.placer.snapshot.hosts() if view.proxmox_host}
         in_use |= {each.metadata.name for each in self._hosts if each.host_name in self.what_if.without}
         for manifest in catalog.in_files("ProxmoxHost"):
@@ -149,6 +171,13 @@ class DatacenterState:
 
 def hosts_in(catalog: Catalog) -> list[ProxmoxHost]:
     return [host_from(manifest.obj) for manifest in catalog.of("ProxmoxHost").values()]
+
+
+def quotas_in(catalog: Catalog) -> Quotas:
+    """A quota that the files state again keeps its age, which decides between two that name one namespace."""
+    live = {each.key: each.obj["metadata"] for each in catalog.in_cluster("ProxmoxQuota")}
+    stated = catalog.of("ProxmoxQuota").items()
+    return Quotas(quota_from(each.obj | {"metadata": live.get(key, each.obj["metadata"])}) for key, each in stated)
 
 
 @lru_cache(maxsize=1)

@@ -1,12 +1,14 @@
 """How full each host is, against its budget."""
 
+from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.hints import ClusterSchedulerHints
 from capmox_py.datacenter.inventory import Inventory, Needs
 from capmox_py.datacenter.properties import MIB
+from capmox_py.placement.quotas import Quotas
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
@@ -22,8 +24,15 @@ _LARGEST_GUESTS = 3
 Row = dict[str, Any]
 
 
-def hints_in(catalog: Catalog, name: str | None = None) -> ClusterSchedulerHints:
-    """Returns the hints of that cluster, else of the first. A budget is one cluster's view of a host."""
+class Outlook(NamedTuple):
+    """What one cluster's budgets follow from."""
+
+    hints: ClusterSchedulerHints
+    namespace: str | None = None  # its quota may cap the adjustments
+
+
+def outlook_of(catalog: Catalog, name: str | None = None) -> Outlook:
+    """Returns the outlook of that cluster, else of the first. A budget is one cluster's view of a host."""
     clusters = catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster")
     if name is not None:
         clusters = [_cluster_named(name, catalog)]
@@ -33,7 +42,7 @@ def hints_in(catalog: Catalog, name: str | None = None) -> ClusterSchedulerHints
             "note",
             f"the ProxmoxClusters differ in budgets; these are of {clusters[0].key}. See --cluster",
         )
-    return hints[0] if hints else ClusterSchedulerHints()
+    return Outlook(hints[0], clusters[0].key.namespace) if hints else Outlook(ClusterSchedulerHints())
 
 
 def _cluster_named(name: str, catalog: Catalog) -> Manifest:
@@ -54,7 +63,7 @@ def _cluster_named(name: str, catalog: Catalog) -> Manifest:
 
 def of(state: DatacenterState) -> list[Row]:
     """Returns how full the hosts are with all that has been placed, from what has been read so far."""
-    return measure(state.placer.snapshot, hints_in(state.catalog))
+    return measure(state.placer.snapshot, outlook_of(state.catalog), state.placer.quotas)
 
 
 def needs(snapshot: Snapshot) -> Needs:
@@ -66,10 +75,12 @@ def needs(snapshot: Snapshot) -> Needs:
     return Needs(vmids, frozenset(host.name for host in hosts if not host.declares_topology), pci_devices=True)
 
 
-def measure(snapshot: Snapshot, hints: ClusterSchedulerHints) -> list[Row]:
-    charges = snapshot.charges()
+def measure(snapshot: Snapshot, outlook: Outlook, quotas: Quotas) -> list[Row]:
+    charges, hints = snapshot.charges(), outlook.hints
+    caps = quotas.max_adjustments(outlook.namespace) if outlook.namespace else (None, None)
     return [
-        _row(host, charges[host.name], hints) | _hardware(host, charges[host.name], snapshot.inventory)
+        _row(replace(host, max_adjustments=caps), charges[host.name], hints)
+        | _hardware(host, charges[host.name], snapshot.inventory)
         for host in snapshot.hosts()
     ]
 
@@ -110,6 +121,8 @@ def _row(host: HostView, charges: list[Charge], hints: ClusterSchedulerHints) ->
         "cpuAdjustment": budget.cpu_adjustment,
         "reservedMemoryMiB": host.settings.reserved_memory_mib or 0,
         **_figures(host.capacity, budget, host.charged(count_stopped)),
+        "usedMemoryMiB": host.row.used_memory_mib,
+        "maxMemoryUsePercent": host.max_memory_use_percent(hints.max_memory_use_percent),
         "topology": "declared" if host.declares_topology else "estimated" if host.topology else "unknown",
         "numaNodes": [
             {"id": node.id, **_figures(node.capacity, node.budget, node.charged)}

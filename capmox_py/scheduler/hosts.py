@@ -103,6 +103,9 @@ class HostView:
     def budget(self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None) -> Budget:
         return self._budget(self.capacity, self.settings.reserved_memory_mib or 0, memory_adjustment, cpu_adjustment)
 
+    def max_memory_use_percent(self, clusters: int | None = None) -> int:
+        return _first_set(self.settings.max_memory_use_percent, clusters, 0)
+
     @property
     def declares_topology(self) -> bool:
         return bool(self.settings.numa_nodes)

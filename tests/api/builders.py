@@ -24,6 +24,10 @@ def a_host(**spec):
     return an_object("ProxmoxHost", spec)
 
 
+def a_quota(**spec):
+    return an_object("ProxmoxQuota", {"namespaces": ["dev"]} | spec)
+
+
 def as_template(obj):
     return an_object(f"{obj['kind']}Template", {"template": {"spec": obj["spec"]}}, obj["apiVersion"])
 

@@ -9,7 +9,13 @@ from pathlib import Path
 import yaml
 
 from capmox_py.api.record import RECORD_ANNOTATION
-from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST, PROXMOX_MACHINE, PROXMOX_MACHINE_TEMPLATE
+from capmox_py.controllers.cache import (
+    PROXMOX_CLUSTER,
+    PROXMOX_HOST,
+    PROXMOX_MACHINE,
+    PROXMOX_MACHINE_TEMPLATE,
+    PROXMOX_QUOTA,
+)
 from capmox_py.controllers.manager import Manager
 from capmox_py.controllers.settings import Settings
 from capmox_py.doctor.privileges import needs
@@ -211,6 +217,9 @@ class Rig:
     def host(self, name, labels=None, **spec):
         self.create(PROXMOX_HOST, name, {"labels": labels or {}}, spec=spec)
 
+    def quota(self, name, **spec):
+        self.create(PROXMOX_QUOTA, name, spec={"namespaces": [self.namespace]} | spec)
+
     def patch(self, name, patch, resource=PROXMOX_MACHINE):
         return self.kube.patch(resource, self.key(name, resource), patch)
 
@@ -325,7 +334,7 @@ class Rig:
 
     def _remove_objects(self):
         """The API server is shared with the next tests, some of which look at every namespace."""
-        for resource in (PROXMOX_HOST, PROXMOX_MACHINE, PROXMOX_CLUSTER, PROXMOX_MACHINE_TEMPLATE):
+        for resource in (PROXMOX_HOST, PROXMOX_QUOTA, PROXMOX_MACHINE, PROXMOX_CLUSTER, PROXMOX_MACHINE_TEMPLATE):
             for obj in self.list(resource):
                 with suppress(NotFound):
                     self.kube.delete(resource, key_of(obj))

@@ -6,6 +6,7 @@ from capmox_py.api import names
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST
 from tests.cli.builders import an_object, placed, plan, run
 from tests.controllers.rig import a_lab, a_machine_spec, a_template
+from tests.controllers.test_sharing import preempted, two_teams
 from tests.waiting import eventually
 
 CONTROL_PLANE = {names.CONTROL_PLANE_LABEL: ""}
@@ -70,3 +71,17 @@ def test_plan_leaves_room_to_a_waiting_control_plane_and_doctor_knows_a_closed_h
     report = run(rig.pve.env(), "doctor", *live).stdout
     assert "1 of 2 hosts can take machines" in report
     assert "pve2 is marked unschedulable" in report
+
+
+def test_plan_names_the_victims_that_the_controller_then_preempts_and_who_waits_for_whom(rig, api_server):
+    two_teams(rig, dev=3, preemptible=True)
+    prod, dev = ({names.CLUSTER_NAME_LABEL: cluster} for cluster in ("prod", "dev"))
+    files = [a_manifest(rig, "small", dev), a_manifest(rig, "big", prod, memoryMiB=49152)]
+
+    big, small = json.loads(plan(rig.pve.env(), files, "--kubeconfig", api_server.kubeconfig).stdout)["machines"]
+
+    assert (big["holds"], len(big["preempts"]), small["behind"]) == ("pve1", 2, f"{rig.namespace}/big")
+    assert small["hosts"][0]["refusal"]["rule"] == "priority"
+    rig.provisioned(rig.machine("big", "prod", memoryMiB=49152))
+    told = lambda name: "Preempted" in dict(rig.events(name.partition("/")[2]))  # noqa: E731
+    eventually(lambda: all(map(told, big["preempts"])) and preempted(rig) == 2)

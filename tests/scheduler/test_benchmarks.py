@@ -2,7 +2,7 @@
 
 import cProfile
 
-from benchmarks import decisions, quality
+from benchmarks import decisions, line, quality
 
 
 def test_a_mixed_fleet_is_loaded_evenly():
@@ -10,6 +10,12 @@ def test_a_mixed_fleet_is_loaded_evenly():
 
     assert result.ours.median <= quality.TARGET
     assert result.ours.worst < min(result.baseline.each)
+
+
+def test_the_last_in_line_is_called_at_once_and_an_idle_line_is_not_woken():
+    fleet = line.a_line(groups=3, waiting=60)
+
+    assert (fleet.poll(), line.offer(fleet)) == ([], 2)
 
 
 def test_a_decision_does_no_more_work_for_ten_times_the_guests():

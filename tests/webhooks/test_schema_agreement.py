@@ -8,7 +8,18 @@ from pydantic import ValidationError
 from capmox_py.api.kinds import MODELS
 from capmox_py.api.validation import describe
 from capmox_py.kube.errors import KubeError
-from tests.api.builders import OLD, POOL, a_cluster, a_host, a_machine, a_pool_ref, as_template, nics, numa_nodes
+from tests.api.builders import (
+    OLD,
+    POOL,
+    a_cluster,
+    a_host,
+    a_machine,
+    a_pool_ref,
+    a_quota,
+    as_template,
+    nics,
+    numa_nodes,
+)
 from tests.webhooks.serving import SCHEMA_ONLY
 
 
@@ -49,6 +60,8 @@ GOOD = {
     ),
     "host with threads": a_host(numaNodes=numa_nodes("16-31,48-63", "0-15,32-47", "")),
     "host with interleaved CPUs": a_host(numaNodes=numa_nodes("0,2,4", "1,3,5")),
+    "priority": hints(priority=-5, preemptible=True, maxMemoryUsePercent=90),
+    "quota": a_quota(namespaces=["*", "a"], hard={"memory": "1.5Ti", "cpu": 400, "pci/gpu-a": "2"}, maxPriority=0),
     "largest host": a_host(numaNodes=numa_nodes(*(f"{n * 8}-{n * 8 + 7}" for n in range(32)))),
 }
 
@@ -75,6 +88,12 @@ BAD = {
     "overlapping CPUs": (a_host(numaNodes=numa_nodes("0-15", "15-23")), "spec.numaNodes"),
     "no CPU list": (a_host(numaNodes=numa_nodes("0..15")), "spec.numaNodes[0].cpus"),
     "taint twice": (a_host(taints=[{"key": "a", "effect": "NoExecute"}] * 2), "spec.taints[1]"),
+    "unknown resource": (a_quota(hard={"memmory": "1Ti"}), "spec.hard"),
+    "negative quantity": (a_quota(hard={"cpu": -1}), "spec.hard.cpu"),
+    "misspelt quantity": (a_quota(hard={"memory": "1TB"}), "spec.hard.memory"),
+    "quota for nobody": (a_quota(namespaces=[]), "spec.namespaces"),
+    "no namespace's name": (a_quota(namespaces=["team-*"]), "spec.namespaces[0]"),
+    "cap of nothing": (a_quota(maxMemoryAdjustment=0), "spec.maxMemoryAdjustment"),
     "endpoint without port": (a_cluster(controlPlaneEndpoint={"host": "a"}), "spec.controlPlaneEndpoint"),
     "empty pool": (a_cluster(ipv4Config=POOL | {"addresses": []}), "spec.ipv4Config.addresses"),
     "host twice": (a_cluster(allowedNodes=["a", "a"]), "spec.allowedNodes[1]"),

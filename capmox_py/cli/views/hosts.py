@@ -42,6 +42,8 @@ def _host(row: Row) -> Iterator[Text]:
         yield _bars("host", row)
         for node in row["numaNodes"] if len(row["numaNodes"]) > 1 else ():
             yield _bars(f"NUMA {node['id']}{'~' if row['topology'] == 'estimated' else ''}", node)
+    if has_size and row["usedMemoryMiB"]:
+        yield _real_use(row)
     if has_size and (over := _excess(row)):
         yield Text.assemble("  over by  ", text(" and ".join(over), "red"))
     if guests := row["largestGuests"]:
@@ -50,6 +52,14 @@ def _host(row: Row) -> Iterator[Text]:
     yield from (Text.assemble("  device   ", text(_device(each), "dim")) for each in row["pciDevices"])
     if storages := row["storages"]:
         yield Text.assemble("  storage  ", text(", ".join(map(_storage, storages)), "dim"))
+
+
+def _real_use(row: Row) -> Text:
+    """The bar is full at `maxMemoryUsePercent`, or else at the host's size."""
+    size_mib, used_mib, percent = row["memoryMiB"]["capacity"], row["usedMemoryMiB"], row["maxMemoryUsePercent"]
+    limit_mib = size_mib * (percent or 100) // 100
+    figures = f" {gib(used_mib)}/{gib(limit_mib)} GiB really used" + (f", limit {percent}%" if percent else "")
+    return Text.assemble("  in use   ", _bar({"charged": used_mib, "budget": limit_mib}), figures)
 
 
 def _excess(row: Row) -> list[str]:

@@ -42,6 +42,10 @@ def _machine(outcome: PlannedMachine, qualify: bool) -> dict[str, Any]:
         "namespace": qualify and outcome.member.namespace,
         "failureDomain": outcome.failure_domain,
         "message": not decision.placement and decision.message,
+        "reason": decision.reason,
+        "holds": decision.hold and decision.hold.host,
+        "preempts": [str(victim) for victim in decision.victims],
+        "behind": decision.behind and str(decision.behind),
         "warnings": [{"reason": each.reason, "message": each.message} for each in decision.warnings],
     }
     return {
@@ -73,7 +77,9 @@ def _overview(named: list[tuple[str, PlannedMachine]]) -> Table:
         memory_mib, sockets, cores = (int(outcome.config[key] or 0) for key in ("memory", "sockets", "cores"))
         overview.add_row(
             text(name),
-            text(placement.host, "green") if placement else text("waits", "bold red"),
+            text(placement.host, "green")
+            if placement
+            else text("preempts" if outcome.decision.victims else "waits", "bold red"),
             *[text(outcome.failure_domain or "-")] * has_domains,
             ",".join(map(str, _numa_nodes(outcome))) or "-",
             f"{gib(memory_mib)} GiB" if memory_mib else "-",

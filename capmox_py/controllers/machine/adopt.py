@@ -1,6 +1,7 @@
 """Takes over a machine that has no record but has been worked on: by CAPMOX, or by us before the record was removed."""
 
 import secrets
+from collections import Counter
 from collections.abc import Callable
 
 from capmox_py.api import names
@@ -175,6 +176,10 @@ def _placement(vm: ManagedVm, seen: Seen, *, finished: bool) -> Placement:
     config, spec = seen.config, {} if finished else vm.store.obj["spec"]
     memory_mib = spec.get("memoryMiB") or config.memory_mib
     sockets, cores = spec.get("numSockets") or config.sockets, spec.get("numCores") or config.cores
+    disk_bytes: Counter[str] = Counter()
+    for drive in config.drives.values():
+        if drive.storage and not (drive.is_cdrom or drive.is_cloud_init):
+            disk_bytes[drive.storage] += drive.size_bytes
     return Placement(
         host=seen.vm.host,
         size=Size(
@@ -185,6 +190,7 @@ def _placement(vm: ManagedVm, seen: Seen, *, finished: bool) -> Placement:
             cpu_request_milli=1000 * sockets * cores,
         ),
         numa=_binding(config) if finished else None,
+        disk_bytes=dict(disk_bytes),
         pci_mappings=list(config.pci_mappings.values()),
     )
 

@@ -120,6 +120,7 @@ def _fields(context: Context, obj: Object, record: Record, writes: Writes, sight
         "failureDomain": placement.failure_domain if host == placement.host else _domain_of(context, obj, host),
         "numaNodes": (placement.numa.nodes if placement.numa else None) or None,
         "size": _size(placement.size),
+        "interruptible": context.fleet.quotas.standing(context.cache.member_of(obj)).preemptible or None,
         "vmStatus": "ready" if record.provisioned else "pending",
         "bootstrapDataProvided": record.provisioned or Act.START in writes.succeeded or None,
         "taskRef": running[0].task.upid if running and not record.provisioned else None,

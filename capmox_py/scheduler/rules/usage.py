@@ -33,8 +33,7 @@ class Usage(Rule):
             )
 
     def _limit(self, host: HostView) -> int:
-        own = host.settings.max_memory_use_percent
-        return self.request.max_memory_use_percent if own is None else own
+        return host.max_memory_use_percent(self.request.max_memory_use_percent)
 
     def _expected_mib(self, host: HostView) -> int:
         """Returns 0 if Proxmox does not show the use.
