@@ -148,10 +148,13 @@ class Restores:
         }
 
     def _remove_stray_isos(self, name, record, vm):
-        """Nothing leads the controller to an ISO that is neither in the record nor on its VM's host."""
+        """Nothing leads the controller to an ISO that is neither in the record nor in its VM's drive.
+
+        One that merely lies on the VM's host is found only if nobody migrates the VM first.
+        """
         recorded = record and record.iso and (vm or record.uuid) and (record.iso.host, record.iso.volume)
         for iso in self._witness.isos_of(name):
-            if (iso.host, iso.volid) != recorded and not (vm and vm.host == iso.host):
+            if (iso.host, iso.volid) != recorded and not (vm and vm.host == iso.host and iso.volid in str(vm.config)):
                 self._rig.pve.remove_volume(iso.host, iso.volid)
 
     def _await_adoptions(self, lives):
