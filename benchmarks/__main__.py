@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import decisions, forecasts, provisioning, quality, scale
+from benchmarks import decisions, forecasts, line, provisioning, quality, scale
 from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
 
 BENCHMARKS = {
@@ -13,6 +13,8 @@ BENCHMARKS = {
     "scale-2000": lambda: scale.measure(2000),
     "decisions": decisions.main,
     "forecasts": forecasts.main,
+    "line": line.decisions,
+    "line-live": line.live,
     "quality": quality.main,
 }
 

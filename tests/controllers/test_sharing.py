@@ -11,6 +11,7 @@ from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import annotations_of, dig, key_of, labels_of
 from tests.controllers.rig import a_lab, a_template
 from tests.controllers.test_draining import DRAIN, check_health
+from tests.sweeps.teams import Teams
 from tests.waiting import eventually, let_pass
 
 GIB = 1024
@@ -146,6 +147,12 @@ def test_a_crash_between_two_victims_removes_no_third(rig):
     comes_to(rig, "prod", Provisioned=1)
     comes_to(rig, "dev", Provisioned=6, WaitingForHost=2)
     assert (len(rig.writes("destroy")), len(rig.writes("clone"))) == (2, 9)
+
+
+def test_three_teams_share_a_fleet_through_faults_and_restarts(rig):
+    teams = Teams(rig, 1, lambda: rig.start_controller(namespace=None), rig.stop_controller)
+
+    assert (teams.run(rounds=3), teams.figures["rounds"]) == ([], 3)
 
 
 def test_a_broken_template_preempts_once_also_across_a_restart(rig):

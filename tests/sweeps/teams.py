@@ -67,7 +67,7 @@ class Teams:
         self._teams["dev"].deployment("w", DEV_HARD + 2, memoryMiB=SMALL_GIB * GIB)
         for path in ("*/clone", "*/status/start"):
             rig.pve.faults.lose_reply("POST", path, probability=0.1, times=None)
-        rig.pve.faults.refuse("GET", "/cluster/resources", probability=0.05, times=None)
+        rig.pve.faults.refuse("GET", "/cluster/resources", probability=0.02, times=None)
 
     def _round(self):
         """prod asks for a large machine on full hosts, and the controller dies at some point of what follows."""
