@@ -63,6 +63,7 @@ def _to_look(snapshot: Snapshot) -> Iterator[Need]:
     yield Need("datacenter", "read the name that a ProxmoxHost's `datacenter` matches", ["Sys.Audit"], ["/"], "warn")
     yield Need("guests", "charge other people's guests to their hosts", ["VM.Audit"], ["/vms/"], "warn")
     yield Need("storages", "avoid storages that are absent or full", ["Datastore.Audit"], ["/storage/"], "warn")
+    yield Need("pools", "notice before a clone that a machine's `pool` is missing", ["Pool.Audit"], ["/pool/"], "note")
 
 
 def _on_vms(paths: list[str], is_pve_8: bool) -> Iterator[Need]:

@@ -48,6 +48,7 @@ def test_with_only_what_it_prints_the_doctor_finds_nothing_to_mend(pve, image):
 def test_the_token_is_no_admin(env):
     held = Client(from_environment(env)).permissions()
     everywhere = {name for privileges in held.granted.values() for name in privileges}
+    assert held.allows_below("Pool.Audit", "/pool")
     assert not everywhere & {"Permissions.Modify", "User.Modify", "Sys.Modify", "Sys.Console", "VM.Console"}
     where = ["/storage", "/storage/ceph", "/storage/local"]
     assert [held.allows("Datastore.Allocate", path) for path in where] == [False, False, True]
