@@ -42,6 +42,11 @@ def complain(level: str, message: object) -> None:
     console(stderr=True).print(Text.assemble((f"{level}: ", style), text(message)), soft_wrap=True)
 
 
+def brief(refusal: str) -> str:
+    """Returns the scheduler's message up to the host that comes closest. The JSON has the rest."""
+    return ". ".join(refusal.split(". ")[:2])
+
+
 def gib(mib: int) -> str:
     """Without the unit, and with a decimal only where there is one."""
     return f"{mib / 1024:.1g}" if mib < 100 else f"{mib / 1024:.1f}".removesuffix(".0")

@@ -57,7 +57,7 @@ def of_clusters(
     clusters = {}
     for key, manifest in catalog.of("ProxmoxCluster").items():
         with suppress(InputError):  # someone else's invalid cluster is no reason to stop
-            clusters[manifest] = Cluster(str(key), manifest.read(ProxmoxCluster).spec)
+            clusters[manifest] = Cluster(str(key), state.what_if.edited(manifest.read(ProxmoxCluster).spec))
     placed = defaultdict(list)
     for machine in snapshot.machines():
         placed[cluster_of(machine.member)].append(machine)

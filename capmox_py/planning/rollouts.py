@@ -32,7 +32,12 @@ class Rollout:
     is_changed: bool  # by the files, so that applying them starts it
     completes: bool
     updated: int  # the machines of the new revision when it ends or stalls
-    message: str
+    outcome: str
+    advice: str  # which setting to change, if it stalls
+
+    @property
+    def message(self) -> str:
+        return ". ".join(filter(None, (self.outcome, self.advice)))
 
 
 def rollouts(forecast: Forecast, *, of_all: bool, track: Track = untracked) -> list[Rollout]:
@@ -113,11 +118,12 @@ class _Play:
         stage, strategy = self._run(placer, self._strategy), self._strategy
         updated, completes = len(stage.domains), self._is_complete(stage)
         if completes:
-            message = f"replaces {counted(len(self._old), 'machine')}"
-            message += ", if you delete them one at a time" * strategy.on_delete
+            outcome = f"replaces {counted(len(self._old), 'machine')}"
+            outcome += ", if you delete them one at a time" * strategy.on_delete
         else:
-            message = f"stalls with {updated} of {self._replicas} updated: {stage.obstacle}. {self._advice(placer)}"
-        return Rollout(self._group, strategy, self.is_changed, completes, updated, message), stage.placer
+            outcome = f"stalls with {updated} of {self._replicas} updated: {stage.obstacle}"
+        advice = "" if completes else self._advice(placer)
+        return Rollout(self._group, strategy, self.is_changed, completes, updated, outcome, advice), stage.placer
 
     def _advice(self, placer: Placer) -> str:
         """Finds the fewest unavailable machines with which it would complete."""

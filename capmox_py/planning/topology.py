@@ -12,7 +12,7 @@ from capmox_py.api.base import Json
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.datacenter.inventory import Host
 from capmox_py.datacenter.properties import parse_ranges, render_ranges
-from capmox_py.planning.manifests.documents import RESOLVERS, name_of, read_bytes
+from capmox_py.planning.manifests.documents import Dumper, name_of, read_bytes
 from capmox_py.planning.manifests.problems import in_one_line, problems_in
 from capmox_py.planning.messages import InputError
 from capmox_py.planning.what_if import HOST_NAME
@@ -94,10 +94,8 @@ def _manifest(host: str, nodes: list[Json], source: str, comment: str) -> str:
     return comment + yaml.dump(manifest, Dumper=_Dumper, sort_keys=False, default_flow_style=False)
 
 
-class _Dumper(yaml.SafeDumper):
-    """Quotes what Kubernetes would not read as text, such as a host named `y`, and keeps distances on one line."""
-
-    yaml_implicit_resolvers = RESOLVERS
+class _Dumper(Dumper):
+    """Keeps distances on one line."""
 
     def represent_list(self, data: Any) -> yaml.SequenceNode:
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=isinstance(data[0], int))

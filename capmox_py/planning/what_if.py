@@ -84,9 +84,10 @@ class WhatIf:
             with suppress(Unplaceable):  # the scheduler will report it
                 holders = sorted({template.host for template in find_templates(machine, snapshot)})
                 machine = machine.model_copy(update={"allowed_nodes": holders})
-        return self._edited(machine), self._edited(cluster)
+        return self.edited(machine), self.edited(cluster)
 
-    def _edited(self, spec: Spec) -> Spec:
+    def edited(self, spec: Spec) -> Spec:
+        """Returns the spec with the added hosts wherever it names their models, and without the hosts that are gone."""
         changes: dict[str, object] = {}
         if spec.allowed_nodes and (self.added or self.without):
             # A list that became empty would allow other hosts.

@@ -54,7 +54,7 @@ kind: MachineDeployment
 metadata: {name: workers}
 spec:
   clusterName: prod
-  replicas: 4
+  replicas: 6
   template:
     spec:
       infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: ProxmoxMachineTemplate, name: workers}

@@ -52,7 +52,7 @@ def test_plan_and_hosts_say_the_same_on_a_snapshot_of_uneven_hardware(tmp_path):
         "pciMappings": [{"name": "gpu", "devices": {"oak": 1, "elm": 1}, "mdevTypes": {"small": 2}}],
         "guests": [template, *sample["guests"][1:], *others],
     }
-    objects = [a_cluster(schedulerHints={"numa": {}}), a_template(storage="zfs"), a_deployment(replicas=6)]
+    objects = [a_cluster(schedulerHints={"numa": {}}), a_template(storage="zfs"), a_deployment(replicas=7)]
     objects += [a_template("gpu", snapName="base"), a_deployment("gpu", 4, template="gpu")]
     with a_simulator(**changes) as pve:
         (lab := tmp_path / "lab.yaml").write_text(

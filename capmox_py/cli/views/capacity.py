@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from capmox_py.cli.output import table, text
+from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
 from capmox_py.planning.filling import Capacity
 from capmox_py.planning.messages import counted, listed
@@ -69,8 +69,7 @@ def _overview(counts: list[Capacity]) -> Table:
 
 
 def _obstacles(counts: list[Capacity]) -> Iterator[Text]:
-    """Yields what stops each group, up to the host that comes closest. The JSON has the other hosts too."""
-    told = [(each.group.member.name, each.obstacle.message.split(". ")) for each in counts if each.obstacle]
-    for name, sentences in told:
-        yield Text.assemble(text(f"The next of {name} would wait: ", "yellow"), text(". ".join(sentences[:2])))
+    told = [(each.group.member.name, each.obstacle.message) for each in counts if each.obstacle]
+    for name, message in told:
+        yield Text.assemble(text(f"The next of {name} would wait: ", "yellow"), text(brief(message)))
     yield from [Text()] * bool(told)

@@ -5,7 +5,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from capmox_py.cli.output import table, text
+from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
 from capmox_py.planning.messages import counted, listed
 from capmox_py.planning.rollouts import Rollout
@@ -41,7 +41,10 @@ def as_tables(rollouts: list[Rollout], hosts: list[Row]) -> RenderableType:
             text("completes", "green") if each.completes else text("stalls", "bold red"),
         )
     stalled = [each for each in rollouts if not each.completes]
-    remarks = [Text.assemble(text(f"{each.group.member.name} ", "red"), text(each.message)) for each in stalled]
+    remarks = [
+        Text.assemble(text(f"{each.group.member.name} ", "red"), text(f"{brief(each.outcome)}. {each.advice}."))
+        for each in stalled
+    ]
     return Group(
         _answer(rollouts, stalled), Text(), overview, Text(), *remarks, *[Text()] * bool(remarks), as_table(hosts)
     )

@@ -8,11 +8,13 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from capmox_py.cli.output import table, text
+from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
 from capmox_py.planning.messages import counted, listed
 from capmox_py.planning.survive import Scenario
 from capmox_py.planning.usage import Row
+
+_NAMED = 3
 
 
 def as_json(scenarios: list[Scenario]) -> dict[str, Any]:
@@ -28,10 +30,9 @@ def as_tables(scenarios: list[Scenario], label: str | None, waiting: int, hosts:
 def _answer(scenarios: list[Scenario], label: str | None, waiting: int) -> Text:
     if failed := [each for each in scenarios if each.problems]:
         clusters = sorted({problem.cluster or "a machine" for each in failed for problem in each.problems})
-        losses = listed([each.lost for each in failed])
-        return text(
-            f"The loss of {'any one of ' * (len(failed) > 1)}{losses} would harm {listed(clusters)}.", "bold red"
-        )
+        names = [each.lost for each in failed]
+        losses = " or ".join(names) if len(names) <= _NAMED else f"{names[0]}, or of any of {len(names) - 1} others,"
+        return text(f"The loss of {label or 'host'} {losses} would harm {listed(clusters)}.", "bold red")
     answer = f"Every cluster survives the loss of any one {label or 'host'}"
     if waiting:
         return text(f"{answer}, but {counted(waiting, 'machine')} would wait even without a loss.", "bold red")
@@ -55,7 +56,7 @@ def _problems(scenarios: list[Scenario]) -> Iterator[Text]:
     for each in scenarios:
         for problem in each.problems:
             cluster = f"{problem.cluster}: " if problem.cluster else ""
-            yield Text.assemble(text(f"Without {each.lost}: {cluster}", "red"), text(problem.message))
+            yield Text.assemble(text(f"Without {each.lost}: {cluster}", "red"), text(brief(problem.message)))
 
 
 def _notes(scenarios: list[Scenario]) -> Iterator[Text]:

@@ -57,7 +57,9 @@ class _Loader(yaml.CSafeLoader):
 _Loader.add_constructor(_TAG + "float", _Loader.construct_number)
 
 
-class _Dumper(yaml.SafeDumper):
+class Dumper(yaml.SafeDumper):
+    """Quotes what Kubernetes would not read as text, such as a host named `y`."""
+
     yaml_implicit_resolvers = RESOLVERS
 
     def ignore_aliases(self, data: object) -> bool:
@@ -66,7 +68,7 @@ class _Dumper(yaml.SafeDumper):
 
 def as_yaml(document: object) -> str:
     """Returns YAML that reads back as it was written, with each innermost list or mapping on one line."""
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
+    return yaml.dump(document, Dumper=Dumper, sort_keys=False, default_flow_style=None, width=120)
 
 
 def name_of(path: Path) -> str:
