@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.kube.objects import Key, annotations_of, dig
+from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.vmids import all_taken, span_of
 from capmox_py.planning import supplies
@@ -115,6 +116,7 @@ class _Play:
 
     def judge(self, placer: Placer) -> tuple[Rollout, Placer]:
         """Returns the verdict, and the fork in which the rollout has ended or stalled."""
+        placer = _without_waiters(placer, self._group)
         stage, strategy = self._run(placer, self._strategy), self._strategy
         updated, completes = len(stage.domains), self._is_complete(stage)
         if completes:
@@ -194,6 +196,15 @@ def _in_order(residents: Sequence[Resident], order: str) -> list[Resident]:
 def _is_marked(resident: Resident) -> bool:
     machine = resident.existing and resident.existing.machine
     return bool(machine and _DELETE_FIRST_ANNOTATION in annotations_of(machine))
+
+
+def _without_waiters(placer: Placer, group: Group) -> Placer:
+    """Takes the group's machines out of the line. The rollout asks for their room itself."""
+    line = Line()
+    for waiter in placer.line.in_order():
+        if not group.owns(waiter.request.member):
+            line.join(waiter.request, waiter.answer, waiter.login)
+    return replace(placer, line=line)
 
 
 def _marked_outdated(placer: Placer, resident: Resident) -> Placer:
