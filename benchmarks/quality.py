@@ -19,7 +19,7 @@ from capmox_py.scheduler.snapshot import Snapshot
 
 _HOST_KINDS = [(64, 504)] * 10 + [(32, 661)] * 2 + [(32, 504)] * 8  # threads and GiB
 _VM_SIZES = [(2, 4), (4, 8), (4, 16), (8, 16), (8, 32), (16, 32), (16, 64)]  # vCPUs and GiB
-_VMS = 229
+VMS = 229
 TARGET = 1.35
 HOSTS = [Host(f"pve{n:02}", "online", gib * 1024, threads) for n, (threads, gib) in enumerate(_HOST_KINDS, 1)]
 
@@ -85,7 +85,7 @@ def baseline_hosts(vms: Sequence[Vm]) -> Iterator[str]:
         yield host.name
 
 
-def _ratio(vms: Sequence[Vm], hosts: Iterator[str]) -> float:
+def ratio_of(vms: Sequence[Vm], hosts: Iterator[str]) -> float:
     vcpus: Counter[str] = Counter()
     for vm, host in zip(vms, hosts, strict=True):
         vcpus[host] += vm.vcpus
@@ -95,10 +95,10 @@ def _ratio(vms: Sequence[Vm], hosts: Iterator[str]) -> float:
 
 def measure(workloads: int = 20) -> Quality:
     """The result depends on the order in which sizes arrive, so there are several workloads, seeded 0, 1, 2..."""
-    samples = [list(islice(workload(seed), _VMS)) for seed in range(workloads)]
+    samples = [list(islice(workload(seed), VMS)) for seed in range(workloads)]
     return Quality(
-        Ratios(tuple(_ratio(vms, our_hosts(vms)) for vms in samples)),
-        Ratios(tuple(_ratio(vms, baseline_hosts(vms)) for vms in samples)),
+        Ratios(tuple(ratio_of(vms, our_hosts(vms)) for vms in samples)),
+        Ratios(tuple(ratio_of(vms, baseline_hosts(vms)) for vms in samples)),
     )
 
 

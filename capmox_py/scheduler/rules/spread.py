@@ -41,6 +41,10 @@ class _Counted:
     def on(self, host: HostView) -> int:
         return self.counts.get(host.labels[self.key], 0)
 
+    @property
+    def excess(self) -> int:
+        return sum(max(count - self.floor - self.constraint.max_skew, 0) ** 2 for count in self.counts.values())
+
 
 class Spread(Rule):
     name = "spread"
@@ -70,6 +74,13 @@ class Spread(Rule):
         for index, each in enumerate(self._hard):
             if (domain := host.labels[each.key]) in each.counts:
                 self._hard[index] = replace(each, counts={**each.counts, domain: each.on(host) + each.own})
+
+    def excesses(self, *, hard: bool) -> list[int]:
+        """Returns how far the existing machines are beyond the `maxSkew` of each hard, or each soft, constraint.
+
+        It is 0 for a constraint that holds. Each domain's part is squared, so that the fullest weighs most.
+        """
+        return [each.excess for each in (self._hard if hard else self._count("ScheduleAnyway"))]
 
     def score(self, hosts: list[HostView]) -> list[int]:
         """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
