@@ -23,6 +23,7 @@ Kubeconfig = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Also read this management cluster. Without it, Kubernetes is never asked."),
 ]
+RequiredKubeconfig = Annotated[Path, typer.Option(metavar="FILE", help="The management cluster's kubeconfig.")]
 Files = Annotated[
     list[Path] | None,
     typer.Option("--filename", "-f", metavar="FILE...", help="Manifests: files, folders, or - for stdin."),

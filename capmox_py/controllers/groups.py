@@ -1,13 +1,16 @@
-"""What Cluster API would make a group's next machine from."""
+"""What Cluster API would make a group's next machine from, and which Machines it would replace on request."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from pydantic import ValidationError
 
 from capmox_py.api.machine import ProxmoxMachineSpec
+from capmox_py.api.meta import LabelSelector
 from capmox_py.controllers.context import Context
 from capmox_py.findings.machine import software_of
 from capmox_py.kube import capi
+from capmox_py.kube.client import Client
 from capmox_py.kube.errors import Forbidden, NotFound
 from capmox_py.kube.objects import Key, Object, dig, group_of, key_of, owner_of
 from capmox_py.kube.resources import Resource
@@ -17,6 +20,12 @@ from capmox_py.scheduler.templates import at_version
 
 
 def next_spec(context: Context, namespace: str, group: Object | None) -> ProxmoxMachineSpec | None:
+    return spec_of_next(context.kube, context.cache.templates.get, namespace, group)
+
+
+def spec_of_next(
+    kube: Client, find_template: Callable[[Key], Object | None], namespace: str, group: Object | None
+) -> ProxmoxMachineSpec | None:
     """Returns the spec in the machine template of the MachineSet or control plane that a reference names.
 
     None means that the group or its template cannot be read. The caller then goes by one of the group's machines.
@@ -27,9 +36,9 @@ def next_spec(context: Context, namespace: str, group: Object | None) -> Proxmox
     for version in [stated] if stated else ["v1beta2", "v1beta1"]:
         resource = Resource(group_of(group), version, group["kind"], f"{group['kind'].lower()}s")
         with suppress(Forbidden, NotFound, ValidationError):
-            obj = context.kube.get(resource, Key(namespace, group["name"]))
+            obj = kube.get(resource, Key(namespace, group["name"]))
             reference = template_reference(obj)
-            template = context.cache.templates.get(Key(namespace, dig(reference, "name", default="")))
+            template = find_template(Key(namespace, dig(reference, "name", default="")))
             spec = ProxmoxMachineSpec.model_validate(dig(template, "spec", "template", "spec"))
             return at_version(spec, software_of(obj).version)
     return None
@@ -42,3 +51,10 @@ def deletion_order(context: Context, machine: Object) -> str:
             machine_set = context.kube.get(capi.MACHINE_SET, Key(key_of(machine).namespace, owner["name"]))
             return str(dig(machine_set, "spec", "deletion", "order") or DEFAULT_DELETION_ORDER)
     return DEFAULT_DELETION_ORDER
+
+
+def health_checks(kube: Client, cluster: Key) -> list[LabelSelector]:
+    """Returns the selectors of the cluster's MachineHealthChecks."""
+    checks = kube.list(capi.MACHINE_HEALTH_CHECK, cluster.namespace)
+    ours = (check for check in checks if dig(check, "spec", "clusterName") == cluster.name)
+    return [LabelSelector.model_validate(dig(check, "spec", "selector", default={})) for check in ours]

@@ -17,6 +17,7 @@ def test_the_demo_shows_a_machine_wait_and_go_on_and_leaves_nothing(tmp_path):
     waiting = re.search(r"(\S+) waits: 0/4 hosts fit: 3 memory, 1 state", first)[1]
     assert all(re.search(rf"pve{n}\b.*: (needs 43008 MiB|is in HA maintenance)", first) for n in range(1, 5))
     assert re.search(rf"{waiting} +pve4 +[01] +\d+ +Provisioned +192\.0\.2\.\d+", second)
+    assert " pve3 " not in second.split("pve3 is drained")[1]
     assert "No VM, disk or ISO is left" in second
     assert "\x1b" not in result.stdout
     assert (list(tmp_path.iterdir()), processes_in(tmp_path)) == ([], [])

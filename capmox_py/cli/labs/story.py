@@ -1,4 +1,4 @@
-"""The demo: provision the sample cluster, make room for the machine that waits, delete it all, and look for remains."""
+"""The demo: provision the sample cluster, make room for the machine that waits, drain a host, and delete it all."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -17,10 +17,13 @@ from capmox_py.kube.objects import Key, Object
 from capmox_py.lab.core.crds import CONTROL_PLANE
 from capmox_py.lab.kubernetes import ApiServer
 from capmox_py.lab.pve import Simulator
+from capmox_py.maintenance.cordon import cordon, find_host
+from capmox_py.maintenance.progress import look
 from capmox_py.scheduler.decision import WAITING_FOR_HOST
 
 NAMESPACE = "default"
 RESTING_HOST = "pve4"  # the sample datacenter has it in maintenance
+DRAINED_HOST = "pve3"
 _KINDS = (capi.CLUSTER, PROXMOX_CLUSTER, CONTROL_PLANE, capi.MACHINE_DEPLOYMENT, PROXMOX_MACHINE_TEMPLATE)
 _PATIENCE_SECONDS = 180
 _READING_SECONDS = 3
@@ -45,6 +48,7 @@ class Story:
             f"{RESTING_HOST} comes out of maintenance, and the waiting machine goes on by itself",
             lambda steps: steps == ["Provisioned"] * count,
         )
+        self._drain()
         self.server.client.delete(capi.CLUSTER, Key(NAMESPACE, "sample"))
         self._watch("Deleting the cluster", lambda _: not self.server.client.list(capi.CLUSTER), keep=False)
         return sorted(self._contents() - before)
@@ -57,6 +61,15 @@ class Story:
             obj["metadata"]["namespace"] = NAMESPACE
             self.server.client.create(resources[obj["kind"]], obj)
         return sum(obj["spec"].get("replicas", 0) for obj in objects)
+
+    def _drain(self) -> None:
+        kube, hints = self.server.client, {"evictionStrategy": "LiveMigrate"}
+        kube.patch(PROXMOX_CLUSTER, Key(NAMESPACE, "sample"), {"spec": {"schedulerHints": hints}})
+        cordon(kube, host := find_host(kube, DRAINED_HOST, None))
+        self._watch(
+            f"{DRAINED_HOST} is drained, and its VMs migrate without a restart",
+            lambda _: look(kube, host, 0).verdict is not None,
+        )
 
     def _watch(self, heading: str, is_over: Callable[[Sequence[str]], bool], *, keep: bool = True) -> None:
         """A pipe gets only the last state of the table."""

@@ -1,0 +1,137 @@
+"""What a drain would do to each machine. The controller's own `Drain` decides, one machine after another, on forks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from capmox_py.clock import SYSTEM_CLOCK
+from capmox_py.controllers.drain import REQUESTED, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
+from capmox_py.controllers.groups import health_checks, spec_of_next
+from capmox_py.datacenter.config import Drive
+from capmox_py.datacenter.inventory import Guest, Needs
+from capmox_py.kube.client import Client
+from capmox_py.kube.objects import Key, Object
+from capmox_py.maintenance.progress import PAUSED, STAYS
+from capmox_py.placement.moves import is_ready_to_move
+from capmox_py.placement.occupants import machines_left, other_guests
+from capmox_py.placement.placer import Placer
+from capmox_py.placement.requests import move_for
+from capmox_py.planning.live_machines import LiveMachine, live_machines
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.state import DatacenterState, machines_by_infrastructure
+from capmox_py.proxmox.client import Client as Proxmox
+from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import Member
+
+Action = Literal["migrate", "replace", "wait", "blocked"]
+
+
+@dataclass(frozen=True)
+class Fate:
+    member: Member
+    action: Action
+    targets: Sequence[str] = ()  # several, where Cluster API chooses the failure domain
+    detail: str = ""
+    lost_disks: Sequence[Drive] | None = ()  # None if the VM's config could not be read
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    fates: Sequence[Fate]
+    other_guests: Sequence[Guest]
+
+
+def rehearse(kube: Client, proxmox: Proxmox, catalog: Catalog, host: str, cordoned: Object) -> Rehearsal:
+    """`cordoned` is the ProxmoxHost as the drain would write it. It is laid over the cluster as a file would be."""
+    catalog.files.append(Manifest("the drain", cordoned))
+    state = DatacenterState(proxmox, catalog)
+    readable = {each.member.id: each for each in live_machines(state)}
+    members = [
+        readable[each.id].member if each.id in readable else each for each in machines_left(state.placer.snapshot, host)
+    ]
+    placer, fates = state.placer, []
+    for member in sorted(members, key=lambda each: (each.tier, each.created)):
+        if machine := readable.get(member.id):
+            fate, placer = _rehearse_one(kube, state, machine, host, placer)
+        else:
+            fate = Fate(member, "blocked", detail="the controller does not manage it as it is")
+        fates.append(fate)
+    return Rehearsal(fates, other_guests(state.placer.snapshot, host))
+
+
+def _rehearse_one(
+    kube: Client, state: DatacenterState, machine: LiveMachine, host: str, placer: Placer
+) -> tuple[Fate, Placer]:
+    """Returns the machine's fate, and the fork in which it has met it."""
+    member, seconds = machine.member, seconds_allowed(machine.request, host, placer.snapshot)
+    if machine.is_paused:
+        return Fate(member, "blocked", detail=PAUSED), placer
+    if member.deleting:
+        return Fate(member, "wait", detail="it is being deleted"), placer.without_machine(member.id)
+    if seconds is None:
+        return Fate(member, "blocked", detail=STAYS), placer
+    eviction = _eviction(kube, state, machine)
+    placer = replace(placer, snapshot=placer.snapshot.with_inventory(state.placer.snapshot.inventory))
+    step = _drain(kube, state, machine, eviction.machine).decide([eviction], placer)[machine.key]
+    delay = f"after {seconds} s, for which it tolerates the taint" if seconds else ""
+    if step.room:
+        # The old VM goes first, and only one of the rooms is taken.
+        placer = placer.without_machine(member.id).with_machine(step.room[0])
+        targets = sorted({each.placement.host for each in step.room})
+        return Fate(
+            member, "replace", targets, _joined(delay, _why_replaced(step)), _local_disks(state, machine)
+        ), placer
+    if eviction.move and step.target:
+        detail = _joined(delay, "" if step.reason in UNDER_WAY else step.detail)
+        return Fate(member, "migrate", [step.target.host], detail), placer.with_move(eviction.move, step.target)
+    disks = () if step.migrates or (eviction.move and step.reason in UNDER_WAY) else _local_disks(state, machine)
+    return Fate(member, "wait" if step.reason in UNDER_WAY else "blocked", (), step.detail, disks), placer
+
+
+def _eviction(kube: Client, state: DatacenterState, machine: LiveMachine) -> Eviction:
+    """Returns the eviction as it stands once no toleration holds it up, and reads what its decision needs."""
+
+    def template(key: Key) -> Object | None:
+        found = state.catalog.of("ProxmoxMachineTemplate").get(key)
+        return found.obj if found else None
+
+    old, request, record = ClusterMachine(machine.obj, machine.machine), machine.request, machine.record
+    replacement = replace(
+        request, machine=spec_of_next(kube, template, old.key.namespace, old.owner) or request.machine
+    )
+    state.gather(partial(needs, replacement))
+    move = None if request.eviction_strategy == "Replace" else move_for(request, record)
+    if move and is_ready_to_move(record) and not record.migration:
+        state.gather(partial(needs, move))
+    return Eviction(old, 0, replacement, move)
+
+
+def _drain(kube: Client, state: DatacenterState, machine: LiveMachine, old: ClusterMachine) -> Drain:
+    cluster, owners = Key(old.key.namespace, old.member.cluster), machines_by_infrastructure(state.catalog)
+    others = (each for key, each in state.catalog.of("ProxmoxMachine").items() if key in owners and key != old.key)
+    peers = [
+        ClusterMachine(each.obj, owners[each.key].obj) for each in others if each.key.namespace == cluster.namespace
+    ]
+    machines = [old, *(each for each in peers if each.member.cluster == cluster.name)]
+    domains = [each["name"] for each in machine.failure_domains if each.get("controlPlane")]
+    return Drain(machines, health_checks(kube, cluster), domains, is_short=False, now=SYSTEM_CLOCK.now())
+
+
+def _why_replaced(step: Step) -> str:
+    """Returns why the VM does not migrate, for a machine that falls back to its replacement."""
+    return step.detail.rpartition(". So it is to be replaced")[0] if step.reason == REQUESTED else step.detail
+
+
+def _local_disks(state: DatacenterState, machine: LiveMachine) -> list[Drive] | None:
+    vmid = machine.record.vmid
+    inventory = state.gather(lambda _: Needs(configs=frozenset({vmid}))).inventory
+    if (config := inventory.configs.get(vmid)) is None:
+        return None
+    shared = {each.name for each in inventory.listing.storages.values() if each.shared}
+    return [each for each in config.drives.values() if not each.is_cdrom and each.storage not in shared]
+
+
+def _joined(*parts: str) -> str:
+    return "; ".join(filter(None, parts))
