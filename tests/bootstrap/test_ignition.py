@@ -56,6 +56,14 @@ def test_variables_have_the_first_address_of_each_family(version):
 
 
 @both_versions
+def test_the_variables_have_an_endpoint_that_came_from_a_pool(version):
+    payload = Payload(json.dumps({"ignition": {"version": version}}).encode(), "ignition")
+    seed = build_seed(payload, an_identity(control_plane_host="192.0.2.77"), SHAPES["IPv4"])
+    variables = ignition_files(json.loads(files_of(seed)["user-data"]))["/etc/proxmox-env"]
+    assert "COREOS_CUSTOM_CONTROL_PLANE_HOST=192.0.2.77" in variables.splitlines()
+
+
+@both_versions
 def test_networkd_units(version):
     assert networkd_units(version, SHAPES["everything"]) == {
         "00-eth0.network": "[Match] MACAddress=BC:24:11:00:00:01 [Link] MTUBytes=9000 [Network] DNS=192.0.2.53"

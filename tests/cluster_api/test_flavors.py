@@ -6,7 +6,8 @@ import yaml
 
 from capmox_py.kube import capi
 from capmox_py.kube.objects import dig, key_of
-from tests.cluster_api.workload import PROXMOX_CLUSTER, PROXMOX_MACHINE
+from tests.cluster_api.workload import KUBERNETES, PROXMOX_CLUSTER, PROXMOX_MACHINE
+from tests.release.files import rendered
 
 
 def test_a_cloud_init_cluster_comes_up_and_its_deletion_leaves_nothing(launch, pve):
@@ -33,6 +34,23 @@ def test_a_cloud_init_cluster_comes_up_and_its_deletion_leaves_nothing(launch, p
     cluster.until(lambda: not any(map(cluster.list, kinds)))
     assert (cluster.vms(), volumes()) == ({}, [])
     cluster.until(lambda: not any(map(cluster.list, [capi.IP_ADDRESS_CLAIM, capi.IP_ADDRESS, capi.IN_CLUSTER_IP_POOL])))
+
+
+def test_an_auto_cluster_finds_its_template_and_gives_kube_vip_the_claimed_address(launch, pve):
+    tags = pve.guest(9000).config["tags"]
+    pve.edit_guest(9000, tags=f"k8s;{KUBERNETES}")
+    try:
+        cluster = launch("auto")
+    finally:
+        pve.edit_guest(9000, tags=tags)
+
+    host = cluster.the(capi.CLUSTER)["spec"]["controlPlaneEndpoint"]["host"]
+    assert cluster.kube.get(capi.IP_ADDRESS, cluster.key(f"{cluster.name}-endpoint"))["spec"]["address"] == host
+    (seed,) = (vm.boot.files for name, vm in cluster.vms().items() if name not in cluster.workers())
+    assert seed["user-data"].startswith(b"## template: jinja\n")
+    files = yaml.safe_load(rendered(seed["user-data"].decode(), seed["meta-data"]))["write_files"]
+    (pod,) = (yaml.safe_load(file["content"]) for file in files if file["path"].endswith("kube-vip.yaml"))
+    assert {"name": "address", "value": host} in pod["spec"]["containers"][0]["env"]
 
 
 def test_a_flatcar_cluster_comes_up(launch):

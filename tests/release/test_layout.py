@@ -14,6 +14,7 @@ def test_it_is_a_local_repository(release):
     assert sorted(path.name for path in release.iterdir()) == [
         "cluster-template-auto.yaml",
         "cluster-template-flatcar.yaml",
+        "cluster-template-talos.yaml",
         "cluster-template-topology.yaml",
         "cluster-template.yaml",
         "clusterclass-proxmox-py.yaml",

@@ -13,6 +13,7 @@ from capmox_py.bootstrap.cloud_init import meta_data
 from capmox_py.kube.objects import dig
 from tests import upstream
 from tests.bootstrap.builders import an_identity
+from tests.cli.builders import a_simulator, placed, plan
 from tests.release.cluster_class import patched_templates
 from tests.release.files import PROJECT, dry_run, of_kind, read, rendered, the
 
@@ -29,6 +30,7 @@ REQUIRED = {
     "IP_PREFIX": "24",
     "GATEWAY": "192.0.2.1",
     "DNS_SERVERS": "[192.0.2.53,192.0.2.54]",
+    "TALOS_VERSION": "v1.11",
     "VM_SSH_KEYS": "ssh-ed25519 AAAA/+= a@example.com, ssh-ed25519 BBBB",
 }
 AWKWARD = REQUIRED | {
@@ -42,7 +44,8 @@ AWKWARD = REQUIRED | {
 }
 
 WITH_AN_ADDRESS = ["", "-flatcar", "-topology"]  # kubeadm's flavors in which the user picks the address and template
-every_flavor = pytest.mark.parametrize("flavor", [*WITH_AN_ADDRESS, "-auto"])
+with_kubeadm = pytest.mark.parametrize("flavor", [*WITH_AN_ADDRESS, "-auto"])
+every_flavor = pytest.mark.parametrize("flavor", [*WITH_AN_ADDRESS, "-auto", "-talos"])
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +76,8 @@ def spec_of(objects, kind):
 @every_flavor
 @pytest.mark.parametrize("variables", [REQUIRED, AWKWARD], ids=["defaults", "awkward"])
 def test_the_real_crds_accept_the_template(flavor, variables, release, with_cluster_api):
-    stored = [dry_run(with_cluster_api, obj) for obj in generate(release, flavor, variables)]
+    objects = [obj for obj in generate(release, flavor, variables) if "Talos" not in obj["kind"]]  # no CRDs at hand
+    stored = [dry_run(with_cluster_api, obj) for obj in objects]
     assert the(stored, "Cluster")["metadata"]["name"] == variables["CLUSTER_NAME"]
 
 
@@ -142,10 +146,10 @@ def test_every_reference_finds_its_object(flavor, release):
     objects = generate(release, flavor, REQUIRED)
     references = re.findall(r"kind: (\w+)\n +name: (\S+)", yaml.safe_dump([obj["spec"] for obj in objects]))
     others = {(obj["kind"], obj["metadata"]["name"]) for obj in objects}
-    assert set(references) == {key for key in others if key[0].startswith(("Proxmox", "Kubeadm"))}
+    assert set(references) == {key for key in others if key[0].startswith(("Proxmox", "Kubeadm", "Talos"))}
 
 
-@every_flavor
+@with_kubeadm
 def test_kube_vip_is_a_valid_pod_for_the_endpoint(flavor, release, strict):
     (file,) = spec_of(generate(release, flavor, AWKWARD), "KubeadmControlPlane")["kubeadmConfigSpec"]["files"]
     metadata = meta_data(an_identity(control_plane_host="192.0.2.77" if flavor == "-auto" else None))
@@ -154,7 +158,7 @@ def test_kube_vip_is_a_valid_pod_for_the_endpoint(flavor, release, strict):
     assert (settings["address"], settings["vip_interface"]) == ("192.0.2.77", "ens18")
 
 
-@every_flavor
+@with_kubeadm
 @pytest.mark.parametrize(("command", "borrowed"), [("Init", "super-admin.conf"), ("Join", "admin.conf")])
 def test_kube_vip_borrows_rights_only_during_init(flavor, command, borrowed, release, tmp_path):
     """Runs the template's commands on files under tmp_path, laid out as the bootstrap provider leaves them."""
@@ -187,6 +191,32 @@ def test_no_later_command_hides_a_failure_of_kubeadm(flavor, release, tmp_path):
     for config in (spec_of(objects, "KubeadmControlPlane")["kubeadmConfigSpec"], spec_of(objects, "KubeadmConfig")):
         script = re.sub(" /(etc|run)/", r" \1/", "\n".join(["false", *config.get("postKubeadmCommands", [])]))
         assert subprocess.run(["sh", "-c", script], cwd=tmp_path).returncode == 1
+
+
+def test_talos_answers_at_the_endpoint_and_its_nodes_get_their_provider_id(release):
+    objects = generate(release, "-talos", REQUIRED)
+    control_plane = spec_of(objects, "TalosControlPlane")["controlPlaneConfig"]["controlplane"]
+    address, cloud = map(yaml.safe_load, control_plane["strategicPatches"])
+    (worker,) = map(yaml.safe_load, spec_of(objects, "TalosConfig")["strategicPatches"])
+
+    (interface,) = address["machine"]["network"]["interfaces"]
+    assert interface["vip"]["ip"] == spec_of(objects, "ProxmoxCluster")["controlPlaneEndpoint"]["host"] == "192.0.2.77"
+    assert cloud["cluster"]["externalCloudProvider"]["enabled"]
+    assert worker["machine"]["kubelet"]["extraArgs"] == {"cloud-provider": "external"}
+    for template in of_kind(objects, "ProxmoxMachineTemplate"):
+        spec = ProxmoxMachineSpec.model_validate(template["spec"]["template"]["spec"])
+        assert (spec.metadata_settings.provider_id_injection, spec.checks.skip_cloud_init_status) == (True, True)
+
+
+@pytest.mark.parametrize(("flavor", "tags"), [("-auto", "k8s;v1.34.3"), ("-talos", "talos")])
+def test_plan_places_a_flavor_that_finds_its_template_by_tags(flavor, tags, release):
+    sizes = {"WORKER_MACHINE_COUNT": "1", "MEMORY_MIB": "4096", "NUM_SOCKETS": "1", "ALLOWED_NODES": "[oak, elm, ash]"}
+    with a_simulator() as pve:
+        pve.edit_guest(800, tags=tags)
+        pve.refresh_listing()
+        result = plan(pve.env(), generate(release, flavor, REQUIRED | sizes))
+    hosts = list(placed(result).values())
+    assert (result.exit_code, sorted(hosts[:3]), len(hosts)) == (0, ["ash", "elm", "oak"], 4)
 
 
 def test_the_manual_names_every_variable(release):
