@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.bed import NO_CHECKS, bed, show
-from benchmarks.scale import WINDOW_SECONDS, metric, window
+from benchmarks.scale import WINDOW_SECONDS, metric, rest, window
 from capmox_py.api.record import read_record
 from capmox_py.controllers.cache import PROXMOX_HOST
 from capmox_py.kube.objects import annotations_of
@@ -67,7 +67,7 @@ def live():
             lab.deployment(f"large{index}", size, memoryMiB=2**21, schedulerHints={"priority": index})
         eventually(lambda: metric(lab, "capmox_py_line_length") == WAITING - 1, timeout=600, interval=1)
         lab.reaches("WaitingForHost", lab.machine("last", allowedNodes=["pve1"], checks=NO_CHECKS))
-        eventually(lambda: metric(lab, "capmox_py_queue_depth") == 0, timeout=600, interval=5)
+        rest(lab)
         with window(lab, f"{WAITING} waiting"):
             time.sleep(WINDOW_SECONDS)
 

@@ -25,7 +25,7 @@ def measure(machines):
         for index in range(machines // DEPLOYMENT_SIZE):
             lab.deployment(f"pool{index}", DEPLOYMENT_SIZE, checks=NO_CHECKS)
         show(f"provisioning {machines} machines", f"{lab.until_provisioned(machines) - started:.0f} s")
-        _rest(lab)
+        rest(lab)
         with window(lab, "idle"):
             time.sleep(WINDOW_SECONDS)
         show("resident memory", f"{lab.replica.resident_mib * 2**20 / 1e6:.0f} MB")
@@ -34,7 +34,7 @@ def measure(machines):
         waiting = machines // 4
         lab.deployment("large", waiting, memoryMiB=2**21)
         eventually(lambda: metric(lab, "capmox_py_waiting_machines") == waiting, timeout=600, interval=1)
-        _rest(lab)
+        rest(lab)
         with window(lab, f"{waiting} more waiting"):
             time.sleep(WINDOW_SECONDS)
 
@@ -49,7 +49,7 @@ def _restart(lab):
     lab.run_controller()
     record = eventually(lambda: read_record(annotations_of(lab.get("newcomer"))), timeout=120, interval=0.1)
     show("restart to the placement of a new machine", f"{time.monotonic() - started:.1f} s")
-    _rest(lab)
+    rest(lab)
     after = _versions(lab)
     written = sum(before[key] != after[key] for key in before if key.name != "c")  # the cluster lists the newcomer
     asked = {str(call.params.get("vmid")) for call in lab.pve.calls} - {"None", "9000", str(record.vmid)}
@@ -69,7 +69,7 @@ def window(lab, what):
     show(f"{what}, for {WINDOW_SECONDS} s", figures)
 
 
-def _rest(lab):
+def rest(lab):
     """Until no machine has been reconciled for longer than any timer that provisioning leaves behind."""
     while True:
         before = _reconciles(lab)

@@ -67,6 +67,10 @@ class Line:
         self._put(old, Waiter(request, rank._replace(number=number), answer, login))
         if old and has_moved:
             self._wake_behind(old)
+        elif not old and answer.reason == WAITING_FOR_HOST:  # those whom it outranks now have someone to name
+            self.wake_if(
+                lambda it: it.rank.tier > rank.tier and it.answer.reason == answer.reason and not it.answer.behind
+            )
 
     def leave(self, member_id: Hashable) -> None:
         if waiter := self.waiters.get(member_id):

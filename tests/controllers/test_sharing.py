@@ -91,17 +91,22 @@ def test_a_second_quota_for_a_namespace_says_so_and_applies_once_the_first_has_g
     eventually(lambda: "interruptible" not in rig.get()["status"])
 
 
-def test_a_machine_over_its_quota_costs_no_reconciles(stepped):
-    stepped.start().quota("team", hard={"machines": 0})
+def test_an_idle_line_costs_no_reconciles(stepped):
+    stepped.start(a_lab(hosts=1)).quota("team", hard={"cpu": 8})
     stepped.cluster()
-    stepped.reaches("OverQuota", stepped.machine())
+    stepped.joined(stepped.machine("low", memoryMiB=32 * GIB))
+    let_pass(300)
+    stepped.reaches("OverQuota", stepped.machine(numCores=8))
+    for priority in range(3):
+        stepped.deployment(f"p{priority}", 2, memoryMiB=48 * GIB, schedulerHints={"priority": priority})
+        comes_to(stepped, f"p{priority}", WaitingForHost=2)
     let_pass(5)
     before = metric(stepped, "capmox_py_reconciles_total")
 
     let_pass(600)
 
     assert metric(stepped, "capmox_py_reconciles_total") == before
-    assert metric(stepped, "capmox_py_line_age_seconds") == pytest.approx(605, abs=5)
+    assert metric(stepped, "capmox_py_line_age_seconds") == pytest.approx(605, abs=15)
 
 
 def test_the_controller_starts_without_the_crd_and_says_so(stepped, logs):

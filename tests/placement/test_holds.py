@@ -49,6 +49,15 @@ def test_a_machine_that_does_not_fit_lets_its_equals_pass_and_the_message_says_w
     assert fleet.answers["b/big"].message.endswith("It is in line behind a/big")
 
 
+def test_a_machine_learns_of_a_later_one_that_outranks_it():
+    fleet = Shared(a_lab())
+    fleet.ask("dev/huge", 100)
+    fleet.ask("prod/huge", 100, 5)
+    fleet.settle()
+
+    assert fleet.answers["dev/huge"].message.endswith("It is in line behind prod/huge, which has priority 5")
+
+
 def test_the_host_that_lacks_least_is_held_against_lower_workers_alone():
     fleet = Shared(a_lab(3).guest("pve3", 20))
     fleet.ask("dev/a", 40, allowedNodes=["pve1"])
