@@ -106,6 +106,9 @@ class ProxmoxClusterSpec(Model):
     """How to choose among the hosts."""
     failure_domain_key: LabelKey | None = None
     """A host label whose values become the cluster's failure domains."""
+    lost_host_timeout_seconds: Annotated[int, Field(ge=1, le=2**31 - 1), INT32] | None = None
+    """A host that has been offline for this long counts as lost, and this cluster's machines there are replaced. By
+    default only the taint `node.kubernetes.io/out-of-service` makes a host lost."""
     resource_override: ResourceOverride | None = None
     """Overcommit by request and limit."""
     limit_range: LimitRange | None = None

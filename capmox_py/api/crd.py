@@ -9,6 +9,7 @@ from capmox_py.api.schema import crd_schema
 
 CONVERT_PATH = "/convert"
 
+_STAND_FOR_VMS = ("ProxmoxMachine", "ProxmoxLeftover")
 _SHORT_NAMES = {"ProxmoxMachine": "moxm", "ProxmoxClusterTemplate": "pct", "ProxmoxMachineTemplate": "pmt"}
 
 
@@ -63,6 +64,16 @@ _COLUMNS = {
         _column("Datacenter", ".status.datacenter", wide=True),
         _MESSAGE,
     ],
+    "ProxmoxLeftover": [
+        _CLUSTER,
+        _column("Node", ".status.proxmoxNode"),
+        _column("VMID", ".spec.virtualMachineID", "integer"),
+        _column("Step", f"{_READY}.reason"),
+        _column("Address", ".status.addresses[0]"),
+        _AGE,
+        _column("Provider_ID", ".spec.providerID", wide=True),
+        _MESSAGE,
+    ],
     "ProxmoxQuota": [
         _column("Ready", f"{_READY}.status"),
         *_used_and_hard("Machines", "machines"),
@@ -90,7 +101,7 @@ def _crd(kind: str, conversion: Json | None) -> Json:
             "listKind": f"{kind}List",
             "singular": kind.lower(),
             "plural": plural(kind),
-            "categories": ["cluster-api", "proxmox"] if is_global or kind == "ProxmoxMachine" else ["cluster-api"],
+            "categories": ["cluster-api", "proxmox"] if is_global or kind in _STAND_FOR_VMS else ["cluster-api"],
         }
         | ({"shortNames": [_SHORT_NAMES[kind]]} if kind in _SHORT_NAMES else {}),
         "scope": "Cluster" if is_global else "Namespaced",

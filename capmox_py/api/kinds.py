@@ -1,6 +1,6 @@
 """The model for each kind, in each version that we serve."""
 
-from capmox_py.api import cluster, host, machine, names, quota, templates
+from capmox_py.api import cluster, host, leftover, machine, names, quota, templates
 from capmox_py.api.meta import Object
 from capmox_py.api.v1alpha1 import cluster as old_cluster
 from capmox_py.api.v1alpha1 import machine as old_machine
@@ -19,6 +19,7 @@ MODELS: dict[str, dict[str, type[Object]]] = {
         "ProxmoxMachineTemplate": templates.ProxmoxMachineTemplate,
         "ProxmoxHost": host.ProxmoxHost,
         "ProxmoxQuota": quota.ProxmoxQuota,
+        "ProxmoxLeftover": leftover.ProxmoxLeftover,
     },
 }
 CLUSTER_SCOPED = ("ProxmoxHost", "ProxmoxQuota")

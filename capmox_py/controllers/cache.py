@@ -15,12 +15,13 @@ from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, key_of, labels_of, owner_of, owners_of
-from capmox_py.placement.requests import ranked_member
+from capmox_py.placement.requests import own_record, ranked_member
 from capmox_py.scheduler.request import Member
 
 PROXMOX_CLUSTER = capi.infrastructure("ProxmoxCluster")
 PROXMOX_MACHINE = capi.infrastructure("ProxmoxMachine")
 PROXMOX_MACHINE_TEMPLATE = capi.infrastructure("ProxmoxMachineTemplate")
+PROXMOX_LEFTOVER = capi.infrastructure("ProxmoxLeftover")
 PROXMOX_HOST = capi.infrastructure("ProxmoxHost", namespaced=False)
 PROXMOX_QUOTA = capi.infrastructure("ProxmoxQuota", namespaced=False)
 
@@ -45,6 +46,14 @@ class Cache:
             namespace=namespace,
             indexes=by_cluster
             | {"control plane": _control_plane_terms, "machine": _machine_terms, "providerID": _provider_id_terms},
+        )
+        self.leftovers = Informer(
+            client,
+            PROXMOX_LEFTOVER,
+            namespace=namespace,
+            indexes=by_cluster
+            | {"machine": _heritage_terms, "claim": _kept_claim_terms, "providerID": _provider_id_terms},
+            optional=True,
         )
         self.clusters = Informer(client, capi.CLUSTER, namespace=namespace, trim=_trim_cluster)
         self.machines = Informer(client, capi.MACHINE, namespace=namespace, trim=_trim_machine)
@@ -128,6 +137,16 @@ def _provider_id_terms(proxmox_machine: Object) -> list[str]:
         record = read_record(annotations_of(proxmox_machine))
         terms += [f"proxmox://{record.uuid}"] if record and record.uuid else []
     return terms
+
+
+def _heritage_terms(leftover: Object) -> list[Key]:
+    """Returns the machine that a leftover was made for."""
+    return [Key(record.namespace, record.name)] if (record := own_record(leftover)) else []
+
+
+def _kept_claim_terms(leftover: Object) -> list[Key]:
+    claims = dig(leftover, "spec", "addressClaims", default=[]) if own_record(leftover) else []
+    return [Key(key_of(leftover).namespace, name) for name in claims]
 
 
 def _claimant_terms(claim: Object) -> list[Key]:

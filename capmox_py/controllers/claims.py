@@ -80,7 +80,12 @@ class Claims:
 
     def _is_ours(self, claim: Object) -> bool:
         is_in_cluster = cluster_key(claim) in (None, cluster_key(self._owner))
-        return claimant_of(claim) == self._key and is_in_cluster and not is_deleting(claim)
+        is_ours = claimant_of(claim) == self._key and is_in_cluster and not is_deleting(claim)
+        return is_ours and not self._is_a_leftovers(claim)
+
+    def _is_a_leftovers(self, claim: Object) -> bool:
+        """After a restore, nothing on such a claim tells it from one of a later machine of the same name."""
+        return self._cache.leftovers.count_by_index("claim", key_of(claim)) > 0 and not is_owned_by(claim, self._owner)
 
     def _read(self, obj: Object, nic: str) -> Claim:
         reference, name = obj["spec"]["poolRef"], dig(obj, "status", "addressRef", "name")

@@ -12,6 +12,7 @@ from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Busy, ProxmoxError
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
+from capmox_py.proxmox.outages import Outages
 from capmox_py.proxmox.poller import Pending, Poller
 from capmox_py.threads import THREADS
 
@@ -28,6 +29,7 @@ class Session:
     inventory_cache: InventoryCache
     poller: Poller
     datacenter: Datacenter
+    outages: Outages
 
     @property
     def listing(self) -> Listing:
@@ -63,6 +65,7 @@ class Connection:
         self._on_listing = on_listing
         self._now = client.transport.clock.monotonic
         self.poller = Poller(client.transport.clock)
+        self._outages = Outages(poll_seconds, client.transport.clock)
         self._probes: dict[str, Pending[bool]] = {}
         self._closed = threading.Event()
         self._retry_seconds = self._retry_at = 0.0
@@ -125,9 +128,11 @@ class Connection:
         datacenter = self._find_datacenter(self.client.transport.fingerprint())
         self.client.transport.gate = datacenter.gate
         inventory_cache = InventoryCache(self.client, partial(self._listing_changed, datacenter))
-        return Session(self.client, inventory_cache, self.poller, datacenter)
+        self._outages.observe(inventory_cache.listing)
+        return Session(self.client, inventory_cache, self.poller, datacenter, self._outages)
 
     def _listing_changed(self, datacenter: Datacenter, change: Change) -> None:
+        self._outages.observe(change.new)
         datacenter.listing_changed(change)
         if change.vmids or change.old.hosts != change.new.hosts:
             self._on_listing()

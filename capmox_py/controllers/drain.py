@@ -1,6 +1,6 @@
 """Decides which of a cluster's machines under a `NoExecute` taint migrate or are replaced, and which wait. No I/O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -36,6 +36,7 @@ from capmox_py.scheduler.tolerations import toleration_seconds
 EVICTING = "Evicting"
 REQUESTED, MIGRATION_REQUESTED = "ReplacementRequested", "MigrationRequested"
 UNDER_WAY = ("Tolerating", WAITING_FOR_TURN, REQUESTED, MIGRATION_REQUESTED, MIGRATING)  # any other needs an admin
+QUORUM_AT_RISK = "QuorumAtRisk"
 MOST_FAILURES = 3  # of its migration, before `LiveMigrateIfPossible` has a machine replaced
 _OR_MIGRATE = "or set evictionStrategy: LiveMigrate"
 
@@ -85,6 +86,7 @@ class Eviction(NamedTuple):
     tolerated_seconds: int
     replacement: Request
     move: Move | None = None  # None if its strategy is to be replaced
+    loss: str | None = None  # why its host counts as lost. It is then replaced, and does not wait for its turn
 
 
 class Step(NamedTuple):
@@ -107,6 +109,7 @@ class Drain:
     control_plane_domains: Sequence[str]
     is_short: bool  # a machine has gone, and its replacement has not appeared yet
     now: datetime
+    down: Set[Key] = frozenset()  # the machines whose VMs do not run, or are on a host that is offline
 
     def decide(self, evictions: Sequence[Eviction], placer: Placer) -> dict[Key, Step]:
         busy = [each for each in self.machines if each.remediation is not None]
@@ -134,6 +137,8 @@ class Drain:
     def _migration(self, eviction: Eviction, placer: Placer) -> Step | None:
         """Returns None for a machine that is to be replaced. A migration under way ends first, whoever asked for it."""
         old, move = eviction.machine, eviction.move
+        if eviction.loss:
+            return None
         if (placed := placer.snapshot.machine(old.key)) and placed.migration:
             told = find_condition(old.obj, MIGRATING) if placed.migration.stalled else None
             detail = f"its VM is migrating to {placed.migration.target.host}"
@@ -162,21 +167,36 @@ class Drain:
         return step.reason == CANNOT_MIGRATE or failures >= MOST_FAILURES
 
     def _replacement(self, eviction: Eviction, busy: list[ClusterMachine], placer: Placer) -> Step:
-        step = self._obstacle(eviction.machine) or self._find_room(eviction, placer)
-        if step.room and eviction.machine.remediation is None:
+        step = self._obstacle(eviction) or self._risk_to_quorum(eviction.machine) or self._find_room(eviction, placer)
+        if step.room and eviction.machine.remediation is None and not eviction.loss:
             return self._wait_for_turn(eviction.machine, busy, placer) or step
         return step
 
-    def _obstacle(self, old: ClusterMachine) -> Step | None:
+    def _obstacle(self, eviction: Eviction) -> Step | None:
+        old, or_migrate = eviction.machine, "" if eviction.loss else f", {_OR_MIGRATE}"
         if old.member.is_control_plane and not self._other_control_planes(old):
-            return Step("LoneControlPlane", f"a control plane of one cannot be replaced; scale it up, {_OR_MIGRATE}")
+            advice = "bring the host back, or restore it from a backup" if eviction.loss else f"scale it up{or_migrate}"
+            return Step("LoneControlPlane", f"a control plane of one cannot be replaced; {advice}")
         if not old.owner:
-            return Step(
-                "NoOwner", f"no MachineSet or control plane would replace this Machine; delete it, {_OR_MIGRATE}"
-            )
+            return Step("NoOwner", f"no MachineSet or control plane would replace this Machine; delete it{or_migrate}")
         if not any(selector.matches(labels_of(old.machine)) for selector in self.health_checks):
             advice = "create a MachineHealthCheck that selects the Machine, or nothing replaces it"
             return Step("NoMachineHealthCheck", advice)
+        return None
+
+    def _risk_to_quorum(self, old: ClusterMachine) -> Step | None:
+        """Etcd needs a majority to remove a member, and one of those that remain to go on."""
+        members = {each.key for each in self.machines if each.member.is_control_plane and not each.is_in_motion}
+        down = members & self.down
+        if old.key not in members or not down:
+            return None
+        if 2 * len(down) >= len(members):
+            count = f"only {len(members - down)} of the control plane's {len(members)} machines"
+            return Step(QUORUM_AT_RISK, f"{count} can be reached, which is no majority; bring the others back")
+        if 2 * len(down - {old.key}) >= len(members) - 1:
+            return Step(
+                QUORUM_AT_RISK, f"{min(down).name} is down, so the control plane needs this machine for its majority"
+            )
         return None
 
     def _find_room(self, eviction: Eviction, placer: Placer) -> Step:

@@ -1,9 +1,11 @@
 """Drains hosts. For a machine under a `NoExecute` taint, orders its migration or asks Cluster API for a replacement.
 
 It works on a whole cluster at once, because only one of its machines may be replaced at a time. It never deletes one.
+The machines of a lost host are all replaced at once.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -19,7 +21,9 @@ from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
 from capmox_py.controllers.groups import next_spec
+from capmox_py.controllers.lost_hosts import LostHosts, can_lose_hosts, has_machines_offline
 from capmox_py.controllers.status import Condition, write_status
+from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
@@ -46,7 +50,9 @@ class EvictionReconciler:
     def __call__(self, key: Key) -> Outcome:
         context = self._context
         cluster = context.cache.clusters.get(key)
-        if key in self._clear and cluster and not self._any_host_evicts():
+        fears_loss = self._fears_loss(cluster)
+        may_evict = fears_loss or self._any_host_evicts()
+        if key in self._clear and cluster and not may_evict:
             return None
         self._clear.discard(key)
         objects = context.cache.proxmox_machines.by_index("cluster", key)
@@ -55,7 +61,7 @@ class EvictionReconciler:
         steps = None
         try:
             if is_active and proxmox_cluster and is_selected(proxmox_cluster, context.settings.watch_filter):
-                steps = self._drain(key, proxmox_cluster, objects)
+                steps = self._drain(key, proxmox_cluster, objects, may_evict)
         except (ProxmoxError, ValidationError):
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
         withdrawn = dict.fromkeys(map(key_of, objects) if steps is None else (), ())
@@ -63,27 +69,30 @@ class EvictionReconciler:
         for datacenter in context.fleet.datacenters() if steps is None else ():
             datacenter.line_up_drain(key, [])
             datacenter.order_moves(dict.fromkeys(withdrawn))
-        if steps or any(key in clusters for clusters in with_room):
+        if steps or fears_loss or any(key in clusters for clusters in with_room):
             return Again(context.settings.poll_seconds)
         self._strength.pop(key, None)
         if steps is not None:
             self._clear.add(key)
         return None
 
-    def _drain(self, key: Key, proxmox_cluster: Object, objects: list[Object]) -> dict[Key, Step] | None:
-        """Takes the next step for each machine under a taint. Returns None until the cluster has a connection."""
+    def _drain(
+        self, key: Key, proxmox_cluster: Object, objects: list[Object], may_evict: bool
+    ) -> dict[Key, Step] | None:
+        """Takes the next step for each machine that must leave. Returns None until the cluster has a connection."""
         context = self._context
         if (session := context.connections.session(key_of(proxmox_cluster))) is None:
             return None
         machines = [ClusterMachine(obj, machine) for obj in objects if (machine := context.cache.machine_of(obj))]
         staying = [each for each in machines if not each.member.deleting and not is_paused(each.obj, None)]
-        evictions = list(self._evictions(staying, proxmox_cluster, session)) if self._any_host_evicts() else []
+        evictions = list(self._evictions(staying, proxmox_cluster, session)) if may_evict else []
         # Between one machine's end and its replacement's beginning, only the count shows that core is still at work.
         count, counted_at = self._strength.get(key, (0, 0))
         is_short = len(machines) < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
         published = dig(proxmox_cluster, "status", "failureDomains", default=[])
         domains = [each["name"] for each in published if each.get("controlPlane")]
-        drain = Drain(machines, self._health_checks(key) if evictions else [], domains, is_short, context.clock.now())
+        checks = self._health_checks(key) if evictions else []
+        drain = Drain(machines, checks, domains, is_short, context.clock.now(), _down(session, machines, evictions))
 
         evicted = {each.machine.key for each in evictions}
         _check_fallbacks_afresh(session, drain, evictions)
@@ -96,33 +105,39 @@ class EvictionReconciler:
             session.datacenter.line_up_drain(key, [(placer, *each.refused) for each in steps.values() if each.refused])
         if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
             self._strength[key] = len(machines), context.clock.monotonic()
+        losses = {each.machine.key: each.loss for each in evictions}
         for each in staying:
-            self._carry_out(each, steps.get(each.key))
+            self._carry_out(each, steps.get(each.key), losses.get(each.key) or f"{each.host} has a NoExecute taint")
         return steps
 
     def _evictions(self, machines: list[ClusterMachine], cluster: Object, session: Session) -> Iterator[Eviction]:
         snapshot = session.datacenter.snapshot(session.inventory_cache)
         cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
         templates: dict[str | None, ProxmoxMachineSpec | None] = {}  # by the UID of a MachineSet or control plane
+        lost = LostHosts(session, self._context.fleet.host_objects, cluster)
         for each in (each for each in machines if each.host and each.record):
             spec = ProxmoxMachineSpec.model_validate(each.obj["spec"])
             request = request_for(each.obj, each.machine, spec, cluster_spec, session.client.credentials)
-            if (seconds := seconds_allowed(request, each.host, snapshot)) is not None:
+            loss = lost.loss_of(row.host) if (row := _row_of(each, session)) else None
+            limits = [seconds_allowed(request, each.host, snapshot)]
+            limits += [loss.tolerated_seconds(request.tolerations)] if loss else []
+            if (seconds := min((limit for limit in limits if limit is not None), default=None)) is not None:
                 if (group := dig(each.owner, "uid")) not in templates:
                     templates[group] = next_spec(self._context, each.key.namespace, each.owner)
                 replacement = replace(request, machine=templates[group] or request.machine)
                 session.datacenter.gather(session.inventory_cache, partial(needs, replacement))
-                yield Eviction(each, seconds, replacement, _move(session, request, each.record))
+                move = None if loss else _move(session, request, each.record)
+                yield Eviction(each, seconds, replacement, move, str(loss) if loss else None)
 
     def _health_checks(self, cluster: Key) -> list[LabelSelector]:
         checks = self._context.kube.list(capi.MACHINE_HEALTH_CHECK, cluster.namespace)
         ours = (check for check in checks if dig(check, "spec", "clusterName") == cluster.name)
         return [LabelSelector.model_validate(dig(check, "spec", "selector", default={})) for check in ours]
 
-    def _carry_out(self, each: ClusterMachine, step: Step | None) -> None:
+    def _carry_out(self, each: ClusterMachine, step: Step | None, cause: str) -> None:
         """Makes or withdraws the request for a replacement, and reports the step."""
         cache, events = self._context.cache, self._context.events
-        message = f"{each.host} has a NoExecute taint; {step.detail}" if step else ""
+        message = f"{cause}; {step.detail}" if step else ""
         wanted = step if step and step.room else None
         if each.remediation == (None if wanted else _OUR_REQUEST):
             patch = {"metadata": {"annotations": {names.REMEDIATE_ANNOTATION: _OUR_REQUEST if wanted else None}}}
@@ -134,9 +149,36 @@ class EvictionReconciler:
         conditions = [Condition(EVICTING, True, step.reason, message)] if step else []
         write_status(cache.proxmox_machines, each.obj, conditions, without=[] if step else [EVICTING])
 
+    def _fears_loss(self, cluster: Object | None) -> bool:
+        """Returns whether a host with machines is offline, and may be lost to this cluster by now or later."""
+        context, name = self._context, dig(cluster, "spec", "infrastructureRef", "name")
+        obj = context.cache.proxmox_clusters.get(Key(key_of(cluster).namespace, name)) if cluster and name else None
+        if obj and can_lose_hosts(obj, context.fleet.host_objects):
+            with suppress(ProxmoxError):
+                session = context.connections.session(key_of(obj))
+                return session is not None and has_machines_offline(session)
+        return False
+
     def _any_host_evicts(self) -> bool:
         hosts = self._context.fleet.host_objects
         return any(taint.effect == "NoExecute" for host in hosts for taint in host.spec.taints or [])
+
+
+def _row_of(machine: ClusterMachine, session: Session) -> Guest | None:
+    return session.listing.guests.get(machine.record.vmid) if machine.record else None
+
+
+def _down(session: Session, machines: list[ClusterMachine], evictions: list[Eviction]) -> set[Key]:
+    """Returns the control planes that are down, if one is to leave. A host may have died since the last poll."""
+    if not any(each.machine.member.is_control_plane for each in evictions):
+        return set()
+    offline = session.inventory_cache.refresh().offline_hosts
+
+    def is_down(machine: ClusterMachine) -> bool:
+        row, is_ready = _row_of(machine, session), dig(find_condition(machine.obj, "Ready"), "status")
+        return is_ready == "False" or (row is not None and row.host in offline)
+
+    return {each.key for each in machines if each.member.is_control_plane and is_down(each)}
 
 
 def _move(session: Session, request: Request, record: Record | None) -> Move | None:

@@ -16,6 +16,8 @@ from capmox_py.controllers.eviction import EvictionReconciler
 from capmox_py.controllers.findings import FindingsReconciler
 from capmox_py.controllers.gauges import Gauges
 from capmox_py.controllers.host import reconcile_host
+from capmox_py.controllers.leftover.gauges import LossGauges
+from capmox_py.controllers.leftover.reconciler import LeftoverReconciler
 from capmox_py.controllers.machine.reconciler import MachineReconciler
 from capmox_py.controllers.metrics import Metrics
 from capmox_py.controllers.predecessor import Predecessor
@@ -65,6 +67,7 @@ class Manager:
         events = Recorder(kube, "capmox-py", clock)
         self._context = context = Context(settings, kube, cache, events, fleet, connections, self.metrics, clock)
         machines = MachineReconciler(context, partial(self._wake_machine, urgent=True))
+        leftovers = LeftoverReconciler(context, lambda key: self._queues.leftovers.add(key))
         self._controllers = [
             self._controller("machine", machines, settings.concurrency, cache.proxmox_machines),
             self._controller("cluster", ClusterReconciler(context), 2, cache.proxmox_clusters),
@@ -72,6 +75,7 @@ class Manager:
             self._controller("template", partial(reconcile_template, context), 1, cache.templates),
             self._controller("host", partial(reconcile_host, context), 1),
             self._controller("eviction", EvictionReconciler(context), 1),
+            self._controller("leftover", leftovers, 2, cache.leftovers),
             self._controller("quota", QuotaReconciler(context), 1),
             self._controller("preemption", partial(reconcile_preemptions, context), 1),
             self._controller("findings", FindingsReconciler(context), 1),
@@ -79,6 +83,7 @@ class Manager:
         self._queues = Queues(*(controller.queue for controller in self._controllers))
         self._triggers = Triggers(cache, fleet, self._queues)
         self.metrics.registry.register(Gauges(context, self._controllers))
+        self.metrics.registry.register(LossGauges(context))
 
     def start(self, give_up: threading.Event | None = None) -> None:
         """Returns once the workers run, or on `give_up`. Until Kubernetes can be read, it says why and waits."""

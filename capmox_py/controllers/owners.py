@@ -9,9 +9,9 @@ def is_owned_by(dependent: Object, owner: Object) -> bool:
 
 
 def own(informer: Informer, dependent: Object, owner: Object) -> Object:
-    """Returns the dependent, with `owner` as its controller in place of any earlier object of that kind."""
+    """Returns the dependent, with `owner` as its controller in place of any other, or of an earlier one of its kind."""
     if is_deleting(dependent) or is_owned_by(dependent, owner):
         return dependent
-    others = [each for each in owners_of(dependent) if each["kind"] != owner["kind"]]
+    others = [each for each in owners_of(dependent) if each["kind"] != owner["kind"] and not each.get("controller")]
     references = [*others, owner_reference(owner, controller=True)]
     return informer.patch(dependent, {"metadata": {"ownerReferences": references}}, precondition=True)

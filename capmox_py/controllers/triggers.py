@@ -7,6 +7,8 @@ from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
 from capmox_py.controllers.cluster.endpoint import CLAIM_SUFFIX
 from capmox_py.controllers.drain import EVICTING
+from capmox_py.controllers.leftover.watches import LeftoverWatches
+from capmox_py.controllers.lost_hosts import can_lose_hosts
 from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION
 from capmox_py.kube.capi import is_paused
@@ -31,6 +33,7 @@ class Queues:
     templates: WorkQueue
     hosts: WorkQueue
     evictions: WorkQueue
+    leftovers: WorkQueue
     quotas: WorkQueue
     preemptions: WorkQueue
     findings: WorkQueue
@@ -60,6 +63,7 @@ class Triggers:
         cache.pools.subscribe(_when(_intent, self._pool_changed))
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
         cache.addresses.subscribe(_when(_content, self._address_changed))
+        LeftoverWatches(cache, self._fleet, self._queues.leftovers, self._queues.clusters).subscribe()
         waiting = filter(waits_for_room, filter(None, map(cache.proxmox_machines.get, cache.proxmox_machines.keys())))
         self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting)
 
@@ -71,6 +75,7 @@ class Triggers:
 
     def listing_changed(self) -> None:
         self._wake_hosts()
+        self._wake_for_outages()
         for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
             self._queues.clusters.add_after(key, GATHER_SECONDS)  # its failure domains may have changed
         for key in self._cache.templates.keys():  # noqa: SIM118
@@ -172,6 +177,8 @@ class Triggers:
     def _wake_members(self, cluster: Key) -> None:
         for key in self._cache.proxmox_machines.keys_by_index("cluster", cluster):
             self._queues.machines.add(key)
+        for key in self._cache.leftovers.keys_by_index("cluster", cluster):
+            self._queues.leftovers.add(key)
         for key in self._cache.templates.keys_by_index("cluster", cluster):
             self._queues.templates.add(key)
         self._queues.evictions.add_after(cluster, GATHER_SECONDS)
@@ -180,6 +187,14 @@ class Triggers:
         """Wakes every cluster, since one's addresses and a host's labels concern the others too."""
         for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
             self._queues.findings.add_after(key, GATHER_SECONDS)
+
+    def _wake_for_outages(self) -> None:
+        """A host may have gone offline, or a leftover's VM may be within reach."""
+        for key in self._cache.leftovers.keys():  # noqa: SIM118
+            self._queues.leftovers.add(key)
+        for obj in self._cache.proxmox_clusters.list():
+            if can_lose_hosts(obj, self._fleet.host_objects) and (cluster := self._cache.cluster_served_by(obj)):
+                self._queues.evictions.add_after(cluster, GATHER_SECONDS)
 
     def _wake_hosts(self) -> None:
         for key in self._cache.proxmox_hosts.keys():  # noqa: SIM118

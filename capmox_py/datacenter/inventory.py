@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from capmox_py.datacenter.config import VmConfig
@@ -40,6 +41,7 @@ class Guest:
     tags: frozenset[str] = frozenset()  # in lower case
     lock: str | None = None
     uptime_seconds: int = field(default=0, compare=False)
+    ha_state: str | None = field(default=None, compare=False)  # None unless HA manages it
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,21 @@ class Listing:
     guests: Mapping[int, Guest]
     storages: Mapping[tuple[str, str], Storage]  # by host and name
     pools: frozenset[str] = frozenset()
+
+    @cached_property
+    def offline_hosts(self) -> frozenset[str]:
+        """Those that are offline, and those that were removed from the datacenter while they still had guests."""
+        removed = {guest.host for guest in self.guests.values()} - self.hosts.keys()
+        return frozenset(name for name, host in self.hosts.items() if host.state == "offline") | removed
+
+
+@dataclass(frozen=True)
+class Membership:
+    """What one host says of the datacenter's hosts. Without quorum, it may be the one that is cut off."""
+
+    hosts: frozenset[str]
+    online: frozenset[str]
+    has_quorum: bool
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.record import RECORD_ANNOTATION, token_in_iso, token_in_notes
 from capmox_py.datacenter.inventory import Listing
 from capmox_py.doctor.findings import Finding, listed
@@ -35,7 +36,8 @@ def check(client: Client, listing: Listing, catalog: Catalog) -> Iterator[Findin
     elif catalog.live is None:
         yield Finding("orphans", "note", f"there are {ours}; --kubeconfig tells whether machines own them")
     else:
-        machines = [manifest.obj for manifest in catalog.in_cluster("ProxmoxMachine")]
+        # In this order, since a leftover is made before its machine goes.
+        machines = [manifest.obj for kind in ("ProxmoxMachine", LEFTOVER) for manifest in catalog.in_cluster(kind)]
         yield _verdict(list(_unowned(vms, isos, machines)), ours)
 
 
@@ -45,7 +47,7 @@ def _verdict(orphans: list[_Marked], ours: str) -> Finding:
     return Finding(
         "orphans",
         "warn",
-        "no ProxmoxMachine of this management cluster owns these",
+        "no ProxmoxMachine or ProxmoxLeftover of this management cluster owns these",
         "unless they are another management cluster's, or someone's copy of a machine, remove them in Proxmox; "
         "an ISO holds a cluster's secrets",
         objects=tuple(orphan.label for orphan in orphans),

@@ -18,6 +18,7 @@ from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
 from capmox_py.proxmox.inventory_cache import InventoryCache
+from capmox_py.proxmox.outages import Outages
 from capmox_py.proxmox.poller import Poller
 
 Status = Literal["ok", "warn", "skip", "fail"]
@@ -52,7 +53,7 @@ def run(
     datacenter = Datacenter(client.transport.fingerprint(), 1, tuple, lambda *_: None, clock)
     with closing(Poller(clock)) as poller:
         poller.start()
-        session = Session(client, InventoryCache(client), poller, datacenter)
+        session = Session(client, InventoryCache(client), poller, datacenter, Outages(Settings({}).poll_seconds, clock))
         return _Trial(session, _templates(session.listing, template), stop, tell, patience).run()
 
 

@@ -175,17 +175,8 @@ class Datacenter:
     def enter(self, key: Key, machine: PlacedMachine | None, vmid: int | None) -> None:
         """Charges the machine as its record says, in place of its reservation. None is for one without a record."""
         with self._lock:
-            self.vmids.hold(key, vmid)
-            recorded = self._records.machine(key)
+            recorded = self._record(key, machine, vmid)
             reserved = self._reservations.settle(key, has_record=machine is not None)
-            if machine != recorded:
-                change = (
-                    partial(Snapshot.with_machine, machine=machine)
-                    if machine
-                    else partial(Snapshot.forget, member_id=key)
-                )
-                self._records = change(self._records)
-                self._snapshots.update({login: change(each) for login, each in self._snapshots.items()})
             if not machine:
                 self._moves.ordered.pop(key, None)
             elif recorded and recorded.migration and not machine.migration:
@@ -195,6 +186,11 @@ class Datacenter:
             if recorded and machine and _standing(recorded.member) != _standing(machine.member):
                 self._line.wake()
             self._charge_changed(reserved or recorded, machine)
+
+    def enter_leftover(self, member_id: Hashable, leftover: PlacedMachine | None, vmid: int | None) -> None:
+        """Charges a leftover as its record says. None is for one that is gone."""
+        with self._lock:
+            self._charge_changed(self._record(member_id, leftover, vmid), leftover)
 
     def keep_for_replacements(self, rooms: Mapping[Key, Sequence[PlacedMachine]]) -> set[Key]:
         """Reserves room for these machines' successors; none releases it. Returns the clusters that have such room."""
@@ -262,6 +258,19 @@ class Datacenter:
                     self._wake(Key(machine.member.namespace, machine.member.name), False)
             self._line.wake(Cure.HOST_ANSWERS)
 
+    def _record(self, member_id: Hashable, machine: PlacedMachine | None, vmid: int | None) -> PlacedMachine | None:
+        """Puts it into every snapshot, or takes it out. Returns what was there before."""
+        self.vmids.hold(member_id, vmid)
+        if machine != (recorded := self._records.machine(member_id)):
+            change = (
+                partial(Snapshot.with_machine, machine=machine)
+                if machine
+                else partial(Snapshot.forget, member_id=member_id)
+            )
+            self._records = change(self._records)
+            self._snapshots.update({login: change(each) for login, each in self._snapshots.items()})
+        return recorded
+
     def _usual_placer(self, login: InventoryCache) -> Placer:
         """Returns the same Placer for as long as nothing has changed, so that what it has worked out is used again."""
         inputs: tuple[object, ...] = (
@@ -308,7 +317,7 @@ class Datacenter:
         As a stranger's it would seem to stay, which would end the hold on its host just as the room comes free.
         """
         stale = [login for login, each in self._snapshots.items() if gone.vmid in each.inventory.listing.guests]
-        if gone.vmid and stale:
+        if gone.vmid and stale and not self.vmids.is_held(gone.vmid):  # or a leftover has taken it over
             member = replace(gone.member, supposed="departed", in_quota=False)
             self._departed[member.id] = gone.vmid, self._clock.monotonic() + _LISTING_LAG_SECONDS
             for login in stale:

@@ -14,7 +14,7 @@ from capmox_py.placement.commons import Commons
 from capmox_py.placement.datacenter import Datacenter
 from capmox_py.placement.preemptions import Pending, pending_in
 from capmox_py.placement.quotas import Quotas, quota_from
-from capmox_py.placement.requests import host_from, own_record, placed_machine
+from capmox_py.placement.requests import host_from, leftover_member, own_record, placed_machine
 from capmox_py.placement.roll_call import RollCall
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.shares import Share
@@ -93,6 +93,17 @@ class Fleet:
                 self._owns_row.pop(key, None)
                 if former := self._homes.pop(key, None):
                     former.enter(key, None, None)
+
+    def track_leftover(self, key: Key, obj: Object | None) -> None:
+        """Charges a ProxmoxLeftover to its host, and holds its VMID. None is for one that is gone."""
+        member, record = leftover_member(key), own_record(obj) if obj else None
+        with self._lock:
+            home = self.datacenter(record.datacenter) if record else None
+            for datacenter in self._datacenters.values():
+                if record and datacenter is home:
+                    datacenter.enter_leftover(member.id, placed_machine(member, record), record.vmid)
+                else:
+                    datacenter.enter_leftover(member.id, None, None)
 
     def booking(self, obj: Object, datacenter: Datacenter) -> Booking:
         """Keeps `track` off a machine while it is being placed. A booking that is complete is handed out again."""

@@ -8,11 +8,12 @@ from pydantic import ValidationError
 from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.leftover import LEFTOVER, leftover_names
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import Record, UnreadableRecord, read_record
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
-from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_of
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_of
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import WAITING_FOR_HOST
@@ -24,12 +25,15 @@ NO_CLUSTER = ProxmoxClusterSpec.model_construct(dns_servers=[])  # for a machine
 
 
 def own_record(proxmox_machine: Object) -> Record | None:
-    """None also for a record that cannot be read, or that came along when another machine was copied."""
+    """Returns a machine's or a leftover's record. None also for one that cannot be read, or that came with a copy."""
     try:
         record = read_record(annotations_of(proxmox_machine))
     except UnreadableRecord:
         return None
-    return record if record and record.is_for(*key_of(proxmox_machine)) else None
+    namespace, name = key_of(proxmox_machine)
+    if record and proxmox_machine.get("kind") == LEFTOVER and name in leftover_names(record):
+        name = record.name
+    return record if record and record.is_for(namespace, name) else None
 
 
 def request_for(
@@ -105,6 +109,11 @@ def _with_hints(member: Member, own: Object | None, shared: Object | None) -> Me
     hints = (shared or {}) | (own or {})
     preemptible = bool(hints.get("preemptible")) and not member.is_control_plane
     return replace(member, priority=hints.get("priority") or 0, preemptible=preemptible)
+
+
+def leftover_member(key: Key) -> Member:
+    """Returns a leftover as the scheduler sees it: on its way out, nobody's sibling, and in no quota."""
+    return Member(*key, cluster="", labels={}, deleting=True, supposed=LEFTOVER, in_quota=False)
 
 
 def placed_machine(member: Member, record: Record, owns_row: bool | None = None) -> PlacedMachine:

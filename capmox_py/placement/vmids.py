@@ -41,6 +41,9 @@ class Vmids:
         with self._lock:
             return frozenset(key for key in self._holders.get(vmid, ()) if isinstance(key, Key))
 
+    def is_held(self, vmid: int) -> bool:
+        return vmid in self._holders
+
     def hold(self, key: Hashable, vmid: int | None) -> None:
         with self._lock:
             if (old := self._vmid_of.pop(key, None)) is not None:

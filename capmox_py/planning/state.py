@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.placement import Placement, Size
 from capmox_py.clock import SYSTEM_CLOCK
 from capmox_py.datacenter.inventory import Inventory, Needs
@@ -15,7 +16,14 @@ from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.preemptions import pending_in
 from capmox_py.placement.quotas import Quotas, quota_from
-from capmox_py.placement.requests import host_from, member_of, own_record, placed_machine, ranked_member
+from capmox_py.placement.requests import (
+    host_from,
+    leftover_member,
+    member_of,
+    own_record,
+    placed_machine,
+    ranked_member,
+)
 from capmox_py.placement.vmids import Vmids
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import proxmox_cluster
@@ -72,6 +80,9 @@ class DatacenterState:
         for manifest in catalog.in_files("ProxmoxMachine"):
             if manifest.key not in self.existing:
                 self._admit(manifest, machines.get(manifest.key), is_live=False)
+        for manifest in catalog.in_cluster(LEFTOVER):
+            if (record := own_record(manifest.obj)) and record.datacenter in self._fingerprints:
+                self.add(placed_machine(leftover_member(manifest.key), record), record.vmid)
         self._warn(catalog)
 
     def gather(self, needs_of: Callable[[Snapshot], Needs]) -> Snapshot:

@@ -7,7 +7,7 @@ from typing import Any
 from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
-from capmox_py.datacenter.inventory import ZFS_TYPES, Listing
+from capmox_py.datacenter.inventory import ZFS_TYPES, Listing, Membership
 from capmox_py.proxmox.call import WRITE_SECONDS, Call, File
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import Forbidden, Unreachable, VmidTaken, no_quorum
@@ -48,6 +48,18 @@ class Client:
                 return listing
             url = self.transport.leave_url()
         raise no_quorum(url)
+
+    def membership(self) -> Membership:
+        """Returns the hosts and the quorum from one answer, so that both are the word of the same host."""
+        try:
+            rows = self._get("/cluster/status")
+        except Forbidden:  # without Sys.Audit, only a majority of the hosts shows that there is quorum
+            hosts = parse_listing(self._get("/cluster/resources", type="node")).hosts
+            online = frozenset(name for name, host in hosts.items() if host.state != "offline")
+            return Membership(frozenset(hosts), online, has_quorum=2 * len(online) > len(hosts))
+        is_online = {str(row["name"]): int(row.get("online", 0)) for row in rows if row["type"] == "node"}
+        has_quorum = all(int(row.get("quorate", 0)) for row in rows if row["type"] == "cluster")
+        return Membership(frozenset(is_online), frozenset(filter(is_online.get, is_online)), has_quorum)
 
     def next_vmid(self) -> int:
         """The lowest free one. It is not reserved for us."""

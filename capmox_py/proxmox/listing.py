@@ -54,6 +54,7 @@ def _guest(row: Row) -> Guest:
         is_template=bool(_number(row, "template")),
         tags=frozenset(parse_tags(str(row.get("tags", "")).lower())),
         lock=row.get("lock") or None,
+        ha_state=row.get("hastate") or None,
         uptime_seconds=_number(row, "uptime"),
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.placement import Migration, Placement
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
@@ -62,7 +63,7 @@ class PlacedMachine:
             self.member.name,
             self.vmid,
             amount,
-            is_machine=True,
+            is_machine=self.member.supposed != LEFTOVER,
             bound=tuple(zip(nodes, amount.split(len(nodes)), strict=True)) if nodes else (),
             pci_mappings=tuple(placement.pci_mappings),
             pending_disk_bytes=() if self.arrived else tuple(placement.disk_bytes.items()),

@@ -8,3 +8,4 @@ resources:
 - proxmoxmachinetemplates.yaml
 - proxmoxhosts.yaml
 - proxmoxquotas.yaml
+- proxmoxleftovers.yaml

@@ -965,6 +965,13 @@ spec:
                         - fieldPath: .default.cpu
                           message: must not be above max.cpu
                           rule: '!has(self.default) || !has(self.default.cpu) || !has(self.max) || !has(self.max.cpu) || !quantity(string(self.default.cpu)).isGreaterThan(quantity(string(self.max.cpu)))'
+                      lostHostTimeoutSeconds:
+                        description: A host that has been offline for this long counts as lost, and this cluster's machines
+                          there are replaced. By default only the taint `node.kubernetes.io/out-of-service` makes a host lost.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
                       resourceOverride:
                         description: Overcommit by request and limit.
                         properties:

@@ -16,14 +16,18 @@ rules:
       - proxmoxclusters
       - proxmoxclusters/status
       - proxmoxhosts/status
+      - proxmoxleftovers/status
       - proxmoxmachines
       - proxmoxmachines/status
       - proxmoxmachinetemplates/status
       - proxmoxquotas/status
     verbs: [patch]
-  # To name these as owners, with blockOwnerDeletion, of pools and claims.
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [proxmoxclusters/finalizers, proxmoxmachines/finalizers]
+    resources: [proxmoxleftovers]
+    verbs: [get, list, watch, create, patch, delete]
+  # To name these as owners, with blockOwnerDeletion, of pools, claims and leftovers.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [proxmoxclusters/finalizers, proxmoxleftovers/finalizers, proxmoxmachines/finalizers]
     verbs: [update]
 
   - apiGroups: [cluster.x-k8s.io]

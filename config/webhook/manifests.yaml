@@ -150,3 +150,27 @@ webhooks:
     resources:
     - proxmoxquotas
   sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: capmox-py-webhook-service
+      namespace: capmox-py-system
+      path: /validate-infrastructure-cluster-x-k8s-io-v1alpha2-proxmoxleftover
+  failurePolicy: Fail
+  matchConditions:
+  - expression: oldObject == null || object.metadata.generation != oldObject.metadata.generation
+    name: spec-changes
+  matchPolicy: Equivalent
+  name: validation.proxmoxleftover.infrastructure.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - infrastructure.cluster.x-k8s.io
+    apiVersions:
+    - v1alpha2
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - proxmoxleftovers
+  sideEffects: None

@@ -72,6 +72,11 @@ def test_an_edit_wins_and_our_own_fields_stay():
     assert spec["schedulerHints"] == {"memoryAdjustment": 300, "numa": {"policy": "restricted"}}
 
 
+def test_the_timeout_for_lost_hosts_survives_an_edit_in_the_old_version():
+    spec = edited(a_cluster(lostHostTimeoutSeconds=600), lambda spec: spec.update(allowedNodes=["pve9"]))
+    assert (spec["lostHostTimeoutSeconds"], spec["allowedNodes"]) == (600, ["pve9"])
+
+
 def test_a_nic_keeps_its_own_fields_when_another_is_removed():
     devices = [{"dhcp4": True}, {"queues": 2}, {"name": "net2", "queues": 4}]
     spec = edited(a_machine(network=nics(*devices)), lambda spec: spec["network"]["additionalDevices"].pop(0))

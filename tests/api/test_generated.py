@@ -71,7 +71,7 @@ def test_every_field_of_capmox_is_here_with_the_same_constraints(kind, version):
         assert keywords(ours[path], ADDED) == keywords(field, relaxed), path
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "ProxmoxHost", "ProxmoxQuota"])
+@pytest.mark.parametrize("kind", [*KINDS, "ProxmoxHost", "ProxmoxQuota", "ProxmoxLeftover"])
 def test_every_field_has_a_description(kind):
     crd = our_crd(kind)
     for entry in crd["spec"]["versions"]:

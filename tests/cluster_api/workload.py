@@ -120,11 +120,14 @@ class Workload:
     def until(self, check):
         return eventually(check, PATIENCE_SECONDS, interval=0.5)
 
-    def running(self, count, such_that=lambda vms: True):
-        """Waits for exactly that many Machines, each with a Node and a running VM, and returns the VMs by name."""
+    def running(self, count, such_that=lambda vms: True, but=()):
+        """Waits for exactly that many Machines, each with a Node and a running VM, and returns the VMs by name.
+
+        `but` names the VMs that outlive their Machines.
+        """
 
         def check():
-            machines, vms = self.list(capi.MACHINE), self.vms()
+            machines, vms = self.list(capi.MACHINE), {n: vm for n, vm in self.vms().items() if n not in but}
             states = {key_of(each).name: _state_of(each) for each in machines}
             assert list(states.values()) == ["Running"] * count, states
             assert {name: vm.status for name, vm in vms.items()} == dict.fromkeys(states, "running")

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from capmox_py.api.record import RECORD_ANNOTATION
-from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_LEFTOVER, PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import annotations_of, key_of
@@ -16,6 +16,7 @@ OWNERS_FIRST = [
     capi.IN_CLUSTER_IP_POOL,
     capi.MACHINE,
     PROXMOX_MACHINE,
+    PROXMOX_LEFTOVER,
     capi.IP_ADDRESS_CLAIM,
     capi.IP_ADDRESS,
 ]

@@ -12,6 +12,7 @@ from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import (
     PROXMOX_CLUSTER,
     PROXMOX_HOST,
+    PROXMOX_LEFTOVER,
     PROXMOX_MACHINE,
     PROXMOX_MACHINE_TEMPLATE,
     PROXMOX_QUOTA,
@@ -334,7 +335,8 @@ class Rig:
 
     def _remove_objects(self):
         """The API server is shared with the next tests, some of which look at every namespace."""
-        for resource in (PROXMOX_HOST, PROXMOX_QUOTA, PROXMOX_MACHINE, PROXMOX_CLUSTER, PROXMOX_MACHINE_TEMPLATE):
+        namespaced = PROXMOX_MACHINE, PROXMOX_LEFTOVER, PROXMOX_CLUSTER, PROXMOX_MACHINE_TEMPLATE
+        for resource in (PROXMOX_HOST, PROXMOX_QUOTA, *namespaced):
             for obj in self.list(resource):
                 with suppress(NotFound):
                     self.kube.delete(resource, key_of(obj))

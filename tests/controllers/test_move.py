@@ -9,18 +9,9 @@ from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import key_of
+from tests.controllers.backup import OWNERS_FIRST
 from tests.controllers.rig import a_lab
 from tests.waiting import eventually
-
-OWNERS_FIRST = [
-    capi.CLUSTER,
-    PROXMOX_CLUSTER,
-    capi.IN_CLUSTER_IP_POOL,
-    capi.MACHINE,
-    PROXMOX_MACHINE,
-    capi.IP_ADDRESS_CLAIM,
-    capi.IP_ADDRESS,
-]
 
 # As release 0.1.0 writes it. Every later release must open it whole.
 FIRST_FORMAT = (

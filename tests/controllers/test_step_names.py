@@ -8,7 +8,7 @@ import pytest
 from capmox_py import controllers
 
 FOLDER = Path(controllers.__file__).parent
-STEPS = [*FOLDER.glob("machine/*.py"), *FOLDER.glob("vm/*.py"), FOLDER / "claims.py"]
+STEPS = [*FOLDER.glob("machine/*.py"), *FOLDER.glob("vm/*.py"), *FOLDER.glob("leftover/*.py"), FOLDER / "claims.py"]
 ERRORS = {"Refused", "AgentRefused", "ValueError"}  # any call can fail; that is no Wait
 
 

@@ -87,9 +87,10 @@ class Chaos:
         rig, plan = self._rig, self._plan
         rig.simulate = partial(rig.simulate, seed=plan.seed, history=None)  # the whole journal is judged
         rig.start(self._lab(), controller=False)
-        rig.pve.set_timing(clone=0.2, task=0.03, boot=0.1, stats_lag=1, lock_wait=2)
+        rig.pve.set_timing(clone=0.2, task=0.03, boot=0.1, stats_lag=1, lock_wait=2, ha_fence=3)
         # An address rests for a minute after its machine has gone, so it takes many.
-        rig.cluster(ipv4Config={"addresses": ["198.18.0.20-198.18.7.250"], "prefix": 21, "gateway": "198.18.0.1"})
+        pool = {"addresses": ["198.18.0.20-198.18.7.250"], "prefix": 21, "gateway": "198.18.0.1"}
+        rig.cluster(ipv4Config=pool, lostHostTimeoutSeconds=1)
         self._witness = witness = cleanup.enter_context(closing(Witness(rig)))
         self._mischief = mischief = Mischief(rig.pve, witness, plan)
         self._lives = lives = Lives(rig, witness, mischief, plan)

@@ -9,7 +9,7 @@ from collections import defaultdict
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_LEFTOVER, PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of, owners_of
@@ -27,6 +27,7 @@ TRUE_REPORT = "no false report"
 IN_BUDGET = "no placement over budget"
 NOTHING_LEFT = "nothing left after deletion"
 NO_SECRET = "no secret shown"
+OWN_ADDRESS = "no two running VMs share an address"
 
 ADMIN = "admin"
 _ENDINGS = ("shutdown", "stop", "destroy")
@@ -75,11 +76,15 @@ class Witness:
         self.lock = hook.timeline.lock  # while it is held, nothing happens in Proxmox
         self.machines = Informer(rig.kube, PROXMOX_MACHINE, namespace=rig.namespace)
         self.machines.subscribe(self._machine_changed)
-        self.machines.start()
-        assert self.machines.wait_synced(60)
+        self.leftovers = Informer(rig.kube, PROXMOX_LEFTOVER, namespace=rig.namespace)
+        self.leftovers.subscribe(lambda _, leftover: self._search("a ProxmoxLeftover", json.dumps(leftover)))
+        for informer in (self.machines, self.leftovers):
+            informer.start()
+            assert informer.wait_synced(60)
 
     def close(self):
         self.machines.stop()
+        self.leftovers.stop()
 
     # What the test does goes through here, so that it is not held against the controller.
 
@@ -87,8 +92,11 @@ class Witness:
         self._secrets.add(secret)
 
     def delete(self, name):
-        self._deleted_at[name] = time.monotonic()
+        self.note_deletion(name)
         self._rig.delete(name)
+
+    def note_deletion(self, name):
+        self._deleted_at[name] = time.monotonic()
 
     def add_stranger(self, vmid, host, name, status):
         """It brings an ISO that is named after its VMID, as CAPMOX's are. That stays when the stranger leaves."""
@@ -172,6 +180,14 @@ class Witness:
             self.note(TRUE_REPORT, f"{name} reports {reported}, and its VM has {booted_addresses(vms[0])}")
         for vm in vms:
             self._search(f"the config of VM {vm.vmid}", str(vm.config))
+
+    def check_addresses(self):
+        """Not for a run with restores: an address that a backup lacks is free, whoever has it."""
+        holders = {}
+        for vm in (vm for vm in self._pve.guests().values() if vm.is_running and vm.uuid in self._owners):
+            for address in booted_addresses(vm):
+                if (other := holders.setdefault(address, vm.vmid)) != vm.vmid:
+                    self.note(OWN_ADDRESS, f"VMs {other} and {vm.vmid} have {address}")
 
     def violations_so_far(self):
         self._check_journal()
@@ -278,7 +294,7 @@ class Witness:
     def _objects_left(self):
         """The pools go only with their cluster, and so do the claims that a restore has left without an owner."""
         rig = self._rig
-        machines = [*rig.list(PROXMOX_MACHINE), *rig.list(capi.MACHINE)]
+        machines = [*rig.list(PROXMOX_MACHINE), *rig.list(capi.MACHINE), *rig.list(PROXMOX_LEFTOVER)]
         claims = [claim for claim in rig.list(capi.IP_ADDRESS_CLAIM) if not _is_handed_back(claim)]
         if rig.list(PROXMOX_CLUSTER):
             return machines + [claim for claim in claims if machine_of(claim) not in self._ownerless]

@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import dataclass, field
 
+from capmox_py.controllers.cache import PROXMOX_LEFTOVER
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import dig, owners_of
 from capmox_py.placement.requests import own_record
@@ -54,7 +55,7 @@ class Lives:
         for life in list(self.living.values()):
             if machine := self.machine(life):
                 self._tend(life, machine)
-            elif life.is_deleted:
+            elif life.is_deleted and not self._has_leftover(life):
                 self.end(life.name, "provisioned" if life.is_provisioned else "deleted on the way")
         while len(self.living) < 4 * self._plan.room_per_host and self._created < self._plan.lifetimes:
             self._create(f"m{self._created}")
@@ -106,6 +107,16 @@ class Lives:
             self._mischief.before_deletion(machine)
             self._witness.delete(life.name)
             life.is_deleted = True
+
+    def _has_leftover(self, life):
+        """Only the server can say that it has none: the two kinds have a watch each."""
+        key = self._rig.key(life.name)
+        if leftover := self._witness.leftovers.get(key) or self._rig.kube.find(PROXMOX_LEFTOVER, key):
+            ready = find_condition(leftover, "Ready") or {}
+            assert time.monotonic() < life.began_at + STUCK_SECONDS, f"the leftover of {life} is stuck: {ready}"
+            self._mischief.count("leftovers", once_for=leftover["metadata"]["uid"])
+            self._mischief.follow_advice(ready.get("message", ""))
+        return leftover is not None
 
     def _help_back(self, life, machine, ready):
         """Does what the condition of a restored machine asks. One that asks for too much stays stuck."""

@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from capmox_py.placement.requests import own_record
 
 _ADVICE = re.compile(r"`qm unlock (\d+)( && qm destroy \1([^`]*))?`")
-_SECONDS_BETWEEN_MISHAPS = 1
 _SECOND_THOUGHTS_SECONDS = 15
 
 
 class Mischief:
+    seconds_between_mishaps = 1
+
     def __init__(self, pve, witness, plan):
         self._pve, self._witness = pve, witness
         self._random = random.Random(f"mischief {plan.seed}")
@@ -42,9 +43,9 @@ class Mischief:
                 self._undoings.remove(undoing)
                 undoing[1]()
             if now > self._next_mishap_at:
-                self._next_mishap_at = now + self._random.expovariate(1 / _SECONDS_BETWEEN_MISHAPS)
-                mishaps = [self._cut_power, self._freeze_listing, self._migrate, self._back_up]
-                self._random.choices(mishaps, weights=[1, 1, 4, 4])[0]()
+                self._next_mishap_at = now + self._random.expovariate(1 / self.seconds_between_mishaps)
+                mishaps = self._mishaps()
+                self._random.choices([*mishaps], weights=[*mishaps.values()])[0]()
 
     def end(self):
         """Whatever is still on its way lands now."""
@@ -151,14 +152,39 @@ class Mischief:
 
     # Mishaps
 
+    def _mishaps(self):
+        """Returns each with its weight."""
+        return {self._cut_power: 1, self._split: 0.5, self._freeze_listing: 1, self._migrate: 4, self._back_up: 4}
+
     def _cut_power(self):
         if not (self._down or self._steadiers):
             self._down = host = self._random.choice(self._hosts)
+            self._put_under_ha(host)
             self._pve.set_host(host, "offline")
-            self._happened("power cuts", 3, self._restore_power)
+            self._happened("power cuts", 6, self._restore_power)
+
+    def _split(self):
+        """The controller's calls go to the first host, so now and then it is on the side without quorum."""
+        if not (self._down or self._steadiers):
+            self._down = host = self._random.choice(self._hosts)
+            self._put_under_ha(host)
+            self._pve.cut_off(host)
+            self._happened("splits", 6, self._restore_power)
+
+    def _put_under_ha(self, host):
+        """Some of the VMs that could run anywhere, so that HA restarts them if their host stays away."""
+        for vm in self._pve.guests().values():
+            is_free = (
+                vm.drives and not vm.lock and all(drive.storage in ("", None, "ceph") for drive in vm.drives.values())
+            )
+            if vm.host == host and vm.is_running and is_free and self._random.random() < 0.3:
+                self._witness.budget.excused.add(vm.uuid)
+                self._pve.set_ha(vm.vmid)
+                self._counts["VMs put under HA"] += 1
 
     def _restore_power(self):
         if self._down:
+            self._pve.rejoin()
             self._pve.set_host(self._down, "online")
         self._down = None
 

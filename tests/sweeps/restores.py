@@ -7,7 +7,7 @@ import random
 import re
 from contextlib import ExitStack, suppress
 
-from capmox_py.controllers.cache import PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_LEFTOVER, PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import NotFound
@@ -36,6 +36,7 @@ class Backup:
 
     def __init__(self, rig, names):
         objects = [(kind, _unpaused(obj)) for kind, obj in back_up(rig) if not is_deleting(obj)]
+        objects = [(kind, obj) for kind, obj in objects if kind != PROXMOX_LEFTOVER]  # as good as being deleted
         held = {kind: {key_of(o).name for k, o in objects if k == kind} for kind in _MACHINE_KINDS + _ADDRESS_KINDS}
         whole = held[capi.MACHINE] & held[PROXMOX_MACHINE] & set(names)
         kept = dict.fromkeys(_MACHINE_KINDS, whole) | dict.fromkeys(_ADDRESS_KINDS, held[capi.IP_ADDRESS_CLAIM])

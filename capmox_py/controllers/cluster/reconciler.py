@@ -163,6 +163,12 @@ class ClusterReconciler:
         if machines := self._context.cache.proxmox_machines.keys_by_index("cluster", cluster_key(obj)):
             message = f"waiting for its {len(machines)} ProxmoxMachines, such as {machines[0].name}, to be deleted"
             raise Wait("Deleting", message)
+        if leftovers := self._context.cache.leftovers.keys_by_index("cluster", cluster_key(obj)):
+            message = (
+                f"waiting for the VMs of its {len(leftovers)} ProxmoxLeftovers, such as {leftovers[0].name}. To give "
+                "such a VM up, set spec.abandon: true on its leftover"
+            )
+            raise Wait("Deleting", message)
         self._own_what_was_restored(obj)
         if held := _held_secret(obj) or _capmox_held_secret(obj):
             self._release(obj, held)
@@ -186,8 +192,9 @@ class ClusterReconciler:
 
     def _needs_credentials(self, obj: Object) -> bool:
         """Two clusters that go at the same moment must not each leave the Secret to the other."""
-        machines = self._context.cache.proxmox_machines.keys_by_index("cluster", cluster_key(obj))
-        return names.CLUSTER_FINALIZER in finalizers_of(obj) and (not is_deleting(obj) or bool(machines))
+        informers = self._context.cache.proxmox_machines, self._context.cache.leftovers
+        has_vms = any(each.count_by_index("cluster", cluster_key(obj)) for each in informers)
+        return names.CLUSTER_FINALIZER in finalizers_of(obj) and (not is_deleting(obj) or has_vms)
 
     def _report(self, obj: Object, verdict: Wait, status: Object, conditions: list[Condition]) -> None:
         if not verdict.reason:

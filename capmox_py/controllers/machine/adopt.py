@@ -65,6 +65,9 @@ def _left_alone(vm: ManagedVm, vmid: int) -> Trouble:
 
 
 def _ensure_recorded(vm: ManagedVm, vmid: int, provider_id: str) -> None:
+    if leftovers := vm.context.cache.leftovers.keys_by_index("providerID", provider_id):
+        advice = "for a VM of its own, remove spec.providerID and spec.virtualMachineID"
+        raise NothingOfOurs("NotAdopted", f"VM {vmid} belongs to the ProxmoxLeftover {leftovers[0].name}; {advice}")
     session = vm.session
     row = session.listing.guests.get(vmid)
     seen = locate(session, vmid, row.host if row else next(iter(session.listing.hosts)))

@@ -6,6 +6,7 @@ from capmox_py.api import names
 from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
 from capmox_py.controllers.claims import Claims
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.leftover import handover
 from capmox_py.controllers.machine import clone, dhcp, health, move, place
 from capmox_py.controllers.machine.adopt import NothingOfOurs, ensure_adopted
 from capmox_py.controllers.machine.memory import Memory
@@ -15,9 +16,9 @@ from capmox_py.controllers.machine.scope import require_proxmox_cluster, require
 from capmox_py.controllers.vm import migration, proof, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.managed import ManagedVm
-from capmox_py.controllers.vm.store import RecordStore
+from capmox_py.controllers.vm.store import RecordStore, await_rival
 from capmox_py.controllers.wait import Trouble, Wait, soonest
-from capmox_py.kube.controller import Again, Backoff
+from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import annotations_of, dig, finalizers_of, is_deleting, key_of
 from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
 
@@ -107,16 +108,28 @@ def _ensure_gone(context: Context, store: RecordStore, memory: Memory) -> None:
         Claims(context.cache, store.obj).owned()
     if store.record and (store.record.uuid or not store.writes.has_made_nothing):
         vm = _require_vm(context, store, memory)
-        migration.await_end(vm, memory.moving.attempt)
-        ensure_deleted(vm, memory.shutdown)
-        log.info("the VM and its ISO are gone", vmid=store.record.vmid)
+        if not handover.ensure_handed_over_if_lost(vm):
+            _await_host(vm, memory)
+            ensure_deleted(vm, memory.shutdown)
+            log.info("the VM and its ISO are gone", vmid=store.record.vmid)
     store.save(None)
+
+
+def _await_host(vm: ManagedVm, memory: Memory) -> None:
+    """Waits until the VM is at rest, on a host that is not offline."""
+    try:
+        migration.await_end(vm, memory.moving.attempt)
+        tasks.require_host_online(vm)
+    except Trouble as trouble:
+        if trouble.reason == tasks.HOST_OFFLINE:
+            raise handover.waiting_for_host(vm, trouble.message) from trouble
+        raise
 
 
 def _ensure_record_open(context: Context, store: RecordStore, memory: Memory) -> None:
     """Fills `store.record`: from the object, from memory or by adoption. A new machine has none."""
     store.record = _require_own_record(store)
-    _await_rival(store, 2 * context.settings.settle_seconds)
+    await_rival(store, 2 * context.settings.settle_seconds)
     if store.record:
         store.history.record = annotations_of(store.obj)[RECORD_ANNOTATION]
     elif store.history.record and not dig(store.obj, "spec", "providerID"):
@@ -144,14 +157,6 @@ def _require_own_record(store: RecordStore) -> Record | None:
         "remove that annotation",
         then=None,
     )
-
-
-def _await_rival(store: RecordStore, seconds: float) -> None:
-    """Leaves the machine to a rival that works on it. Twice the settling time lets that rival get something done."""
-    if store.author.rival_wrote(store.obj) and (seconds := store.writes.seconds_left(seconds)):
-        if store.record and store.author.owes_answer(store.obj):
-            store.confirm()
-        raise Wait(then=Again(seconds))
 
 
 def _require_vm(context: Context, store: RecordStore, memory: Memory) -> ManagedVm:

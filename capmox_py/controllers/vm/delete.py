@@ -26,6 +26,7 @@ log = structlog.get_logger()
 
 @dataclass(slots=True)
 class Shutdown:
+    is_graceful: bool = True  # the guest is asked to shut down before it is stopped
     sent_at: float | None = None  # of the last request to shut down or stop
 
 
@@ -106,7 +107,7 @@ def _ensure_off(vm: ManagedVm, seen: Seen, shutdown: Shutdown) -> None:
     if holder is not Holder.US or now_seen is None or now_seen.vm != seen.vm:
         raise at_once()
     grace_seconds, now = vm.context.settings.shutdown_seconds, vm.context.clock.monotonic()
-    if shutdown.sent_at is None and grace_seconds and power.state == "running":
+    if shutdown.sent_at is None and shutdown.is_graceful and grace_seconds and power.state == "running":
         shutdown.sent_at = now
         vm.begin(Act.POWER_OFF, partial(seen.vm.shut_down, grace_seconds))
     elif power.is_ha_managed and shutdown.sent_at and now < shutdown.sent_at + max(grace_seconds, 10):

@@ -12,18 +12,27 @@ from capmox_py.proxmox.errors import NoSuchStorage, Refused
 
 def ensure_iso_deleted(vm: ManagedVm) -> None:
     """Call it only when no write is open, or a late upload could bring the file back."""
-    iso, done = vm.record.iso, vm.writes.succeeded
-    # No upload is sent before the addresses are recorded, but a record from a backup may be older than that.
-    may_exist = vm.record.addresses is not None or vm.writes.clone is Clone.UNKNOWN
-    if iso and may_exist and Act.DELETE_ISO not in done:
-        if host := _host_with(iso, vm.session.inventory.listing):
+    if iso := _iso_left(vm):
+        if host := host_to_ask(vm):
             _begin_deletion(vm, iso, host)
             tasks.await_tasks(vm)
-        done[Act.DELETE_ISO] = None
+        vm.writes.succeeded[Act.DELETE_ISO] = None
+
+
+def host_to_ask(vm: ManagedVm) -> str | None:
+    """Returns the host through which the ISO is still to be removed, if there is one."""
+    iso = _iso_left(vm)
+    return _host_with(iso, vm.session.inventory.listing) if iso else None
 
 
 def is_shared(iso: Iso, listing: Listing) -> bool:
     return any(storage.shared for storage in listing.storages.values() if storage.name == iso.storage)
+
+
+def _iso_left(vm: ManagedVm) -> Iso | None:
+    # No upload is sent before the addresses are recorded, but a record from a backup may be older than that.
+    may_exist = vm.record.addresses is not None or vm.writes.clone is Clone.UNKNOWN
+    return vm.record.iso if may_exist and Act.DELETE_ISO not in vm.writes.succeeded else None
 
 
 def _begin_deletion(vm: ManagedVm, iso: Iso, host: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.record import Record
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
@@ -10,7 +11,7 @@ from capmox_py.controllers.vm.retries import Retries
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Act, Writes
 from capmox_py.datacenter.inventory import Guest
-from capmox_py.kube.objects import Key, key_of
+from capmox_py.kube.objects import Key, Object, key_of
 from capmox_py.proxmox.tasks import Task
 
 
@@ -31,6 +32,20 @@ class ManagedVm:
     @property
     def key(self) -> Key:
         return key_of(self.store.obj)
+
+    @property
+    def machine_key(self) -> Key:
+        """The machine that the VM was made for, and that its notes name. A leftover's own name can differ."""
+        record = self.store.record
+        return Key(record.namespace, record.name) if record else self.key
+
+    @property
+    def is_leftover(self) -> bool:
+        return self.store.obj.get("kind") == LEFTOVER
+
+    def is_other(self, obj: Object) -> bool:
+        """Returns whether that machine or leftover is another object than this VM's."""
+        return bool(obj["metadata"]["uid"] != self.store.obj["metadata"]["uid"])
 
     @property
     def record(self) -> Record:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.record import RECORD_ANNOTATION, Record, machine_in_notes
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.writes import Act, Clone, Writes
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter.config import Changes, VmConfig
-from capmox_py.kube.objects import Object, is_deleting, key_of
+from capmox_py.kube.objects import Object, is_deleting
 from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import Forbidden, HostUnreachable, NoSuchVm, Refused
 from capmox_py.proxmox.vm import Vm
@@ -114,19 +115,23 @@ def look(vm: ManagedVm) -> tuple[Holder, Seen | None]:
         seals = [twin.seal for obj in twins(vm) if (twin := own_record(obj))]
         holder = Holder.ANOTHER_MACHINE if any(seals) else Holder.DISPUTED if seals else holder
     vm.sighting.host = seen.vm.host if seen else None
-    vm.context.fleet.note_row(vm.key, False if record.uuid and holder is Holder.STRANGER else None)
+    if not vm.is_leftover:
+        vm.context.fleet.note_row(vm.key, False if record.uuid and holder is Holder.STRANGER else None)
     return holder, seen
 
 
 def twins(vm: ManagedVm) -> list[Object]:
-    """Returns the other machines whose records have this record's UUID."""
-    machines = vm.context.cache.proxmox_machines.by_index("providerID", f"proxmox://{vm.record.uuid}")
-    return [obj for obj in machines if key_of(obj) != vm.key and own_record(obj)]
+    """Returns the other machines and leftovers whose records have this record's UUID."""
+    informers = vm.context.cache.proxmox_machines, vm.context.cache.leftovers
+    found = (obj for each in informers for obj in each.by_index("providerID", f"proxmox://{vm.record.uuid}"))
+    return [obj for obj in found if vm.is_other(obj) and own_record(obj)]
 
 
 def leaves_vm_to_another(vm: ManagedVm, holder: Holder) -> bool:
     """Of two that dispute a VM and are both being deleted, neither may leave it to the other."""
-    return holder is Holder.ANOTHER_MACHINE or (holder is Holder.DISPUTED and not all(map(is_deleting, twins(vm))))
+    if holder is Holder.DISPUTED:
+        return any(obj["kind"] != LEFTOVER and not is_deleting(obj) for obj in twins(vm))
+    return holder is Holder.ANOTHER_MACHINE
 
 
 def ensure_sealed(vm: ManagedVm) -> None:

@@ -14,6 +14,7 @@ from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import dig
+from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import NoSuchVm
 from capmox_py.proxmox.inventory_cache import FRESH_SECONDS
 
@@ -48,12 +49,19 @@ def ensure_uuid_recorded(vm: ManagedVm, seen: Seen, addresses: dict[str, list[st
 
 def require_no_other_vm(vm: ManagedVm) -> None:
     """Looks for a VM that the record does not name. The record follows one that bears its token."""
-    name, record, session = vm.key.name, vm.store.record, vm.session
+    name, record, session = vm.machine_key.name, vm.store.record, vm.session
     doubts_nameless = record is not None and is_restored(vm.store.obj)
-    for seen in read_guests(session, lambda row: row.name == name or (doubts_nameless and row.name is None)):
-        if machine_in_notes(seen.config.description) != str(vm.key):
-            continue
+    namesakes = _namesakes(vm)
+
+    def is_likely(row: Guest) -> bool:
+        has_the_name = row.name == name or (doubts_nameless and row.name is None)
+        return has_the_name and all(row.vmid != each.vmid for each in namesakes)
+
+    for seen in read_guests(session, is_likely):
         token, provider_id = token_in_notes(seen.config.description), f"proxmox://{seen.config.uuid}"
+        is_a_namesakes = any(token == each.token for each in namesakes)
+        if machine_in_notes(seen.config.description) != str(vm.machine_key) or is_a_namesakes:
+            continue
         if record and token and (token == record.token or provider_id == dig(vm.store.obj, "spec", "providerID")):
             vm.store.save(_moved(record, seen, token))
             raise at_once()
@@ -62,10 +70,19 @@ def require_no_other_vm(vm: ManagedVm) -> None:
             f"VM {seen.vm.vmid} was made for a machine of this name. To take it up again, set spec.virtualMachineID "
             f"to {seen.vm.vmid} and spec.providerID to {provider_id}; for a new VM, remove or rename that one",
         )
-    for row in session.listing.guests.values() if doubts_nameless else ():
+    for row in filter(is_likely, session.listing.guests.values()) if doubts_nameless else ():
         if not (row.name or row.is_container or _is_reachable(session, row)):
             message = f"this object was restored or moved, and VM {row.vmid} may be its own; {row.host} is down"
             raise Trouble("HostUnreachable", message)
+
+
+def _namesakes(vm: ManagedVm) -> list[Record]:
+    """Returns the records of other VMs for a machine of this name: those of leftovers, and that of their successor."""
+    if vm.store.informer is None:
+        return []
+    cache, key, token = vm.context.cache, vm.machine_key, vm.store.record and vm.store.record.token
+    found = filter(None, [*cache.leftovers.by_index("machine", key), cache.proxmox_machines.get(key)])
+    return [record for obj in found if vm.is_other(obj) and (record := own_record(obj)) and record.token != token]
 
 
 def read_guests(session: Session, is_likely: Callable[[Guest], bool]) -> Iterator[Seen]:

@@ -6,6 +6,8 @@ from capmox_py.api import names
 from capmox_py.api.record import RECORD_ANNOTATION, Record
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION, Author
 from capmox_py.controllers.vm.writes import Writes
+from capmox_py.controllers.wait import Wait
+from capmox_py.kube.controller import Again
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Object, annotations_of, dig, finalizers_of, is_deleting
 
@@ -36,13 +38,14 @@ class RecordStore:
     author: Author
     history: History
     writes: Writes
+    finalizer: str = names.MACHINE_FINALIZER
     record: Record | None = None
     is_confirmed: bool = False  # this reconcile has written the record
 
     def save(self, record: Record | None, labels: Object | None = None) -> None:
         if record is None:
             self.history.record = None  # first, as the write may land and its reply be lost
-        if record != self.record or bool(record) != (names.MACHINE_FINALIZER in finalizers_of(self.obj)):
+        if record != self.record or bool(record) != (self.finalizer in finalizers_of(self.obj)):
             self._write(record, labels)
 
     def confirm(self) -> None:
@@ -70,10 +73,18 @@ class RecordStore:
         self.history.texts, self.history.record = (text, stamp), text
 
     def _patch(self, record: Record | None, metadata: Object) -> Object:
-        finalizers = [finalizer for finalizer in finalizers_of(self.obj) if finalizer != names.MACHINE_FINALIZER]
+        finalizers = [finalizer for finalizer in finalizers_of(self.obj) if finalizer != self.finalizer]
         if not (record and is_deleting(self.obj)):  # an object that is being deleted takes no new finalizer
-            metadata["finalizers"] = [*finalizers, names.MACHINE_FINALIZER] if record else finalizers
+            metadata["finalizers"] = [*finalizers, self.finalizer] if record else finalizers
         patch: Object = {"metadata": metadata}
         if record and record.uuid and not dig(self.obj, "spec", "providerID"):
             patch["spec"] = {"providerID": f"proxmox://{record.uuid}", "virtualMachineID": record.vmid}
         return patch
+
+
+def await_rival(store: RecordStore, seconds: float) -> None:
+    """Leaves the object to a rival that works on it. Twice the settling time lets that rival get something done."""
+    if store.author.rival_wrote(store.obj) and (seconds := store.writes.seconds_left(seconds)):
+        if store.record and store.author.owes_answer(store.obj):
+            store.confirm()
+        raise Wait(then=Again(seconds))

@@ -11,6 +11,7 @@ from capmox_py.proxmox.errors import ProxmoxError, ha_resource_in_error
 from capmox_py.proxmox.tasks import Task, TaskEnd
 
 CLONING, CONFIGURING, STARTING, DELETING, SETTLING = "Cloning", "Configuring", "Starting", "Deleting", "Settling"
+HOST_OFFLINE = "HostOffline"
 
 # The step that a task is part of, and the reason when it fails.
 _STEPS = {
@@ -69,9 +70,8 @@ def take_failure(vm: ManagedVm, act: Act) -> str | None:
 
 
 def require_host_online(vm: ManagedVm) -> None:
-    host = vm.session.listing.hosts.get(vm.row.host) if vm.row else None
-    if host and host.state == "offline":
-        raise Trouble("HostOffline", f"VM {vm.record.vmid} is on {host.name}, which is offline", then=None)
+    if (row := vm.row) and row.host in vm.session.listing.offline_hosts:
+        raise Trouble(HOST_OFFLINE, f"VM {row.vmid} is on {row.host}, which is offline", then=None)
 
 
 def settle(vm: ManagedVm) -> bool:
