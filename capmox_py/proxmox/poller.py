@@ -2,7 +2,8 @@
 
 Questions queue in lanes, each with one thread while it has any. A host that hangs thus holds up only its own lane, and
 a lane never has more than one call in flight. Within a lane clusters take turns, and within a cluster the question
-that has cost the least time goes first, so that guests whose agents stay silent keep no new guest waiting.
+that has cost the least time goes first, so that guests whose agents stay silent keep no new guest waiting. Old
+questions share one turn between them, however many clusters they come from.
 """
 
 import threading
@@ -21,6 +22,9 @@ from capmox_py.turns import PARTY
 T = TypeVar("T")
 Pace = Callable[[float], float]  # from how long we have waited, to the pause before the next question
 
+BOOT_SECONDS = 120  # a guest has usually booted by then, and a question that is still open counts as old
+_ALL_OLD = object()
+
 log = structlog.get_logger()
 
 
@@ -31,7 +35,7 @@ def task_pace(waited_seconds: float) -> float:
 
 def guest_pace(waited_seconds: float) -> float:
     """Eager for as long as a boot usually takes. A guest that has been silent for minutes is asked less and less."""
-    return min(max((waited_seconds - 120) / 10, 0.5), 30)
+    return min(max((waited_seconds - BOOT_SECONDS) / 10, 0.5), 30)
 
 
 class Pending(Generic[T]):
@@ -69,6 +73,11 @@ class Pending(Generic[T]):
         if self.done or str(self.error) != before:
             self._wake()
 
+    def _turns(self, now: float) -> tuple[Hashable, Hashable]:
+        """Returns whose turn in the lane it uses, and whose part of that turn."""
+        is_old = now - self.started > BOOT_SECONDS
+        return _ALL_OLD if is_old else (self._party, is_old), (self._party, is_old)
+
     def _abandon(self) -> None:
         if not self.done:
             self.error, self.done = Unreachable("the connection to Proxmox was closed"), True
@@ -78,7 +87,17 @@ class Pending(Generic[T]):
 @dataclass
 class _Lane:
     questions: list[Pending[Any]] = field(default_factory=list)
-    served_at: dict[Hashable, float] = field(default_factory=dict)  # by party
+    served_at: dict[Hashable, float] = field(default_factory=dict)  # by turn
+
+    def take(self, due: list[Pending[Any]], now: float) -> Pending[Any]:
+        """Returns the question whose turn it is, and counts that turn as used."""
+
+        def rank(each: Pending[Any]) -> tuple[float, ...]:
+            return *(self.served_at.get(turn, 0) for turn in each._turns(now)), each._spent_seconds, each._due
+
+        pending = min(due, key=rank)
+        self.served_at |= dict.fromkeys(pending._turns(now), now)
+        return pending
 
 
 class Poller:
@@ -126,8 +145,7 @@ class Poller:
             if not due:
                 self._changed.wait(min(wait_seconds, *(each._due - now for each in lane.questions)))
                 return True
-            pending = min(due, key=lambda each: (lane.served_at.get(each._party, 0), each._spent_seconds, each._due))
-            lane.served_at[pending._party] = now
+            pending = lane.take(due, now)
         if self._closed:
             pending._abandon()
         else:

@@ -5,6 +5,7 @@ import json
 import re
 import threading
 from contextlib import ExitStack
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -115,6 +116,26 @@ def test_silent_agents_keep_a_new_guest_waiting_for_one_question_at_most(party):
     poller.step()
     poller.step()
     assert new.result
+
+
+def test_the_silent_agents_of_many_clusters_share_one_turn_and_each_gets_its_part():
+    poller, asked = Poller(clock := ManualClock()), []
+
+    def ask(party):
+        asked.append(party)
+        clock.advance(3)
+
+    for party in ("a", "a", "a", "b", "c"):
+        working_for(party, poller.watch, "agents", partial(ask, party), lambda _: 0, list)
+    clock.advance(1)
+    for _ in range(60):
+        poller.step()
+    working_for("booting", poller.watch, "agents", partial(ask, "booting"), lambda _: 0, list)
+    clock.advance(1)
+    asked.clear()
+    for _ in range(6):
+        poller.step()
+    assert (asked[::2], sorted(asked[1::2])) == (["booting"] * 3, ["a", "b", "c"])
 
 
 def test_a_lane_whose_thread_cannot_start_is_served_by_the_next(monkeypatch):
