@@ -1,4 +1,4 @@
-"""Background threads that cannot die or block in silence. Each is a loop around one step."""
+"""Background threads that cannot die or block in silence. Each is a loop around one step, or a server."""
 
 import threading
 from collections.abc import Callable
@@ -19,10 +19,25 @@ class Threads:
         self._clock = clock
         self._pause_seconds = pause_seconds
         self._seen_at: dict[threading.Thread, float] = {}
+        self._dead: list[str] = []
 
     def start(self, name: str, step: Callable[[], bool]) -> threading.Thread:
         """Calls `step` until it returns False. A step that raises is logged, and called again after a pause."""
         thread = threading.Thread(target=self._run, args=(step,), name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def serve(self, name: str, run: Callable[[], object]) -> threading.Thread:
+        """Calls `run` once. A server that raises has closed its socket, so only a new process cures that."""
+
+        def watched() -> None:
+            try:
+                run()
+            except BaseException:
+                self._dead.append(name)
+                log.exception("a server has died", thread=name)
+
+        thread = threading.Thread(target=watched, name=name, daemon=True)
         thread.start()
         return thread
 
@@ -32,9 +47,9 @@ class Threads:
             self._seen_at[thread] = self._clock.monotonic()
 
     def blocked(self) -> list[str]:
-        """Returns a line for each thread that has made no progress for too long."""
+        """Returns a line for each thread that has died, or has made no progress for too long."""
         now = self._clock.monotonic()
-        return [
+        return [f"the thread {name} has died" for name in self._dead] + [
             f"the thread {thread.name} has made no progress for {now - seen_at:.0f} s"
             for thread, seen_at in self._seen_at.copy().items()
             if now - seen_at > BLOCKED_SECONDS

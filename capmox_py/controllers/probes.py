@@ -1,7 +1,5 @@
 """Plain HTTP for the kubelet's probes and for Prometheus."""
 
-import threading
-
 import flask
 from cheroot import wsgi
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -10,7 +8,7 @@ from capmox_py.threads import THREADS, Threads
 
 
 def health_app(threads: Threads = THREADS) -> flask.Flask:
-    """`/healthz` fails while a thread is blocked, which a restart cures.
+    """`/healthz` fails while a thread is blocked or dead, which a restart cures.
 
     Neither probe asks Proxmox or the Lease: a replica that does not lead still serves the webhooks, and restarting
     the pod cures no outage elsewhere. It is started last, so that an answer means that the webhooks listen.
@@ -36,5 +34,5 @@ def serve(app: flask.Flask, address: tuple[str, int]) -> wsgi.Server:
     """Returns once it listens. Raises OSError if it cannot."""
     server = wsgi.Server(address, app, numthreads=2)
     server.prepare()
-    threading.Thread(target=server.serve, name="http", daemon=True).start()
+    THREADS.serve(f"http-{address[1]}", server.serve)
     return server

@@ -11,6 +11,7 @@ import structlog
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
+from capmox_py.threads import THREADS
 from capmox_py.webhooks.app import create_app
 
 log = structlog.get_logger()
@@ -22,7 +23,7 @@ class WebhookServer:
     def __init__(self, host: str, port: int, cert_dir: Path | str) -> None:
         self._server = _Server((host, port), create_app(), request_queue_size=128)
         self._server.ssl_adapter = _ReloadingTls(Path(cert_dir, "tls.crt"), Path(cert_dir, "tls.key"))
-        self._thread = threading.Thread(target=self._server.serve, name="webhooks", daemon=True)
+        self._thread: threading.Thread | None = None
 
     @property
     def port(self) -> int:
@@ -31,11 +32,11 @@ class WebhookServer:
     def start(self) -> None:
         """Returns once it listens. Raises OSError if it cannot."""
         self._server.prepare()
-        self._thread.start()
+        self._thread = THREADS.serve("webhooks", self._server.serve)
 
     def stop(self) -> None:
         self._server.stop()
-        if self._thread.is_alive():
+        if self._thread:
             self._thread.join()
 
 

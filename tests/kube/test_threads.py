@@ -51,6 +51,16 @@ def test_healthz_names_a_thread_that_makes_no_progress(fails):
     assert probe.get("/healthz").status_code == 200
 
 
+@pytest.mark.parametrize("dies", [False, True], ids=["is stopped", "dies"])
+def test_healthz_fails_only_for_a_server_that_dies(dies):
+    threads = Threads(ManualClock())
+    with capture_logs() as logs:
+        threads.serve("webhooks", lambda: dies and 1 / 0).join(30)
+    answer = health_app(threads).test_client().get("/healthz")
+    assert (answer.status_code, answer.text) == ((500, "the thread webhooks has died\n") if dies else (200, "ok\n"))
+    assert len(logs) == dies
+
+
 def test_a_closed_log_loses_lines_and_raises_nothing():
     reading, writing = os.pipe()
     before = structlog.get_config()
