@@ -2,9 +2,14 @@
 
 import pytest
 
+from capmox_py.api import names
+from capmox_py.clock import SYSTEM_CLOCK
+from capmox_py.controllers.cache import PROXMOX_MACHINE
 from capmox_py.controllers.manager import Manager
 from capmox_py.controllers.settings import Settings
-from tests.waiting import eventually
+from capmox_py.controllers.vm.authors import STAMP_ANNOTATION, Author
+from tests.controllers.rig import a_machine_spec
+from tests.waiting import eventually, let_pass
 
 
 @pytest.mark.servers
@@ -22,3 +27,14 @@ def test_two_controllers_give_each_machine_one_vm_and_each_logs_the_other(rig, l
         rival.stop()
 
     assert sorted(vm.name for vm in rig.vms().values()) == sorted(m["metadata"]["name"] for m in machines)
+
+
+def test_a_controller_with_another_watch_filter_is_no_rival(rig, logs):
+    rig.start(watch_filter="blue")
+    rig.create(PROXMOX_MACHINE, "m", {"labels": {names.WATCH_FILTER_LABEL: "green"}}, spec=a_machine_spec())
+    let_pass(1)
+    stamp = Author(SYSTEM_CLOCK).stamp(rig.get())
+    rig.patch("m", {"metadata": {"annotations": {STAMP_ANNOTATION: stamp}}})
+    let_pass(1)
+
+    assert [entry for entry in logs if entry["level"] == "error"] == []

@@ -113,7 +113,8 @@ class MachineReconciler:
     def _machine_changed(self, old: Object | None, new: Object | None) -> None:
         memory = self._memories.get(key_of(new or old or {}))
         if old and new and texts_of(old) != texts_of(new):
-            self._author.witness(new)
+            if is_selected(new, self._context.settings.watch_filter):
+                self._author.witness(new)
             if not memory or memory.history.is_foreign(new):
                 self._wake(key_of(new))
         elif old and not new and memory and self._was_overtaken(old, memory):
