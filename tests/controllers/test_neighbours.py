@@ -1,13 +1,16 @@
 """A datacenter, login, host or guest that hangs holds up nobody else."""
 
+import io
 import threading
 
 import pytest
 
 from capmox_py import limits
+from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
-from tests.controllers.rig import a_lab
-from tests.waiting import eventually
+from tests.controllers.rig import a_lab, a_template
+from tests.controllers.test_credentials import POOL_SCOPED
+from tests.waiting import eventually, let_pass
 
 BEFORE_A_TIMEOUT = 9  # a call that hangs ends after 10 s, so nothing that waits for one is done by then
 
@@ -82,3 +85,32 @@ def test_a_cluster_that_was_stored_past_a_limit_gets_no_vm_until_it_is_mended(ri
 
     rig.patch("c", {"spec": {"dnsServers": ["192.0.2.53"]}}, PROXMOX_CLUSTER)
     rig.provisioned()
+
+
+def test_a_refused_call_after_a_listing_does_not_hide_the_room_that_it_shows(stepped):
+    rig, stranger = stepped, {"vmid": 200, "host": "pve1", "config": {"memory": 49152}}
+    rig.start(a_lab(hosts=1, pools=["k8s"], guests=[a_template(), stranger]), controller=False)
+    rig.start_controller(environment=rig.pve.add_token("k8s@pve!ctl", POOL_SCOPED | {"/vms": ["VM.Audit"]}))
+    rig.cluster()
+    rig.reaches("WaitingForHost", rig.machine("big", memoryMiB=32768, pool="k8s"))
+    rig.polls(1)
+    let_pass(1.5)  # so that a worker, and not the poll, reads the next listing
+
+    rig.pve.remove_guest(200)
+    for vmid in (201, 202):
+        rig.pve.add_guest(vmid, "pve1", {"memory": 512})
+    refusal = rig.pve.faults.refuse("GET", "/access/permissions")
+    rig.machine("small", memoryMiB=1024, pool="k8s")
+    eventually(lambda: rig.record("big"), timeout=0.5)
+    assert refusal.chosen
+
+
+def test_machines_are_provisioned_after_the_log_has_been_closed(rig):
+    rig.start()
+    rig.cluster()
+    configure_logging(LogFormat.JSON, LogLevel.INFO, log := io.StringIO())
+    rig.provisioned(rig.machine("before"))
+    assert "before" in log.getvalue()
+
+    log.close()
+    rig.joined(rig.machine("after"))
