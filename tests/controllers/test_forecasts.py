@@ -130,7 +130,7 @@ def test_a_rollout_completes_or_stalls_as_was_said(rig, ask, seed):
         pace = {"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}
         rig.patch("workers", {"spec": {"rollout": pace}}, capi.MACHINE_DEPLOYMENT)
     eventually(lambda: updated() == len(workers(rig)) == replicas, 300)
-    assert not (seed % 2 and said["completes"])
+    assert said["completes"] == (seed % 2 == 0)
 
 
 def test_a_control_planes_rollout_stalls_and_then_completes_as_advised(rig, ask):
