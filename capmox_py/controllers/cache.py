@@ -56,7 +56,10 @@ class Cache:
             optional=True,
         )
         self.clusters = Informer(client, capi.CLUSTER, namespace=namespace, trim=_trim_cluster)
-        self.machines = Informer(client, capi.MACHINE, namespace=namespace, trim=_trim_machine)
+        by_control_plane = {"control plane": _control_plane_terms}
+        self.machines = Informer(
+            client, capi.MACHINE, namespace=namespace, indexes=by_control_plane, trim=_trim_machine
+        )
         self.pools = Informer(client, capi.IN_CLUSTER_IP_POOL, namespace=namespace, indexes=by_cluster, optional=True)
         self.claims = Informer(
             client, capi.IP_ADDRESS_CLAIM, namespace=namespace, indexes=by_cluster | {"machine": _claimant_terms}
@@ -73,6 +76,13 @@ class Cache:
         obj = proxmox_machine
         member = ranked_member(obj, self.machine_of(obj), self.proxmox_cluster_of(obj), self.cluster_of(obj))
         return member if is_selected(obj, self._watch_filter) else replace(member, removable=False)
+
+    def control_plane_of(self, cluster: Key) -> list[Object]:
+        """Returns its ProxmoxMachines. The label may be on them, or only on their Machines."""
+        found = list(self.proxmox_machines.by_index("control plane", cluster))
+        for machine in self.machines.keys_by_index("control plane", cluster):
+            found += self.proxmox_machines.by_index("machine", machine)
+        return list({key_of(obj): obj for obj in found}.values())
 
     def cluster_of(self, obj: Object) -> Object | None:
         key = cluster_key(obj)

@@ -103,7 +103,7 @@ class Triggers:
             self._queues.evictions.add_after(cluster, seconds)
             self._queues.locations.add_after(key_of(proxmox_cluster), seconds)
             self._queues.findings.add_after(key_of(proxmox_cluster), seconds)
-            if is_deleting(proxmox_cluster) or member_of(machine, None).is_control_plane:
+            if is_deleting(proxmox_cluster) or member_of(machine, self._cache.machine_of(machine)).is_control_plane:
                 self._queues.clusters.add(key_of(proxmox_cluster))
 
     def _is_urgent(self, obj: Object) -> bool:

@@ -45,3 +45,11 @@ def test_a_rack_counts_only_once_the_cluster_has_three(rig):
 
     rig.patch("pve4", {"metadata": {"labels": {"rack": "c"}}}, PROXMOX_HOST)
     rig.reaches("SameFailureDomain", **SPREAD, saying="failure domain a holds 2 of the 3")
+
+
+def test_a_machine_counts_although_only_its_machine_has_the_label(rig):
+    rig.start()
+    rig.cluster()
+    for name in "abc":
+        rig.machine(name, labels={names.CONTROL_PLANE_LABEL: ""}, allowedNodes=["pve1"])
+    rig.reaches("SameHost", **SPREAD, saying="holds 3 of the 3")

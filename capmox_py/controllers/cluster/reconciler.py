@@ -127,7 +127,7 @@ class ClusterReconciler:
         key = cluster.spec.failure_domain_key or ""
         hosts = session.datacenter.snapshot(session.inventory_cache).hosts() if key else []
         return spread_condition(
-            self._context.cache.proxmox_machines.by_index("control plane", owner),
+            self._context.cache.control_plane_of(owner),
             {host.name: host.labels[key] for host in hosts if key in host.labels},
             [domain["name"] for domain in domains],
         )
