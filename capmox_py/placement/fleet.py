@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.placement import Size
 from capmox_py.api.quota import ProxmoxQuota
 from capmox_py.api.record import Record
 from capmox_py.clock import Clock
@@ -16,6 +17,7 @@ from capmox_py.placement.preemptions import Pending, pending_in
 from capmox_py.placement.quotas import Quotas, quota_from
 from capmox_py.placement.requests import host_from, leftover_member, own_record, placed_machine
 from capmox_py.placement.roll_call import RollCall
+from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.shares import Share
 
@@ -52,6 +54,7 @@ class Fleet:
         self._homes: dict[Key, Datacenter] = {}
         self._bookings: dict[Key, Booking] = {}
         self._owns_row: dict[Key, bool] = {}
+        self._without_vm: set[Key] = set()
 
     def datacenter(self, fingerprint: str) -> Datacenter:
         with self._lock:
@@ -84,13 +87,14 @@ class Fleet:
                 is_news = key not in self._homes
                 machine = placed_machine(self._member_of(obj), record, self._owns_row.get(key))
                 home = self._move(key, self.datacenter(record.datacenter))
-                home.enter(key, machine, record.vmid)
+                home.enter(key, _without_room(machine) if key in self._without_vm else machine, record.vmid)
                 if is_news and record.uuid is None and (source := record.placement.source):
                     # Another process wrote it, and may have sent its clone. The machine's reconcile finds out.
                     home.slots.presume(key, [(source.storage, None), (source.storage, source.host)])
                     self._wake(key, False)
             else:
                 self._owns_row.pop(key, None)
+                self._without_vm.discard(key)
                 if former := self._homes.pop(key, None):
                     former.enter(key, None, None)
 
@@ -128,6 +132,13 @@ class Fleet:
                 self._owns_row.pop(key, None)
                 if is_ours is not None:
                     self._owns_row[key] = is_ours
+                self.track(key)
+
+    def note_vm(self, key: Key, *, has_one: bool) -> None:
+        """A machine whose VM is gone, or is another's, is not charged. It keeps its VMID, and hears of that row."""
+        with self._lock:
+            if has_one == (key in self._without_vm):
+                self._without_vm ^= {key}
                 self.track(key)
 
     def set_hosts(self, objects: list[Object]) -> None:
@@ -169,3 +180,10 @@ class Fleet:
             old.enter(key, None, None)
         self._homes[key] = datacenter
         return datacenter
+
+
+def _without_room(machine: PlacedMachine) -> PlacedMachine:
+    """It stays in its group, since a control plane that lacks a VM is not at full strength."""
+    size = Size(memory_mib=0, sockets=0, cores=0, memory_request_mib=0, cpu_request_milli=0)
+    nothing: Object = {"size": size, "numa": None, "disk_bytes": {}, "pci_mappings": []}
+    return replace(machine, vmid=None, placement=machine.placement.model_copy(update=nothing))

@@ -8,6 +8,7 @@ from capmox_py.controllers.cache import PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.objects import annotations_of, is_deleting, key_of
 from tests.controllers.backup import copy_of, with_record
+from tests.controllers.rig import a_lab
 from tests.waiting import eventually
 
 
@@ -140,3 +141,14 @@ def test_a_vm_is_handed_to_another_machine_as_the_manual_says(rig):
     rig.delete("new-owner")
     rig.gone("new-owner")
     rig.assert_nothing_left()
+
+
+def test_a_copy_of_an_unsealed_record_holds_no_room(rig):
+    rig.start(a_lab(hosts=1))
+    rig.cluster()
+    original = rig.joined(rig.machine("original", memoryMiB=24576))
+    apply(rig, with_record(copy_of(original, "original", "duplicate"), seal=None))
+    rig.reaches("CopiedRecord", "duplicate")
+
+    rig.provisioned(rig.machine("next", memoryMiB=24576))
+    rig.reaches("WaitingForHost", rig.machine("too-many", memoryMiB=24576))

@@ -340,6 +340,19 @@ def test_a_control_plane_moves_one_machine_at_a_time_and_only_at_full_strength(r
     eventually(lambda: rig.vm(second).host == "pve5")
 
 
+def test_a_control_plane_that_has_lost_a_vm_does_not_move(rig):
+    rig.start(a_lab(hosts=4))
+    rig.cluster(control_plane="cp")
+    rig.control_plane("cp", 3)
+    (first,), (second,), _ = (names for _, names in sorted(all_joined(rig, 3).items()))
+    rig.pve.remove_guest(rig.vm(first).vmid)
+    rig.reaches("VMNotFound", first)
+
+    move_to(rig, "pve4", second)
+
+    migrating(rig, "WaitingForTurn", second, saying=f"{first}, of the same control plane, is not running")
+
+
 def test_the_machines_label_follows_a_vm_that_an_admin_moves_and_is_put_back(rig):
     vm = start(rig)
 

@@ -192,3 +192,21 @@ def test_a_record_that_is_rolled_back_under_a_running_controller_gets_no_second_
     assert annotations_of(old)[RECORD_ANNOTATION].count("uuid") == 0
     eventually(lambda: rig.record()["provisioned"])
     assert (rig.record()["vmid"], rig.writes("clone")) == (101, [])
+
+
+def test_a_restored_machine_whose_vm_is_gone_holds_no_room_until_the_vm_is_back(rig):
+    rig.start(a_lab(hosts=1))
+    rig.cluster()
+    rig.joined(rig.machine(memoryMiB=49152))
+    backup, config = back_up(rig), rig.vm().config
+    rig.delete()
+    rig.gone()
+    lose_and_restore(rig, backup)
+    rig.reaches("VMNotFound")
+
+    assert rig.provisioned(rig.machine("next", memoryMiB=49152))["spec"]["virtualMachineID"] == 101
+    rig.delete("next")
+    rig.gone("next")
+    rig.pve.add_guest(100, "pve1", {key: config[key] for key in ("name", "smbios1", "description")})
+    eventually(lambda: rig.condition()["reason"] != "VMNotFound")
+    rig.reaches("WaitingForHost", rig.machine("too-many", memoryMiB=49152))

@@ -23,6 +23,7 @@ from capmox_py.kube.objects import annotations_of, dig, finalizers_of, is_deleti
 from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
 
 _DOUBTS = ("WrongDatacenter", "OwnershipUnproven")  # an admin may settle these by removing the record
+_WITHOUT_VM = ("VMNotFound", "CopiedRecord")
 
 log = structlog.get_logger()
 
@@ -42,6 +43,8 @@ def run(context: Context, store: RecordStore, memory: Memory) -> Wait | None:
         verdict = Trouble(error.reason, str(error))
     except Wait as wait:
         verdict = wait
+    if verdict.reason and store.record and not is_deleting(store.obj):
+        context.fleet.note_vm(key_of(store.obj), has_one=verdict.reason not in _WITHOUT_VM)
     if verdict.reason in _DOUBTS:
         memory.history.record = None
     if isinstance(verdict, Trouble) and not is_deleting(store.obj):
