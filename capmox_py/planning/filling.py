@@ -64,7 +64,7 @@ class Filling:
         rooms = {domain: Room(*prepared[domain]) for domain in domains}
         if all(self._is_endless(prepared[domain][0], rooms[domain]) for domain in domains):
             return False
-        is_each_counted = bool(prepared[domains[0]][0].allowance) or rooms[domains[0]].is_spread_hard
+        is_each_counted = bool(prepared[domains[0]][0].allowance) or rooms[domains[0]].links_hosts
         placements = self._dealt({domain: iter(room) for domain, room in rooms.items()})
         while batch := list(islice(placements, _BATCH if is_each_counted else _MOST)):
             fitting = self._add_batch(batch, self._one_each(batch) if is_each_counted else self._heaped(batch))

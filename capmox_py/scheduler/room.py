@@ -13,7 +13,6 @@ from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.rule import Rule
-from capmox_py.scheduler.rules.spread import Spread
 from capmox_py.scheduler.schedule import rules_for
 from capmox_py.scheduler.snapshot import Snapshot
 
@@ -49,24 +48,28 @@ class Room:
     def __init__(self, request: Request, snapshot: Snapshot) -> None:
         self._additions = _Additions()
         self._cycle = CycleState(request, snapshot, present=self._additions)
+        self._linking = {rule.name for rule in rules_for(self._cycle) if rule.links_hosts()}
         self._rules_by_try: list[list[Rule]] = []
         self._tries: dict[str, int] = {}
         self._runs = {host.name: list(self._fill(host)) for host in self._cycle.hosts}
 
     @property
-    def is_spread_hard(self) -> bool:
-        return Spread(self._cycle).is_hard
+    def links_hosts(self) -> bool:
+        """Whether a rule counts the machines on other hosts, as a hard spread does."""
+        return bool(self._linking)
 
     def __iter__(self) -> Iterator[Placement]:
         """Yields a placement on each host in turn, for as long as one has room and spread allows it."""
-        spread, hosts, has_dealt = Spread(self._cycle), self._cycle.hosts, True
+        linking = [rule for rule in rules_for(self._cycle) if rule.name in self._linking]
+        hosts, has_dealt = self._cycle.hosts, True
         left = {name: sum(run.length for run in runs) for name, runs in self._runs.items()}
         placements = {name: chain(*(repeat(*run) for run in runs)) for name, runs in self._runs.items()}
         while has_dealt:
             hosts, has_dealt = [host for host in hosts if left[host.name]], False
             for host in hosts:
-                if spread.filter(host) is None:
-                    spread.count(host)
+                if not any(rule.filter(host) for rule in linking):
+                    for rule in linking:
+                        rule.count(host)
                     left[host.name] -= 1
                     has_dealt = True
                     yield next(placements[host.name])
@@ -74,7 +77,7 @@ class Room:
     def endless_placement(self) -> Placement | None:
         """Returns a placement that can be repeated for ever, if there is one."""
         hosts = {name for name, runs in self._runs.items() if any(run.length == ENDLESS for run in runs)}
-        in_a_row, enough = 0, _SETTLING_ROUNDS * len(hosts) if self.is_spread_hard else 1
+        in_a_row, enough = 0, _SETTLING_ROUNDS * len(hosts) if self.links_hosts else 1
         for placement in self if hosts else ():
             in_a_row = in_a_row + 1 if placement.host in hosts else 0
             if in_a_row >= enough:
@@ -122,7 +125,7 @@ class Room:
         """Returns the rules if none refuses the host. A rule may cache by host, so each try of a host gets new ones."""
         number = self._tries[host.name] = self._tries.get(host.name, -1) + 1
         if number == len(self._rules_by_try):
-            self._rules_by_try.append([rule for rule in rules_for(self._cycle) if not isinstance(rule, Spread)])
+            self._rules_by_try.append([rule for rule in rules_for(self._cycle) if rule.name not in self._linking])
             for rule in self._rules_by_try[number]:
                 rule.check()
         rules = self._rules_by_try[number]

@@ -38,6 +38,14 @@ class Rule:
         """Returns why the host cannot take the machine. A rule that `needs_vm` sees only hosts that have a VM plan."""
         return None
 
+    def links_hosts(self) -> bool:
+        """Returns whether a machine on one host can open another. Such a rule must implement `count`."""
+        return False
+
+    def count(self, host: HostView) -> None:
+        """Makes `filter` count one more such machine on the host, which is cheaper than a fork and a new decision."""
+        raise NotImplementedError
+
     def score(self, hosts: list[HostView]) -> list[int]:
         """Returns 0 to 100 for each feasible host."""
         raise NotImplementedError

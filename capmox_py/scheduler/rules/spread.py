@@ -64,13 +64,10 @@ class Spread(Rule):
                 return self.refuse(message, skew - max_skew)
         return None
 
-    @property
-    def is_hard(self) -> bool:
-        """Whether a machine on one host can open or close another."""
+    def links_hosts(self) -> bool:
         return bool(self._hard)
 
     def count(self, host: HostView) -> None:
-        """Makes `filter` count one more such machine on the host, which is cheaper than a fork and a new decision."""
         for index, each in enumerate(self._hard):
             if (domain := host.labels[each.key]) in each.counts:
                 self._hard[index] = replace(each, counts={**each.counts, domain: each.on(host) + each.own})
