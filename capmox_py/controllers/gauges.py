@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.trouble_gauges import trouble_gauges
 from capmox_py.kube.controller import Controller
 from capmox_py.kube.objects import dig, key_of
 from capmox_py.proxmox.errors import ProxmoxError
@@ -31,6 +32,7 @@ class Gauges(Collector):
         yield from self._quotas()
         yield from self._charges()
         yield from self._budgets()
+        yield from trouble_gauges(self._context)
 
     def _waiting(self) -> GaugeMetricFamily:
         about = "Machines that wait for a host, under each rule that refused them one."
