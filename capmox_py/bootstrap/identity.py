@@ -17,6 +17,15 @@ def hostname_of(machine: str) -> str:
     return f"{label[: _MAX_LABEL - 9]}-{hashlib.sha256(machine.encode()).hexdigest()[:8]}"
 
 
+def vm_names_of(machine: str) -> tuple[str, str]:
+    """Returns the names that a machine's VM may have.
+
+    A new VM gets the host name, by which Proxmox's cloud controller manager finds a Node's VM. CAPMOX and 0.1.0 gave it
+    the machine's name.
+    """
+    return hostname_of(machine), machine
+
+
 @dataclass(frozen=True)
 class Identity:
     name: str

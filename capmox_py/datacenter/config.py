@@ -24,6 +24,12 @@ class Drive:
         return storage if colon and not storage.startswith("/") else None
 
     @property
+    def owner(self) -> int | None:
+        """The VMID in the volume's name. Proxmox removes a volume only with the VM of that VMID."""
+        vmids = re.findall(r"(?:vm|base)-(\d+)-", self.volume)  # a linked clone's has its template's first
+        return int(vmids[-1]) if vmids else None
+
+    @property
     def is_cloud_init(self) -> bool:
         """Whether this is Proxmox's own cloud-init drive."""
         return re.search(r"[:/](vm-\d+-)?cloudinit(\.\w+)?$", self.volume) is not None

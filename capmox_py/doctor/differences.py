@@ -8,6 +8,7 @@ from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.api.validation import check_cluster, check_machine
+from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.controllers.cluster.secrets import secret_key
 from capmox_py.doctor.findings import Finding
 from capmox_py.doctor.patterns import Pattern, patterns_in
@@ -185,7 +186,7 @@ def _is_unadoptable(machine: Manifest, snapshot: Snapshot) -> bool:
     if not vmid or own_record(machine.obj):
         return False
     row = snapshot.inventory.listing.guests.get(vmid)  # it has no name while its host is down
-    return not (dig(machine.obj, "spec", "providerID") and row and row.name in (machine.key.name, None))
+    return not (dig(machine.obj, "spec", "providerID") and row and row.name in (*vm_names_of(machine.key.name), None))
 
 
 def _gains_onboot(spec: ProxmoxMachineSpec, snapshot: Snapshot) -> bool:

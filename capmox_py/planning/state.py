@@ -8,6 +8,7 @@ from functools import lru_cache
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.placement import Placement, Size
+from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.clock import SYSTEM_CLOCK
 from capmox_py.datacenter.inventory import Inventory, Needs
 from capmox_py.kube.objects import Key, Object, dig, key_of
@@ -152,7 +153,7 @@ class DatacenterState:
         if row.name is None or row.lock == "clone":
             host = dig(manifest.obj, "status", "proxmoxNode")
             return host if isinstance(host, str) and host in self._inventory_cache.listing.hosts else None
-        return row.host if row.name == manifest.key.name else None
+        return row.host if row.name in vm_names_of(manifest.key.name) else None
 
     def _warn(self, catalog: Catalog) -> None:
         if not self._inventory_cache.permissions.sees_all_guests:
@@ -173,7 +174,7 @@ class DatacenterState:
                 catalog.notify("warning", f"{manifest}: applies to no host of {datacenter} ({hosts})")
 
     def _warn_of_stranded_guests(self) -> None:
-        displaced = {key.name for key in self.displaced}
+        displaced = {name for key in self.displaced for name in vm_names_of(key.name)}
         for host in sorted(self.what_if.without):
             rows = (row for row in self._inventory_cache.listing.guests.values() if row.host == host)
             if found := sorted(row.name or str(row.vmid) for row in rows if row.name not in displaced):

@@ -25,8 +25,8 @@ def _volume_problem(vmid: int, drive: Drive, storage: Storage | None) -> str | N
         return "is a device of its host"
     if drive.is_cdrom and not drive.is_cloud_init:
         return "is an ISO on local storage; eject it"
-    if (owner := re.findall(r"(?:vm|base)-(\d+)-", drive.volume)) and int(owner[-1]) != vmid:
-        return f"is a local volume of VMID {owner[-1]}, as those of the CSI plugin are"
+    if drive.owner not in (None, vmid):
+        return f"is a local volume of VMID {drive.owner}, as those of the CSI plugin are"
     if re.search(r"base-\d+-[^/]+/", drive.volume):
         return "is a linked clone on local storage; set full: true for new machines"
     if storage and storage.type not in MIGRATABLE_TYPES:

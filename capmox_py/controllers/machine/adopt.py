@@ -7,6 +7,7 @@ from collections.abc import Callable
 from capmox_py.api import names
 from capmox_py.api.placement import Binding, Placement, Size
 from capmox_py.api.record import Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
+from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.controllers.claims import Claims, await_addresses
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.scope import MachineScope, require_scope
@@ -85,7 +86,7 @@ def _ensure_recorded(vm: ManagedVm, vmid: int, provider_id: str) -> None:
         )
     if owner is None:
         _require_sole_claimant(vm, provider_id)
-    if seen.config.name != vm.key.name:
+    if seen.config.name not in vm_names_of(vm.key.name):
         message = f"VM {vmid} has this machine's UUID but is named {seen.config.name}; if it is this machine's, name it"
         raise Trouble("NotAdopted", f"{message} {vm.key.name}")
     scope = None if is_deleting(vm.store.obj) else require_scope(vm.context.cache, vm.store.obj)

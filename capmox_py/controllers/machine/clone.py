@@ -5,6 +5,7 @@ from functools import partial
 
 from capmox_py.api.placement import Source
 from capmox_py.api.record import Record
+from capmox_py.bootstrap.identity import hostname_of
 from capmox_py.controllers.cache import cluster_key
 from capmox_py.controllers.machine import place
 from capmox_py.controllers.machine.scope import MachineScope
@@ -118,7 +119,7 @@ def send(scope: MachineScope, vm: ManagedVm) -> Task:
     notes = spec.description if spec.description is not None else template.description if template else ""
     return vm.session.client.vm(source.host, source.vmid).clone(
         record.vmid,
-        name=record.name,
+        name=hostname_of(record.name),
         description=f"{notes}\n\n{record.mark}".lstrip("\n"),
         full=spec.full,
         target=record.placement.host if source.route == "shared" else None,

@@ -5,6 +5,7 @@ The shared listing is all that a healthy machine takes. Only when its row gives 
 
 from dataclasses import dataclass
 
+from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.controllers.machine.wanted import changes_after_join
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.iso import ensure_iso_deleted
@@ -64,7 +65,8 @@ def remove_iso(vm: ManagedVm) -> Outcome:
 
 def _looks_well(vm: ManagedVm, health: Health, row: Guest) -> bool:
     """A VM that was restarted or renamed may be another one. One that was found unwell must show that it is not."""
-    unchanged = row.name == (health.name or vm.record.name) and row.uptime_seconds >= health.uptime_seconds
+    names = (health.name,) if health.name else vm_names_of(vm.record.name)
+    unchanged = row.name in names and row.uptime_seconds >= health.uptime_seconds
     return row.status == "running" and unchanged and not health.is_unwell
 
 

@@ -132,6 +132,6 @@ def _require_reachable_disks(vm: ManagedVm, seen: Seen) -> None:
     storages, host = vm.session.listing.storages, seen.vm.host
     for drive in seen.config.drives.values():
         storage = storages.get((host, drive.storage or ""))
-        if storage and not storage.active and not drive.is_cdrom:
+        if storage and not storage.active and not drive.is_cdrom and drive.owner in (None, seen.vm.vmid):
             message = f"the storage {storage.name} is not active on {host}, so {drive.volume} could not be removed"
             raise Trouble("DeletionFailed", f"{message}; bring it back, or remove VM {seen.vm.vmid} by hand")

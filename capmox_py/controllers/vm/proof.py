@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.record import RECORD_ANNOTATION, Record, machine_in_notes
+from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.writes import Act, Clone, Writes
@@ -103,7 +104,7 @@ def judge(found: Seen | Unseen, record: Record, writes: Writes) -> Holder:
         return Holder.STRANGER
     if config.lock == "clone" or config.description.strip() == "qmclone temporary file":
         return Holder.CLONE
-    return Holder.NAMESAKE if config.name == record.name else Holder.STRANGER
+    return Holder.NAMESAKE if config.name in vm_names_of(record.name) else Holder.STRANGER
 
 
 def look(vm: ManagedVm) -> tuple[Holder, Seen | None]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from capmox_py.api.record import DEFAULT_POOLS, Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
+from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.authors import is_restored
@@ -49,12 +50,12 @@ def ensure_uuid_recorded(vm: ManagedVm, seen: Seen, addresses: dict[str, list[st
 
 def require_no_other_vm(vm: ManagedVm) -> None:
     """Looks for a VM that the record does not name. The record follows one that bears its token."""
-    name, record, session = vm.machine_key.name, vm.store.record, vm.session
+    names, record, session = vm_names_of(vm.machine_key.name), vm.store.record, vm.session
     doubts_nameless = record is not None and is_restored(vm.store.obj)
     namesakes = _namesakes(vm)
 
     def is_likely(row: Guest) -> bool:
-        has_the_name = row.name == name or (doubts_nameless and row.name is None)
+        has_the_name = row.name in names or (doubts_nameless and row.name is None)
         return has_the_name and all(row.vmid != each.vmid for each in namesakes)
 
     for seen in read_guests(session, is_likely):
