@@ -3,7 +3,7 @@
 import pytest
 
 from capmox_py.api import names
-from capmox_py.controllers.cache import PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.kube.objects import finalizers_of
 from tests.controllers.admission import deletion_under_way
 from tests.controllers.rig import a_lab, a_machine_spec, a_template
@@ -18,6 +18,20 @@ def test_a_machine_that_cannot_be_cloned_holds_no_room(rig, cause):
     broken = {"pool": "nosuch"} if cause == "refused" else {"vmIDRange": {"start": 200, "end": 200}}
     reason = "ProxmoxRefused" if cause == "refused" else "CloningFailed"
     rig.reaches(reason, rig.machine("broken", memoryMiB=49152, **broken))
+
+    rig.provisioned(rig.machine("healthy", memoryMiB=49152))
+
+
+def test_a_machine_whose_first_failure_gives_way_to_lasting_trouble_holds_no_room(rig):
+    rig.start(a_lab(hosts=1))
+    rig.pve.add_token("team@pve!token")
+    rig.cluster("team", credentialsRef=rig.credentials("team", rig.pve.env("team@pve!token")))
+    rig.cluster()
+    refusal = rig.pve.faults.refuse("POST", "*/clone")
+    rig.machine("broken", "team", memoryMiB=49152)
+    refusal.wait()
+    rig.pve.revoke_token("team@pve!token")
+    rig.reaches("ProxmoxUnauthorized", "team", resource=PROXMOX_CLUSTER)
 
     rig.provisioned(rig.machine("healthy", memoryMiB=49152))
 

@@ -15,7 +15,7 @@ from capmox_py.controllers.vm.proof import Holder, Seen, not_ours
 from capmox_py.controllers.vm.retries import Retries
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Act, Clone
-from capmox_py.controllers.wait import Wait, at_once
+from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.objects import is_deleting, key_of
 from capmox_py.proxmox.errors import Busy, NoAnswer, NoSuchVm, ProxmoxError
@@ -27,12 +27,12 @@ class WaitingForTurn(Wait):
     """The machine keeps its place in the line for its storage."""
 
 
-def release_room(store: RecordStore, retries: Retries) -> None:
+def release_room(store: RecordStore, retries: Retries, trouble: Trouble) -> None:
     """Drops the record of a machine that is in trouble and has no VM, so that others can have its room.
 
     A clone's first failure may be bad luck, and costs it nothing.
     """
-    is_first_failure = retries.setback and retries.setback.count == 1
+    is_first_failure = retries.setback and (retries.setback.count, retries.setback.message) == (1, trouble.message)
     if store.record and not store.record.uuid and store.writes.has_made_nothing and not is_first_failure:
         store.save(None)
 

@@ -48,7 +48,7 @@ def run(context: Context, store: RecordStore, memory: Memory) -> Wait | None:
     if verdict.reason in _DOUBTS:
         memory.history.record = None
     if isinstance(verdict, Trouble) and not is_deleting(store.obj):
-        clone.release_room(store, memory.retries)
+        clone.release_room(store, memory.retries, verdict)
     elif is_deleting(store.obj) and verdict.reason and not isinstance(verdict, Trouble):
         return Wait(tasks.DELETING, verdict.message, verdict.then)
     return verdict
