@@ -8,6 +8,7 @@ from capmox_py.kube import capi
 from capmox_py.kube.objects import annotations_of, is_deleting
 from tests.controllers.backup import back_up, restore, wipe, with_record
 from tests.controllers.rig import a_lab
+from tests.controllers.test_credentials import POOL_SCOPED
 from tests.waiting import eventually
 
 
@@ -82,6 +83,44 @@ def test_a_vm_of_this_machines_name_with_another_token_is_for_an_admin_to_confir
     rig.patch("m", {"spec": {"virtualMachineID": 101, "providerID": provider_id}})
     assert rig.provisioned()["status"]["addresses"][1]["address"] == "192.0.2.20"
     assert [write.action for write in rig.writes() if write.action != "exec"] == []
+
+
+def test_a_stale_record_finds_its_vm_although_a_hidden_guest_has_its_vmid(rig):
+    rig.start(a_lab(pools=["k8s"]), controller=False)
+    rig.settings["environment"] = rig.pve.add_token("k8s@pve!ctl", POOL_SCOPED)
+    rig.start_controller()
+    held = rig.pve.faults.hold_task("qmclone", stage="queued")
+    rig.cluster()
+    rig.machine(pool="k8s")
+    held.wait()
+    eventually(lambda: rig.list(capi.IP_ADDRESS))
+    backup = back_up(rig)
+    rig.pve.add_guest(100, "pve2", {"name": "hidden", "memory": 512})
+    held.release()
+    rig.joined()
+    lose_and_restore(rig, backup)
+
+    assert rig.joined()["spec"]["virtualMachineID"] == 101
+    assert [write.action for write in rig.writes() if write.action != "exec"] == []
+
+
+def test_a_vm_that_was_made_at_a_later_attempt_under_the_same_vmid_is_taken_up_with_its_iso(rig):
+    rig.start(a_lab(hosts=1))
+    rig.core.hold_nodes()
+    rig.pve.faults.fail_task("qmclone", times=2)
+    rig.cluster()
+    rig.machine()
+    eventually(lambda: rig.list(capi.IP_ADDRESS) and rig.record())
+    backup = back_up(rig)
+    spec = rig.provisioned()["spec"]
+    lose_and_restore(rig, backup)
+
+    rig.reaches("NotAdopted", saying=f"to 100 and spec.providerID to {spec['providerID']}")
+    rig.patch("m", {"spec": spec})
+    rig.provisioned()
+    rig.delete()
+    rig.gone()
+    rig.assert_nothing_left()
 
 
 def test_a_node_whose_claim_now_gives_another_address_is_not_reported_with_it(rig):

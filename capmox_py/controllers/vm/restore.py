@@ -33,11 +33,11 @@ def await_clone(vm: ManagedVm) -> Seen | None:
         return seen
     if not settled:
         raise tasks.settling(vm)
-    if holder not in (Holder.NOBODY, Holder.STRANGER):
-        raise not_ours(holder, seen, vm.record)
-    if vm.writes.clone is Clone.UNKNOWN:
+    if vm.writes.clone is Clone.UNKNOWN and holder is not Holder.CLONE:  # the search would find our own half clone
         vm.session.inventory_cache.refresh(FRESH_SECONDS)
         require_no_other_vm(vm)
+    if holder not in (Holder.NOBODY, Holder.STRANGER):
+        raise not_ours(holder, seen, vm.record)
     vm.writes.clone = Clone.NONE
     return None
 
