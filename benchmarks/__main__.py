@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import decisions, forecasts, line, provisioning, quality, scale
+from benchmarks import decisions, drain, forecasts, line, provisioning, quality, rebalancing, scale
 from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
 
 BENCHMARKS = {
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "line": line.decisions,
     "line-live": line.live,
     "quality": quality.main,
+    "rebalance": rebalancing.main,
+    "drain": drain.main,
 }
 
 parser = argparse.ArgumentParser(prog="hack/bench", description=__doc__)
