@@ -14,17 +14,15 @@ from pydantic import ValidationError
 from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
-from capmox_py.api.meta import LabelSelector
 from capmox_py.api.record import Record
 from capmox_py.controllers.cache import is_paused, is_selected
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
-from capmox_py.controllers.groups import next_spec
+from capmox_py.controllers.groups import health_checks, next_spec
 from capmox_py.controllers.lost_hosts import LostHosts, can_lose_hosts, has_machines_offline
 from capmox_py.controllers.status import Condition, write_status
-from capmox_py.datacenter.inventory import Guest
-from capmox_py.kube import capi
+from capmox_py.datacenter.inventory import Guest, Listing
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
@@ -91,7 +89,7 @@ class EvictionReconciler:
         is_short = len(machines) < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
         published = dig(proxmox_cluster, "status", "failureDomains", default=[])
         domains = [each["name"] for each in published if each.get("controlPlane")]
-        checks = self._health_checks(key) if evictions else []
+        checks = health_checks(context.kube, key) if evictions else []
         drain = Drain(machines, checks, domains, is_short, context.clock.now(), _down(session, machines, evictions))
 
         evicted = {each.machine.key for each in evictions}
@@ -128,11 +126,6 @@ class EvictionReconciler:
                 session.datacenter.gather(session.inventory_cache, partial(needs, replacement))
                 move = None if loss else _move(session, request, each.record)
                 yield Eviction(each, seconds, replacement, move, str(loss) if loss else None)
-
-    def _health_checks(self, cluster: Key) -> list[LabelSelector]:
-        checks = self._context.kube.list(capi.MACHINE_HEALTH_CHECK, cluster.namespace)
-        ours = (check for check in checks if dig(check, "spec", "clusterName") == cluster.name)
-        return [LabelSelector.model_validate(dig(check, "spec", "selector", default={})) for check in ours]
 
     def _carry_out(self, each: ClusterMachine, step: Step | None, cause: str) -> None:
         """Makes or withdraws the request for a replacement, and reports the step."""
@@ -172,11 +165,16 @@ def _down(session: Session, machines: list[ClusterMachine], evictions: list[Evic
     """Returns the control planes that are down, if one is to leave. A host may have died since the last poll."""
     if not any(each.machine.member.is_control_plane for each in evictions):
         return set()
-    offline = session.inventory_cache.refresh().offline_hosts
+    return control_planes_down(machines, session.inventory_cache.refresh())
+
+
+def control_planes_down(machines: list[ClusterMachine], listing: Listing) -> set[Key]:
+    """Returns the control-plane machines whose VMs do not run, or are on a host that is offline."""
 
     def is_down(machine: ClusterMachine) -> bool:
-        row, is_ready = _row_of(machine, session), dig(find_condition(machine.obj, "Ready"), "status")
-        return is_ready == "False" or (row is not None and row.host in offline)
+        row = listing.guests.get(machine.record.vmid) if machine.record else None
+        is_ready = dig(find_condition(machine.obj, "Ready"), "status")
+        return is_ready == "False" or (row is not None and row.host in listing.offline_hosts)
 
     return {each.key for each in machines if each.member.is_control_plane and is_down(each)}
 

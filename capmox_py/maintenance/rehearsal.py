@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from capmox_py.api.leftover import OUT_OF_SERVICE_TAINT
 from capmox_py.clock import SYSTEM_CLOCK
 from capmox_py.controllers.drain import REQUESTED, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
+from capmox_py.controllers.eviction import control_planes_down
 from capmox_py.controllers.groups import health_checks, spec_of_next
+from capmox_py.controllers.lost_hosts import Loss
 from capmox_py.datacenter.config import Drive
 from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.kube.client import Client
@@ -22,6 +25,7 @@ from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.state import DatacenterState, machines_by_infrastructure
 from capmox_py.proxmox.client import Client as Proxmox
+from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Member
 
@@ -56,7 +60,7 @@ def rehearse(kube: Client, proxmox: Proxmox, catalog: Catalog, host: str, cordon
         if machine := readable.get(member.id):
             fate, placer = _rehearse_one(kube, state, machine, host, placer)
         else:
-            fate = Fate(member, "blocked", detail="the controller does not manage it as it is")
+            fate = Fate(member, "blocked", detail="it is a leftover, or its objects cannot be read")
         fates.append(fate)
     return Rehearsal(fates, other_guests(state.placer.snapshot, host))
 
@@ -102,10 +106,18 @@ def _eviction(kube: Client, state: DatacenterState, machine: LiveMachine) -> Evi
         request, machine=spec_of_next(kube, template, old.key.namespace, old.owner) or request.machine
     )
     state.gather(partial(needs, replacement))
+    if loss := _loss(state.placer.snapshot.host(machine.host)):
+        return Eviction(old, 0, replacement, None, str(loss))
     move = None if request.eviction_strategy == "Replace" else move_for(request, record)
     if move and is_ready_to_move(record) and not record.migration:
         state.gather(partial(needs, move))
     return Eviction(old, 0, replacement, move)
+
+
+def _loss(host: HostView | None) -> Loss | None:
+    """Only the controller knows how long a host has been offline, so a cluster's timeout is left out."""
+    taints = [each for each in host.taints if each.key == OUT_OF_SERVICE_TAINT] if host else []
+    return Loss(host.name, taints, None) if host and host.state == "offline" and taints else None
 
 
 def _drain(kube: Client, state: DatacenterState, machine: LiveMachine, old: ClusterMachine) -> Drain:
@@ -116,7 +128,8 @@ def _drain(kube: Client, state: DatacenterState, machine: LiveMachine, old: Clus
     ]
     machines = [old, *(each for each in peers if each.member.cluster == cluster.name)]
     domains = [each["name"] for each in machine.failure_domains if each.get("controlPlane")]
-    return Drain(machines, health_checks(kube, cluster), domains, is_short=False, now=SYSTEM_CLOCK.now())
+    down = control_planes_down(machines, state.placer.snapshot.inventory.listing)
+    return Drain(machines, health_checks(kube, cluster), domains, is_short=False, now=SYSTEM_CLOCK.now(), down=down)
 
 
 def _why_replaced(step: Step) -> str:

@@ -11,6 +11,7 @@ from tests.cli.builders import error_of
 from tests.controllers.commands import command, interrupt_after, lines, start
 from tests.controllers.moves import IF_POSSIBLE, LIVE, all_joined, move_to
 from tests.controllers.rig import a_lab, a_template
+from tests.controllers.test_draining import check_health
 from tests.controllers.test_eviction_strategies import a_guest, actions, unlike_cpus
 
 TAINT = {"key": "capmox-py.cluster.x-k8s.io/drain", "effect": "NoExecute"}
@@ -250,3 +251,30 @@ def test_a_dry_run_finds_what_would_keep_cluster_api_from_replacing(stepped):
     assert (status, said[0]) == (1, "pve1 has 2 machines: 2 cannot leave.")
     assert "create a MachineHealthCheck" in "".join(said)
     assert "loner: no MachineSet or control plane would replace this Machine" in "".join(said)
+
+
+def test_a_dry_run_replaces_the_machines_of_a_lost_host_whatever_their_strategy(stepped):
+    (name,) = start(stepped, LIVE, 1, a_lab(guests=[a_template(host="pve2")]), sourceNode="pve2")
+    stepped.stop_controller()
+    stepped.pve.set_host("pve1", "offline")
+    unreachable = dry_run(stepped)
+    stepped.host("pve1", taints=[{"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}])
+    lost = dry_run(stepped)
+
+    assert (unreachable[0], unreachable[1][-1].endswith("is on pve1, which is offline")) == (1, True)
+    assert (lost[0], lost[1][2]) == (0, f"{name} replace pve2 unknown: the VM cannot be read")
+
+
+def test_a_dry_run_spares_a_control_plane_machine_that_the_majority_needs(stepped):
+    stepped.start(a_lab(4)).cluster(control_plane="cp")
+    check_health(stepped)
+    stepped.control_plane("cp", 3)
+    (other,) = all_joined(stepped, 3)["pve2"]
+    stepped.pve.stop_guest(stepped.vm(other).vmid)
+    stepped.reaches("VMNotRunning", other)
+    stepped.stop_controller()
+    stepped.pve.calls.clear()
+
+    status, said = dry_run(stepped)
+
+    assert (status, f"{other} is down, so the control plane needs this machine" in said[-1]) == (1, True)
