@@ -1,7 +1,9 @@
 """The `capmox-py` command: its subcommands, and the one place where a failure becomes a message and an exit status."""
 
+import sys
 import warnings
-from typing import Annotated, Any
+from io import TextIOWrapper
+from typing import Annotated, Any, cast
 
 import typer
 from typer.core import TyperGroup
@@ -103,4 +105,5 @@ def main() -> None:
     """Typer ends quietly on Ctrl-C, with status 130, and on a broken pipe."""
     # urllib3 would say this on every call to a Proxmox that the user chose not to verify. `doctor` says it once.
     warnings.filterwarnings("ignore", "Unverified HTTPS request")
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="surrogateescape")  # whatever the locale
     app(prog_name="capmox-py")

@@ -36,6 +36,14 @@ def test_a_closed_pipe_is_quiet():
     assert result.stderr == b""
 
 
+def test_an_ascii_locale_gets_the_bars_of_hosts():
+    ascii_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    command = [sys.executable, "-m", "capmox_py", "hosts", "--simulate", SAMPLES / "lab.yaml"]
+    result = subprocess.run(command, env=os.environ | ascii_locale, capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert "█░" in result.stdout.decode()
+
+
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
 def test_no_way_in_is_one_line(env, command):
     assert "set PROXMOX_URL" in error_of(run({}, *command))
