@@ -23,7 +23,7 @@ class _Sibling(NamedTuple):
 class Rollout:
     hosts: Sequence[HostView]  # all of them, since a full host's siblings count for its domain
     siblings: Mapping[str, int]  # by host
-    turns: Mapping[str, int]  # see `oldest_outdated`
+    turns: Mapping[str, int]  # see `removal_turns`
 
     def next_in_line(self, candidates: list[HostView], key: str) -> list[HostView]:
         """Returns the candidates in the domain with the fewest siblings. The sibling that goes next breaks a tie."""
@@ -48,7 +48,7 @@ def is_rolling(member: Member, siblings: list[Cohort]) -> bool:
     return any(_outdated(member, cohort) for cohort in siblings)
 
 
-def oldest_outdated(member: Member, siblings: list[Cohort]) -> dict[str, int]:
+def removal_turns(member: Member, siblings: list[Cohort]) -> dict[str, int]:
     """Returns, for each host with an outdated sibling, how many others Cluster API removes before one of that host."""
     order = "Oldest" if member.is_control_plane else member.deletion_order
     by_set: defaultdict[str, list[_Sibling]] = defaultdict(list)

@@ -9,7 +9,7 @@ from capmox_py.api import names
 from capmox_py.api.hints import TopologySpreadConstraint
 from capmox_py.scheduler.decision import Cure, Refusal, Verdict
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.rollout import Rollout, oldest_outdated
+from capmox_py.scheduler.rollout import Rollout, removal_turns
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.taints import Taints
@@ -100,14 +100,14 @@ class Spread(Rule):
         Hosts with worse taints, or with more siblings, are still avoided first.
         With hosts to spare, the same goes for the wider domains that the siblings are spread over.
         """
-        oldest = oldest_outdated(self.request.member, self._siblings)
-        if not oldest:
+        turns = removal_turns(self.request.member, self._siblings)
+        if not turns:
             return hosts
-        rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings), oldest)
+        rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings), turns)
         best = max(verdicts[host.name].scores[Taints.name] for host in hosts)
         cleanest = [host for host in hosts if verdicts[host.name].scores[Taints.name] == best]
         emptiest = rollout.next_in_line(cleanest, names.HOSTNAME_LABEL)
-        if emptiest[0].name in oldest:
+        if emptiest[0].name in turns:
             return emptiest
         # Machines that are packed, or spread only weakly, were never even and need not become so.
         keys = [each.topology_key for each in self._constraints if _keeps_even(each)]
