@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from capmox_py.scheduler.control_plane import crowding, quorum
 from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.request import Member, Request
-from capmox_py.scheduler.rules.spread import Spread
+from capmox_py.scheduler.schedule import rules_for
 from capmox_py.scheduler.snapshot import Snapshot
 
 
@@ -54,8 +54,8 @@ class _Constraints:
         return member.namespace == own.namespace and (is_sibling or is_selected)
 
     def strain(self, snapshot: Snapshot) -> Strain:
-        rule = Spread(CycleState(self.probe, snapshot))
-        return Strain(rule.excesses(hard=True), rule.excesses(hard=False))
+        rules = rules_for(CycleState(self.probe, snapshot))
+        return Strain(*([each for rule in rules for each in rule.excesses(hard=hard)] for hard in (True, False)))
 
 
 @dataclass(frozen=True, eq=False)

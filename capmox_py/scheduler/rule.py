@@ -46,6 +46,10 @@ class Rule:
         """Makes `filter` count one more such machine on the host, which is cheaper than a fork and a new decision."""
         raise NotImplementedError
 
+    def excesses(self, *, hard: bool) -> list[int]:
+        """Returns how far the existing machines break each hard, or each soft, demand that a migration could mend."""
+        return []
+
     def score(self, hosts: list[HostView]) -> list[int]:
         """Returns 0 to 100 for each feasible host."""
         raise NotImplementedError
