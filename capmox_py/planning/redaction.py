@@ -2,6 +2,7 @@
 
 import re
 
+from capmox_py.api.record import token_in_iso
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 
@@ -15,7 +16,10 @@ _PROPERTIES = {
     "memory": ("current", ("current",)),
     "agent": ("enabled", ("enabled",)),
     "boot": ("legacy", ("legacy", "order")),
-    "cpu": ("cputype", ("cputype",)),
+    "cpu": (
+        "cputype",
+        ("cputype", "flags", "guest-phys-bits", "hidden", "hv-vendor-id", "phys-bits", "reported-model"),
+    ),
     "machine": ("type", ("type",)),
     "smbios1": ("", ("uuid",)),
     r"numa\d+": ("", ("cpus", "hostnodes", "memory", "policy")),
@@ -41,10 +45,15 @@ def _kept(key: str, value: str) -> str | None:
             if model := next(filter(_NIC_MODEL.fullmatch, parts), None):  # it is the key of the MAC
                 parts["model"] = model
             if first == "file":
-                volume = parts.get("file") or parts.get("volume", "none")
-                parts["file"] = _ANY_DEVICE if volume.startswith("/") else volume
+                parts["file"] = _volume(parts.get("file") or parts.get("volume", "none"))
             return ",".join(parts[each] if each == first else f"{each}={parts[each]}" for each in keys if each in parts)
     return None
+
+
+def _volume(name: str) -> str:
+    if token := token_in_iso(name):
+        return name.replace(f"-{token}.iso", "-0.iso")
+    return _ANY_DEVICE if name.startswith("/") else name
 
 
 def _is_number(text: str) -> bool:

@@ -2,6 +2,7 @@ import json
 
 import yaml
 
+from capmox_py.api.record import iso_volume
 from tests.cli.builders import SAMPLES, a_cluster, a_deployment, a_simulator, a_template, plan, run
 
 SECRETS = {
@@ -35,6 +36,24 @@ def test_nothing_secret_gets_through_and_the_identity_does(pve):
         "smbios1": "uuid=11111111-2222-3333-4444-555555555555",
     }
     assert not pve.calls.matching("WRITE", "*")
+
+
+def test_the_token_in_the_name_of_a_booting_machines_iso_does_not_get_through(pve):
+    token = "5ec2e7" * 4
+    pve.add_guest(300, "elm", {"ide2": f"{iso_volume('local', 300, token)},media=cdrom"})
+    pve.refresh_listing()
+    (guest,) = [each for each in yaml.safe_load(run(pve.env(), "snapshot").stdout)["guests"] if each["vmid"] == 300]
+    assert guest["config"]["ide2"] == "local:iso/capmox-py-300-0.iso,media=cdrom"
+
+
+def test_a_machine_with_a_cpu_type_inherits_the_same_flags_on_a_snapshot(pve, tmp_path):
+    pve.edit_guest(800, cpu="host,flags=+aes;-pcid,hidden=1")
+    pve.refresh_listing()
+    (lab := tmp_path / "lab.yaml").write_text(run(pve.env(), "snapshot").stdout)
+    objects = [a_cluster(), a_template(cpuType="x86-64-v3")]
+    real = plan(pve.env(), objects).stdout
+    assert "+aes;-pcid" in real
+    assert plan({}, objects, "--simulate", lab).stdout == real
 
 
 def test_plan_and_hosts_say_the_same_on_a_snapshot_of_uneven_hardware(tmp_path):
