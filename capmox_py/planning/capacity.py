@@ -30,7 +30,7 @@ def of_groups(forecast: Forecast, track: Track = untracked) -> list[Capacity]:
 def of_size(forecast: Forecast, size: PlainSize, track: Track = untracked) -> list[Capacity]:
     """Counts plain VMs, for each cluster by itself."""
     state, found = forecast.state, []
-    for group in track(plain_groups(size, state.catalog), "counting clusters"):
+    for group in track(plain_groups(size, state.catalog, forecast.is_elsewhere), "counting clusters"):
         newcomers = Newcomers(forecast.supposed(group), state, size.name, with_blank_template)
         placer = replace(state.placer, snapshot=with_blank_template(state.placer.snapshot))
         found.append(Filling(newcomers, placer, []).count(_DECISIONS_EACH))

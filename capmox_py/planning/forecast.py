@@ -42,7 +42,7 @@ class Forecast:
         """The live groups of this datacenter that the files do not state again."""
         stated = {group.member.group for group in self.stated if group.replicas is not None}
         found = (group for group in live_groups(self.state.catalog) if group.member.group not in stated)
-        return [self.supposed(group) for group in found if not self._is_elsewhere(group)]
+        return [self.supposed(group) for group in found if not self.is_elsewhere(group)]
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -138,7 +138,7 @@ class Forecast:
     @cached_property
     def _waiting(self) -> list[Group]:
         found = waiting_machines(self.state.catalog, self.state.existing)
-        return [self.supposed(group) for group in found if not self._is_elsewhere(group)]
+        return [self.supposed(group) for group in found if not self.is_elsewhere(group)]
 
     @cached_property
     def _groups_by_cluster(self) -> dict[Hashable, list[Group]]:
@@ -148,7 +148,8 @@ class Forecast:
     def _residents_by_cluster(self) -> dict[Hashable, list[Resident]]:
         return _by_cluster(self.residents)
 
-    def _is_elsewhere(self, group: Group) -> bool:
+    def is_elsewhere(self, group: Group) -> bool:
+        """Returns whether its cluster has machines in another datacenter, and none in this one."""
         return _cluster_of(group.member) in self._clusters_elsewhere
 
     @cached_property

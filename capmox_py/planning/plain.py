@@ -1,6 +1,7 @@
 """A VM of a given size and nothing else: it needs no template, disk or device."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple, Self
@@ -44,13 +45,15 @@ class PlainSize(NamedTuple):
         return size
 
 
-def plain_groups(size: PlainSize, catalog: Catalog) -> list[Group]:
+def plain_groups(size: PlainSize, catalog: Catalog, is_elsewhere: Callable[[Group], bool]) -> list[Group]:
     """Returns such a VM for each cluster of the files, or else each live one, since their hosts and budgets differ."""
     clusters = catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster")
     found = [
         _group(size, each.key.namespace, cluster_name(each, catalog) or each.key.name, each.read(ProxmoxCluster).spec)
         for each in clusters
     ]
+    if not catalog.in_files("ProxmoxCluster"):
+        found = [group for group in found if not is_elsewhere(group)]
     return found or [_group(size, "default", "", NO_CLUSTER)]
 
 

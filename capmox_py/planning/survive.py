@@ -29,7 +29,7 @@ class Problem:
 class Scenario:
     lost: str  # the host's name, or the label's value
     hosts: Sequence[str]
-    machines: int  # that are lost with them
+    machines: int  # that are lost with them, or with a host that is offline already
     replacements: Mapping[str, int]  # by the host that they would go to
     problems: Sequence[Problem]
     notes: Sequence[str]
@@ -76,9 +76,9 @@ class _Rehearsal:
 
     def lose(self, name: str, hosts: list[str]) -> Scenario:
         gone = self._down.union(hosts)
-        lost = [each for each in self._residents if each.host in hosts]
+        lost = [each for each in self._residents if each.host in gone]
         problems = list(self._quorum_problems(gone, {each.member.group for each in lost}))
-        replacements, homeless = self._replace(lost, hosts)
+        replacements, homeless = self._replace(lost, gone)
         problems += [_no_room(*each) for each in homeless]
         return Scenario(name, hosts, len(lost), dict(sorted(replacements.items())), problems, list(self._notes(gone)))
 
@@ -96,7 +96,7 @@ class _Rehearsal:
                 yield Problem("QuorumLost", member.namespace, member.cluster, message)
 
     def _replace(
-        self, lost: list[Resident], hosts: list[str]
+        self, lost: list[Resident], hosts: set[str]
     ) -> tuple[Counter[str], list[tuple[Group, list[Member], Decision]]]:
         """Returns how many replacements each host takes, and for each group that has any, the machines without one."""
         placer = self._state.placer

@@ -46,6 +46,8 @@ class WhatIf:
         """Raises InputError for a host that cannot be taken away or added."""
         for name in sorted(self.without - listing.hosts.keys()):
             raise InputError(f"--without-host {name}: {no_such('host', name, listing.hosts)}")
+        if self.without and self.without == listing.hosts.keys() and not self.added:
+            raise InputError("--without-host: no host would be left; keep one, or add one with --add-host")
         for name, like in self.added.items():
             where, model = f"--add-host {name}={like}", listing.hosts.get(like)
             if name in listing.hosts:

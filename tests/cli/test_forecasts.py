@@ -12,6 +12,7 @@ from tests.cli.builders import a_cluster, a_deployment, a_host, a_template, an_o
 from tests.cli.test_plan import ZONES, a_control_plane
 from tests.clock import ManualClock
 
+HOSTS = ("ash", "elm", "oak", "yew")
 UNCHECKED = {"memoryAdjustment": 0}
 BY_ZONE = {"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
 
@@ -111,6 +112,7 @@ def test_a_host_that_is_supposed_gone_is_no_misspelt_one(env):
         (["hosts", "--add-host", "oak=elm"], "there is a host oak already"),
         (["capacity", "--add-host", "fir"], "such as pve4=pve1"),
         (["capacity", "--size", "32GB,8"], "(did you mean 32Gi,8?)"),
+        (["capacity", "--size", "8Gi,2", *(f"--without-host={each}" for each in HOSTS)], "no host would be left"),
         (["capacity", "--size", "0Gi,8"], "at least 16Mi"),
     ],
 )

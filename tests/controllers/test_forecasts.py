@@ -12,7 +12,7 @@ from capmox_py.kube import capi
 from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import annotations_of, dig, labels_of
-from tests.cli.builders import run
+from tests.cli.builders import SAMPLES, run
 from tests.controllers.rig import CONTROL_PLANE, a_lab, a_template
 from tests.waiting import eventually, let_pass
 
@@ -177,6 +177,30 @@ def test_the_live_machines_of_a_host_that_is_supposed_gone_are_placed_again(rig,
     rig.all_provisioned(3)
     assert [each["host"] for each in ask("plan", "--without-host", "pve3")["machines"]] == ["pve1"]
     assert group(ask("capacity", "--without-host", "pve3"), "groups")["byHost"] == {"pve2": 1}
+
+
+def test_the_machines_of_a_host_that_is_offline_need_room_in_every_scenario(rig, ask):
+    """Of four hosts, each has one machine and only pve4 has room for another."""
+    rig.start(a_lab([{"name": f"pve{n}", "memoryGiB": 64 if n == 4 else 40, "cpus": 16} for n in range(1, 5)]))
+    rig.cluster()
+    rig.deployment("workers", 4, memoryMiB=24576)
+    rig.all_provisioned(4)
+    assert hosts_of_workers(rig) == {"pve1": 1, "pve2": 1, "pve3": 1, "pve4": 1}
+    rig.stop_controller()
+    rig.pve.set_host("pve3", "offline")
+    rig.pve.refresh_listing()
+
+    said = {each["lost"]: (each["machines"], each["survives"]) for each in ask("survive")["scenarios"]}
+    assert (said["pve3"], said["pve2"]) == ((1, True), (2, False))
+
+
+def test_a_plain_size_is_not_counted_for_a_cluster_in_another_datacenter(rig, ask):
+    rig.start(a_lab())
+    rig.cluster()
+    rig.provisioned(rig.machine())
+    assert [each["cluster"] for each in ask("capacity", "--size", "8Gi,2")["groups"]] == ["c"]
+    elsewhere = ask("capacity", "--size", "8Gi,2", "--simulate", SAMPLES / "lab.yaml")
+    assert [each["cluster"] for each in elsewhere["groups"]] == [None]
 
 
 def test_a_file_that_changes_a_template_is_rolled_unasked_and_a_topology_is_scaled(rig, ask, tmp_path):
