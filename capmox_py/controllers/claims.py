@@ -1,7 +1,7 @@
 """Keeps an object's IPAddressClaims, and reads the addresses that they have been given."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,11 +46,15 @@ class Claim:
 
 
 class Claims:
-    """The claims of one owner, during one reconcile."""
+    """The claims of one owner, during one reconcile.
 
-    def __init__(self, cache: Cache, owner: Object) -> None:
+    A claim that is given one of the `barred` addresses stays spare, and `ensure` makes another.
+    """
+
+    def __init__(self, cache: Cache, owner: Object, barred: Collection[str] = ()) -> None:
         self._cache = cache
         self._owner = owner
+        self._barred = barred
         self._key = key_of(owner)
         self._taken: set[Key] = set()
 
@@ -66,7 +70,7 @@ class Claims:
 
     def ensure(self, nic: str, pool: Pool, zone: str | None) -> Claim:
         """Returns another claim of that NIC on that pool, made if need be. `zone` is set for a zone's default pool."""
-        claim = next((claim for claim in self.spare() if (claim.nic, claim.pool) == (nic, pool)), None)
+        claim = next((claim for claim in self.spare() if claim.nic == nic and self._serves(claim, pool)), None)
         claim = claim or self._read(self._ensure_created(nic, pool, zone), nic)
         self._taken.add(key_of(claim.obj))
         return claim
@@ -77,6 +81,9 @@ class Claims:
         if obj and (is_deleting(obj) or not is_owned_by(obj, self._owner)):
             raise Wait(WAITING_FOR_ADDRESS, f"waiting for the earlier claim {key.name} to go", Backoff())
         return self._read(obj or self._ensure_sent(self._manifest(key, 0, pool, None), pool), user)
+
+    def _serves(self, claim: Claim, pool: Pool) -> bool:
+        return claim.pool == pool and dig(claim.address, "address") not in self._barred
 
     def _is_ours(self, claim: Object) -> bool:
         is_in_cluster = cluster_key(claim) in (None, cluster_key(self._owner))
@@ -99,7 +106,7 @@ class Claims:
             key = Key(self._key.namespace, f"{self._key.name}-{nic}-{index:02}-inet")
             if (holder := self._cache.claims.get(key)) is None:
                 break
-            if self._is_ours(holder) and key not in self._taken and self._read(holder, nic).pool == pool:
+            if self._is_ours(holder) and key not in self._taken and self._serves(self._read(holder, nic), pool):
                 return holder  # its reply was lost, and the watch has only now delivered it
         return self._ensure_sent(self._manifest(key, index, pool, zone), pool)
 

@@ -96,3 +96,12 @@ def test_a_cluster_without_a_pool_is_told_to_name_one(rig):
     rig.start()
     with pytest.raises(Exception, match=r"controlPlaneEndpointFrom\.poolRef: is required"):
         rig.cluster(**FROM_POOL, ipv4Config=None)
+
+
+def test_no_machine_takes_an_endpoint_that_no_claim_holds(rig):
+    """That is what an exported ProxmoxCluster gives, when it is applied without its claim."""
+    rig.start()
+    rig.cluster(controlPlaneEndpoint=ENDPOINT, controlPlaneEndpointFrom={})
+
+    assert rig.provisioned(rig.machine())["status"]["addresses"][1]["address"] == "192.0.2.21"
+    eventually(lambda: len([claim for claim in rig.list(capi.IP_ADDRESS_CLAIM) if not is_deleting(claim)]) == 1)

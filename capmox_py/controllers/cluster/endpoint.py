@@ -28,7 +28,7 @@ def ensure_endpoint(context: Context, obj: Object, cluster: ProxmoxCluster) -> N
         await_addresses(context, [claim])
     address = dig(claim.address, "address")
     if address and host and address != host:
-        message = f"the claim {key_of(claim.obj).name} now holds {address}, so a machine could be given {host}"
+        message = f"the claim {key_of(claim.obj).name} now holds {address}, so another cluster could be given {host}"
         context.events.warning(obj, "AddressLost", f"{message}; restore its IPAddress, or exclude it from the pool")
     if own_host or not address or host not in (None, address):
         return

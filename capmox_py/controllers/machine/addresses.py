@@ -24,7 +24,9 @@ from capmox_py.scheduler.templates import skips_agent
 
 def ensure_claims(scope: MachineScope, vm: ManagedVm) -> list[Claim]:
     """Makes the claims that are missing, and waits for none. Once the addresses are recorded, it only reads."""
-    stock = Claims(vm.context.cache, vm.store.obj)
+    # The endpoint may then lie in the machines' pool, which hands it out if the cluster's claim is missing.
+    barred = scope.endpoints if scope.proxmox_cluster.spec.control_plane_endpoint_from else ()
+    stock = Claims(vm.context.cache, vm.store.obj, barred)
     if vm.record.addresses is not None:
         return stock.owned()
     claims = [
