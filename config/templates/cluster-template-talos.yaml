@@ -32,6 +32,7 @@ spec:
   dnsServers: ${DNS_SERVERS}
   allowedNodes: ${ALLOWED_NODES:=[]}
   schedulerHints:
+    hostSelector: {}  # every host. Without it, only those that hold the template VM get machines
     memoryAdjustment: ${MEMORY_ADJUSTMENT:=100}
     numa:
       policy: "${NUMA_POLICY:=none}"

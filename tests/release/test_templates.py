@@ -124,7 +124,7 @@ def test_auto_is_the_default_flavor_without_an_address_or_a_vmid(release):
     expected = generate(release, "", AWKWARD | {"CONTROL_PLANE_ENDPOINT_IP": "{{ ds.meta_data.control_plane_host }}"})
     cluster = spec_of(expected, "ProxmoxCluster")
     del cluster["controlPlaneEndpoint"]
-    cluster["controlPlaneEndpointFrom"] = {}
+    cluster["controlPlaneEndpointFrom"] = cluster["schedulerHints"]["hostSelector"] = {}
     for template in of_kind(expected, "ProxmoxMachineTemplate"):
         machine = template["spec"]["template"]["spec"]
         del machine["sourceNode"], machine["templateID"]
@@ -217,6 +217,16 @@ def test_plan_places_a_flavor_that_finds_its_template_by_tags(flavor, tags, rele
         result = plan(pve.env(), generate(release, flavor, REQUIRED | sizes))
     hosts = list(placed(result).values())
     assert (result.exit_code, sorted(hosts[:3]), len(hosts)) == (0, ["ash", "elm", "oak"], 4)
+
+
+@pytest.mark.parametrize(("flavor", "tags"), [("-auto", "k8s;v1.34.3"), ("-talos", "talos")])
+def test_one_template_on_shared_storage_serves_every_host_without_a_list_of_them(flavor, tags, release):
+    """That is what `template import` makes there."""
+    with a_simulator() as pve:
+        pve.edit_guest(800, tags=tags)
+        pve.refresh_listing()
+        result = plan(pve.env(), generate(release, flavor, REQUIRED | {"MEMORY_MIB": "4096", "NUM_SOCKETS": "1"}))
+    assert sorted(placed(result).values()) == ["ash", "elm", "oak"]
 
 
 def test_the_manual_names_every_variable(release):
