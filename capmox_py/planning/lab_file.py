@@ -35,7 +35,8 @@ _STAND_IN_TYPE = "nfs"  # for a plugin's storage, or a hidden one: thin, and not
 def lab_file(state: DatacenterState, track: Track = untracked) -> Entry:
     snapshot, notify = _read_all(state, track), state.catalog.notify
     inventory = snapshot.inventory
-    guests = [_guest(row, inventory) for _, row in sorted(inventory.listing.guests.items())]
+    rows = (row for _, row in sorted(inventory.listing.guests.items()))
+    guests = [_guest(row, inventory) for row in rows if row.host in inventory.listing.hosts]
     _warn_of_gaps(snapshot, notify)
     lab = {
         "name": inventory.datacenter,
@@ -192,7 +193,10 @@ def _warn_of_gaps(snapshot: Snapshot, notify: Notify) -> None:
     inventory = snapshot.inventory
     if sizeless := [host.name for host in snapshot.hosts() if not (host.row.memory_mib and host.row.threads)]:
         notify("warning", f"Proxmox shows no size for {listed(sizeless)}, so 1 GiB and 1 thread are written")
-    rows = inventory.listing.guests.values()
+    hosts, guests = inventory.listing.hosts, inventory.listing.guests.values()
+    if homeless := [f"guest {row.vmid}" for row in guests if row.host not in hosts]:
+        notify("warning", f"left out, since their host is no longer in the datacenter: {listed(homeless)}")
+    rows = (row for row in guests if row.host in hosts)
     if unread := [str(row.vmid) for row in rows if not row.is_container and row.vmid not in inventory.configs]:
         notify("warning", f"no config could be read of {counted(len(unread), 'VM')} ({listed(unread)}), only a size")
 

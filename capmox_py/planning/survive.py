@@ -72,7 +72,9 @@ class _Rehearsal:
                 if id(group) not in by_group:
                     by_group[id(group)] = Newcomers(group, self._state, forecast.revision_of(group))
                 self._successors[resident.member.id] = by_group[id(group)]
-        self._down = {host.name for host in self._state.placer.snapshot.hosts() if host.state == "offline"}
+        self._hosts = self._state.placer.snapshot.inventory.listing.hosts
+        self._down = {name for name, host in self._hosts.items() if host.state == "offline"}
+        self._down |= {each.host for each in self._residents} - self._hosts.keys()  # removed from the datacenter
 
     def lose(self, name: str, hosts: list[str]) -> Scenario:
         gone = self._down.union(hosts)
@@ -103,7 +105,7 @@ class _Rehearsal:
         for resident in lost:
             placer = placer.without_machine(resident.member.id)
         rows = placer.snapshot.inventory.listing.hosts
-        offline = {name: replace(rows[name], state="offline") for name in hosts}
+        offline = {name: replace(rows[name], state="offline") for name in hosts & rows.keys()}
         placer = replace(placer, snapshot=with_listing(placer.snapshot, hosts={**rows, **offline}))
 
         taken: Counter[str] = Counter()
@@ -127,10 +129,10 @@ class _Rehearsal:
         return taken, list(homeless.values())
 
     def _notes(self, gone: set[str]) -> Iterator[str]:
-        hosts = len(self._state.placer.snapshot.hosts())
-        if 2 * len(gone) >= hosts:
+        hosts, down = len(self._hosts), len(gone & self._hosts.keys())
+        if 2 * down >= hosts:
             yield (
-                f"with {len(gone)} of {counted(hosts, 'host')} down, Proxmox loses its own quorum unless it has a "
+                f"with {down} of {counted(hosts, 'host')} down, Proxmox loses its own quorum unless it has a "
                 "QDevice, and then starts no VM"
             )
 

@@ -56,6 +56,16 @@ def test_a_machine_with_a_cpu_type_inherits_the_same_flags_on_a_snapshot(pve, tm
     assert plan({}, objects, "--simulate", lab).stdout == real
 
 
+def test_a_snapshot_opens_although_a_removed_hosts_guests_are_still_listed(pve, tmp_path):
+    pve.set_host("ash", "offline")
+    pve.remove_host("ash")
+    pve.refresh_listing()
+    result = run(pve.env(), "snapshot")
+    (lab := tmp_path / "lab.yaml").write_text(result.stdout)
+    assert run({}, "hosts", "-o", "json", "--simulate", lab).stdout == run(pve.env(), "hosts", "-o", "json").stdout
+    assert result.stderr == "warning: left out, since their host is no longer in the datacenter: guest 203\n"
+
+
 def test_plan_and_hosts_say_the_same_on_a_snapshot_of_uneven_hardware(tmp_path):
     sample = yaml.safe_load((SAMPLES / "lab.yaml").read_text())
     differences = {"elm": {"sizeGiB": 25.5, "usedGiB": 3}, "ash": {"active": False}}

@@ -179,7 +179,8 @@ def test_the_live_machines_of_a_host_that_is_supposed_gone_are_placed_again(rig,
     assert group(ask("capacity", "--without-host", "pve3"), "groups")["byHost"] == {"pve2": 1}
 
 
-def test_the_machines_of_a_host_that_is_offline_need_room_in_every_scenario(rig, ask):
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_the_machines_of_a_host_that_is_offline_need_room_in_every_scenario(rig, ask, is_removed):
     """Of four hosts, each has one machine and only pve4 has room for another."""
     rig.start(a_lab([{"name": f"pve{n}", "memoryGiB": 64 if n == 4 else 40, "cpus": 16} for n in range(1, 5)]))
     rig.cluster()
@@ -188,10 +189,12 @@ def test_the_machines_of_a_host_that_is_offline_need_room_in_every_scenario(rig,
     assert hosts_of_workers(rig) == {"pve1": 1, "pve2": 1, "pve3": 1, "pve4": 1}
     rig.stop_controller()
     rig.pve.set_host("pve3", "offline")
+    if is_removed:
+        rig.pve.remove_host("pve3")
     rig.pve.refresh_listing()
 
     said = {each["lost"]: (each["machines"], each["survives"]) for each in ask("survive")["scenarios"]}
-    assert (said["pve3"], said["pve2"]) == ((1, True), (2, False))
+    assert (said.get("pve3"), said["pve2"]) == (None if is_removed else (1, True), (2, False))
 
 
 def test_a_plain_size_is_not_counted_for_a_cluster_in_another_datacenter(rig, ask):
