@@ -148,7 +148,8 @@ class Import:
         for row in listing.guests.values():
             names = None, f"VM {row.vmid}", order.image.vm_name  # a row keeps a new VM nameless for some seconds
             is_likely = row.name in names or (row.is_template and row.tags == order.tags)
-            if row.is_container or not is_likely or not listing.hosts[row.host].is_up:
+            host = listing.hosts.get(row.host)  # the guests of a removed host stay listed
+            if row.is_container or not is_likely or not (host and host.is_up):
                 continue
             with suppress(NoSuchVm):
                 copies += self._judge(_Copy(row.vmid, row.host, self.client.vm(row.host, row.vmid).config()))

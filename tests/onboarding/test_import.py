@@ -61,6 +61,14 @@ def test_local_storage_gets_a_copy_on_each_host_and_one_that_was_down_gets_it_la
 
 
 @pytest.mark.parametrize("pve", [{"storages": [*STORAGES, NAS]}], indirect=True)
+def test_a_copy_on_a_host_that_was_removed_is_passed_over(pve, env, image):
+    imported(env, image.path, "--hosts", "pve3", storage="local-lvm")
+    pve.set_host("pve3", "offline")
+    pve.remove_host("pve3")
+    pve.refresh_listing()
+    assert imported(env, image.path).stdout == "template 101 on pve1 is ready, tagged k8s, v1.34.3\n"
+
+
 def test_a_shared_place_for_the_image_means_one_download_and_no_secret_reaches_the_notes(pve, env, image):
     result = imported(env, f"{image.url}?signature=hush", storage="local-lvm")
     assert (list(templates(pve).values()), len(pve.tasks("download"))) == (HOSTS, 1)
