@@ -3,12 +3,10 @@
 Each returns what it found.
 """
 
-import secrets
 from dataclasses import dataclass, field
 from functools import partial
 
 from capmox_py.api.placement import Migration
-from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.controllers.machine import clone, guest, prepare
 from capmox_py.controllers.machine.wanted import changes_after_join
 from capmox_py.controllers.vm import migration, restore, tasks
@@ -142,20 +140,9 @@ class Steps:
     def _ensure_recorded(self, template: Guest, decision: Decision) -> str:
         vm, placement, session = self.vm, decision.placement, self.vm.session
         assert placement
-        assert placement.iso_storage
         if (vmid := session.datacenter.vmids.reserve(vm.key, None, session.listing, session.client)) is None:
             raise Trouble(NO_FREE_VMID, all_taken(None))
-        token = secrets.token_hex(12)
-        record = Record(
-            datacenter=session.datacenter.fingerprint,
-            namespace=vm.key.namespace,
-            name=vm.key.name,
-            token=token,
-            vmid=vmid,
-            placement=placement,
-            iso=Iso(host=placement.host, volume=iso_volume(placement.iso_storage, vmid, token)),
-        )
-        vm.store.save(record.sealed())
+        vm.store.save(vm.record_for_clone(placement, vmid))
         return f"VM {vmid} ({MEMORY_MIB} MiB, 1 vCPU) goes to {placement.host}, from template {template.vmid}"
 
     def _send_clone(self) -> None:

@@ -1,12 +1,9 @@
 """Chooses a host and a VMID, and records them before anything is sent."""
 
-import secrets
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from capmox_py.api.placement import Placement
-from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.api.validation import check_limits, check_machine
 from capmox_py.api.zones import zone_problem
 from capmox_py.bootstrap.errors import BootstrapError
@@ -62,7 +59,8 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
             decision = _require_decision(scope, vm)
             if vm.store.record is None and (decision.placement or decision.reason == NO_FREE_VMID or not was_waiting):
                 require_no_other_vm(vm)  # it may be its own VM that has taken its room, or fills its range
-            booking.record = _require_record(scope, vm, decision.placement) if decision.placement else None
+            placement = decision.placement
+            booking.record = vm.record_for_clone(placement, _require_vmid(scope, vm)) if placement else None
         changed = booking.record != vm.store.record
         vm.writes.start_afresh(Clone.NONE)
         vm.store.save(booking.record)
@@ -111,22 +109,6 @@ def _request(scope: MachineScope, vm: ManagedVm) -> Request:
     if not (scope.machine and is_rolling(request.member, siblings)):
         return request
     return replace(request, member=replace(request.member, deletion_order=deletion_order(vm.context, scope.machine)))
-
-
-def _require_record(scope: MachineScope, vm: ManagedVm, placement: Placement) -> Record:
-    assert placement.source
-    assert placement.iso_storage
-    vmid = _require_vmid(scope, vm)
-    token = vm.store.record.token if vm.store.record and vm.store.record.seal else secrets.token_hex(12)
-    return Record(
-        datacenter=vm.session.datacenter.fingerprint,
-        namespace=vm.key.namespace,
-        name=vm.key.name,
-        token=token,
-        vmid=vmid,
-        placement=placement,
-        iso=Iso(host=placement.host, volume=iso_volume(placement.iso_storage, vmid, token)),
-    ).sealed()
 
 
 def _require_vmid(scope: MachineScope, vm: ManagedVm) -> int:

@@ -1,10 +1,12 @@
 """A VM that has a record, with all that it takes to act on it."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from capmox_py.api.leftover import LEFTOVER
-from capmox_py.api.record import Record
+from capmox_py.api.placement import Placement
+from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.vm.retries import Retries
@@ -60,6 +62,21 @@ class ManagedVm:
     @property
     def host(self) -> str:
         return self.sighting.host or self.record.placement.host
+
+    def record_for_clone(self, placement: Placement, vmid: int) -> Record:
+        """Returns the record to save before the clone is sent."""
+        assert placement.source
+        assert placement.iso_storage
+        token = self.store.record.token if self.store.record and self.store.record.seal else secrets.token_hex(12)
+        return Record(
+            datacenter=self.session.datacenter.fingerprint,
+            namespace=self.key.namespace,
+            name=self.key.name,
+            token=token,
+            vmid=vmid,
+            placement=placement,
+            iso=Iso(host=placement.host, volume=iso_volume(placement.iso_storage, vmid, token)),
+        ).sealed()
 
     def amend(self, **changes: object) -> None:
         self.store.save(self.record.model_copy(update=changes))
