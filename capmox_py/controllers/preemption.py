@@ -27,14 +27,14 @@ def reconcile_preemptions(context: Context, _: Key) -> Outcome:
     outcome: Outcome = None
     for datacenter in context.fleet.datacenters():
         try:
-            if datacenter.next_preemption() and (found := _on_a_fresh_listing(context, datacenter)):
+            if datacenter.next_preemption() and (found := _on_a_fresh_listing(datacenter)):
                 outcome = _preempt(context, datacenter, *found)
         except ProxmoxError:
             outcome = outcome or Backoff()  # the clusters' conditions tell of that
     return outcome
 
 
-def _on_a_fresh_listing(context: Context, datacenter: Datacenter) -> tuple[Member, Hold] | None:
+def _on_a_fresh_listing(datacenter: Datacenter) -> tuple[Member, Hold] | None:
     """Asks again, so that nobody is removed from a host that has just died, or while another has just got room."""
     for login in datacenter.logins_with_victims():
         login.refresh(FRESH_SECONDS)
