@@ -34,15 +34,13 @@ class Client:
         self._timeout_seconds = timeout_seconds
 
     @classmethod
-    def connect(
-        cls, kubeconfig: Path | None, pool_size: int = 32, *, strict: bool = False, timeout_seconds: float = 30
-    ) -> Client:
+    def connect(cls, kubeconfig: Path | None, pool_size: int = 32, *, strict: bool = False) -> Client:
         """Loads credentials from `kubeconfig`, else $KUBECONFIG, else the pod's service account, else ~/.kube/config.
 
         `pool_size` should cover the threads that share the client, each informer included. With `strict`, the server
         refuses unknown fields that it would otherwise drop.
         """
-        return cls(Transport(kubeconfig, pool_size), strict, timeout_seconds)
+        return cls(Transport(kubeconfig, pool_size), strict, timeout_seconds=30)
 
     def with_timeout(self, seconds: float) -> Client:
         """A client on the same connections that gives up sooner, or later."""
