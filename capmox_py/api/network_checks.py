@@ -11,7 +11,7 @@ MAX_QUEUES = 64
 MIN_MTU = 1280  # the least that IPv6 works with
 MAIN_TABLE = 254
 
-_WHOLE_FAMILY = ("default", "all")
+WHOLE_FAMILY = ("default", "all")
 _VRF_NAME = re.compile(r"(?!eth[0-9]+$)[-_.A-Za-z0-9]{1,15}")  # the guest calls its NICs eth<N>
 _BRIDGE = re.compile(r"[-_.A-Za-z0-9]+")
 
@@ -134,10 +134,10 @@ def _check_ends(ends: dict[str, str | None], is6: bool | None, at: str) -> Itera
     for field, text in ends.items():
         if network := _parse_network(text):
             families.add(network.version)
-        elif text and text not in _WHOLE_FAMILY:
+        elif text and text not in WHOLE_FAMILY:
             yield f"{at}.{field}: {text!r} is not an IP address, a CIDR, default or all"
             return
-    if any(text in _WHOLE_FAMILY for text in ends.values()):
+    if any(text in WHOLE_FAMILY for text in ends.values()):
         if is6 is not None:
             families.add(6 if is6 else 4)
         if not families:

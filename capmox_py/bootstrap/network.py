@@ -6,11 +6,9 @@ from ipaddress import ip_address, ip_interface, ip_network
 from typing import NamedTuple
 
 from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, RoutingRule
+from capmox_py.api.network_checks import MAIN_TABLE, WHOLE_FAMILY
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.guest_network import IP, GuestNetwork, GuestRoute, GuestRule, GuestVRF, Interface, Prefix
-
-_MAIN_TABLE = 254
-_WHOLE_FAMILY = ("default", "all")
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class _RoutingTables:
         """Returns the routes that are new. A repeat is dropped; another way to fill a taken slot is an error."""
         added = []
         for route in routes:
-            slot = _Slot(route.table or (vrf.table if vrf else _MAIN_TABLE), route.to, route.metric or 0)
+            slot = _Slot(route.table or (vrf.table if vrf else MAIN_TABLE), route.to, route.metric or 0)
             if slot not in self._taken:
                 self._taken[slot] = owner, route
                 added.append(route)
@@ -142,7 +140,7 @@ def _rule(rule: RoutingRule, table: int | None) -> GuestRule:
 
 
 def _prefix(text: str, is6: bool) -> Prefix:
-    if text in _WHOLE_FAMILY:
+    if text in WHOLE_FAMILY:
         return ip_network("::/0" if is6 else "0.0.0.0/0")
     return ip_network(_unscoped(text), strict=False)  # the kernel refuses a destination with host bits
 
