@@ -9,6 +9,7 @@ from capmox_py.api.validation import describe
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, quantity, write_status
+from capmox_py.findings.words import first_few
 from capmox_py.kube.objects import Key, Object
 from capmox_py.placement.occupants import machines_left, other_guests
 from capmox_py.scheduler.hosts import HostView
@@ -70,14 +71,10 @@ def _drained(view: HostView, snapshot: Snapshot, session: Session) -> Iterator[C
         return
     machines = [str(member) for member in machines_left(snapshot, view.name)]
     guests = [f"{row.name or 'guest'} ({row.vmid})" for row in other_guests(snapshot, view.name)]
-    parts = [f"machines left: {_some(machines)}" if machines else "no machine is left"]
-    parts += [f"other guests still run there: {_some(guests)}"] if guests else []
+    parts = [f"machines left: {first_few(machines, _MOST_NAMED)}" if machines else "no machine is left"]
+    parts += [f"other guests still run there: {first_few(guests, _MOST_NAMED)}"] if guests else []
     parts += [] if session.inventory_cache.permissions.sees_all_guests else ["the login cannot see every guest"]
     yield Condition(DRAINED, not machines, "MachinesLeft" if machines else DRAINED, "; ".join(parts))
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else "")
 
 
 def _figures(view: HostView) -> Object:

@@ -11,6 +11,7 @@ from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.doctor.findings import Finding, Status, listed
 from capmox_py.doctor.grants import grant
+from capmox_py.findings.words import first_few
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.permissions import Permissions
 from capmox_py.scheduler.snapshot import Snapshot
@@ -185,4 +186,4 @@ def _shortest(paths: list[str], everywhere: bool) -> list[str]:
 
 
 def _shown(paths: Sequence[str]) -> str:
-    return listed(map(_plain, paths[:4])) + (f" and {len(paths) - 4} more" if len(paths) > 4 else "")
+    return first_few([_plain(path) for path in paths], 4)

@@ -1,12 +1,14 @@
 """Phrases that findings share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _MOST_NAMES = 8
 
 
 def some_of(names: Iterable[str]) -> str:
-    """Lists names in order, and only counts those beyond the first few."""
-    found = sorted(names)
-    rest = len(found) - _MOST_NAMES
-    return ", ".join(found[:_MOST_NAMES]) + (f" and {rest} more" if rest > 0 else "")
+    return first_few(sorted(names), _MOST_NAMES)
+
+
+def first_few(names: Sequence[str], shown: int) -> str:
+    """Lists that many names, and counts the rest."""
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
