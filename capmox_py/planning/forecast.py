@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
+from capmox_py.kube.objects import Key
 from capmox_py.placement.requests import failure_domain_of
 from capmox_py.planning.expand import Group, expand, single, waiting_machines
+from capmox_py.planning.findings import cluster_of
 from capmox_py.planning.live_groups import live_groups, topology_groups
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.messages import InputError, Track, counted, untracked
@@ -98,7 +100,7 @@ class Forecast:
 
     def residents_beside(self, group: Group) -> list[Resident]:
         """Returns those of the group's whole cluster."""
-        return self._residents_by_cluster.get(_cluster_of(group.member), [])
+        return self._residents_by_cluster.get(cluster_of(group.member), [])
 
     def revision_of(self, group: Group) -> str:
         """Returns the revision that its next machine would have: that of its machines, unless the template changes."""
@@ -107,7 +109,7 @@ class Forecast:
 
     def owner_of(self, member: Member) -> Group | None:
         return next(
-            (group for group in self._groups_by_cluster.get(_cluster_of(member), ()) if group.owns(member)), None
+            (group for group in self._groups_by_cluster.get(cluster_of(member), ()) if group.owns(member)), None
         )
 
     def successor_of(self, resident: Resident) -> Group | None:
@@ -150,14 +152,14 @@ class Forecast:
 
     def is_elsewhere(self, group: Group) -> bool:
         """Returns whether its cluster has machines in another datacenter, and none in this one."""
-        return _cluster_of(group.member) in self._clusters_elsewhere
+        return cluster_of(group.member) in self._clusters_elsewhere
 
     @cached_property
-    def _clusters_elsewhere(self) -> set[tuple[str, str]]:
+    def _clusters_elsewhere(self) -> set[Key]:
         """The clusters that have machines, but none in this datacenter."""
         existing = self.state.existing.values()
-        here = {_cluster_of(each.member) for each in existing if each.host}
-        found = {_cluster_of(each.member) for each in existing if each.is_elsewhere} - here
+        here = {cluster_of(each.member) for each in existing if each.host}
+        found = {cluster_of(each.member) for each in existing if each.is_elsewhere} - here
         for namespace, name in sorted(found):
             self.state.catalog.notify("note", f"the cluster {namespace}/{name} is in another datacenter, and left out")
         return found
@@ -185,9 +187,5 @@ def _in_turn(groups: list[Group]) -> list[Group]:
 def _by_cluster(items: list[Item]) -> dict[Hashable, list[Item]]:
     found: dict[Hashable, list[Item]] = {}
     for item in items:
-        found.setdefault(_cluster_of(item.member), []).append(item)
+        found.setdefault(cluster_of(item.member), []).append(item)
     return found
-
-
-def _cluster_of(member: Member) -> tuple[str, str]:
-    return member.namespace, member.cluster
