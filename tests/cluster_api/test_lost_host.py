@@ -1,4 +1,7 @@
-"""A host dies under a cluster, and comes back after the cluster has been moved."""
+"""A host dies under a cluster, and comes back after the cluster has been moved.
+
+The host has only workers: kubeadm's control plane asks etcd before it remediates, and this suite has no etcd members.
+"""
 
 from capmox_py.api.leftover import LEFTOVER, OUT_OF_SERVICE_TAINT
 from capmox_py.controllers.cache import PROXMOX_LEFTOVER
@@ -27,20 +30,21 @@ def waiting(cluster):
 def test_a_lost_hosts_machines_are_replaced_and_their_leftovers_move_with_the_cluster(
     management, launch, pve, tmp_path
 ):
-    cluster = launch(control_planes=3, workers=3)
+    cluster = launch(workers=3)
     cluster.until(lambda: not [iso for iso in pve.isos() if "capmox-py" in iso.volid])
-    lost = {name: vm.vmid for name, vm in cluster.vms().items() if vm.host == "pve2"}
-    assert len(lost) == 2
+    vms, workers = cluster.vms(), cluster.workers()
+    host = max({vm.host for vm in vms.values()} - {vm.host for name, vm in vms.items() if name not in workers})
+    lost = {name: vm.vmid for name, vm in vms.items() if vm.host == host}
     spec = {"taints": [{"key": OUT_OF_SERVICE_TAINT, "effect": "NoExecute"}]}
 
     with Management(tmp_path / "target", management.clusterctl, pve) as target:
         try:
-            pve.set_host("pve2", "offline")
+            pve.set_host(host, "offline")
             for name in lost:
                 cluster.nodes.kube.patch(NODE, Key("", name), UNREACHABLE, subresource="status")
-            cluster.kube.create(PROXMOX_HOST, {"metadata": {"name": "pve2"}, "spec": spec})
+            cluster.kube.create(PROXMOX_HOST, {"metadata": {"name": host}, "spec": spec})
             cluster.until(lambda: waiting(cluster) == claimants(cluster) == lost.keys())
-            whole = cluster.running(6, but=lost)
+            whole = cluster.running(4, but=lost)
             assert cluster.nodes.names() == whole.keys()
 
             target.start(LATER_VERSIONS[-1])
@@ -49,13 +53,13 @@ def test_a_lost_hosts_machines_are_replaced_and_their_leftovers_move_with_the_cl
             cluster.server = target.server
             cluster.until(lambda: waiting(cluster) == claimants(cluster) == lost.keys())
 
-            pve.set_host("pve2", "online")
+            pve.set_host(host, "online")
             cluster.until(lambda: all(pve.calls.journal("stop", vmid) for vmid in lost.values()))
             cluster.until(lambda: not (cluster.list(PROXMOX_LEFTOVER) or claimants(cluster)))
-            assert cluster.running(6).keys() == whole.keys()
+            assert cluster.running(4).keys() == whole.keys()
             cluster.delete()
             cluster.until(lambda: not cluster.vms())
         finally:
-            pve.set_host("pve2", "online")
+            pve.set_host(host, "online")
             cluster.server = management.server
-            cluster.kubectl("delete", "proxmoxhost", "pve2", "--ignore-not-found")
+            cluster.kubectl("delete", "proxmoxhost", host, "--ignore-not-found")

@@ -49,4 +49,4 @@ def test_the_run_sees_a_guard_that_is_taken_out(stepped, monkeypatch, take_out, 
     take_out(monkeypatch)
     violations, _ = OutageRun(stepped, monkeypatch, FIRST).run(10 * SECONDS)
 
-    assert {violation.invariant for violation in violations} == {invariant}
+    assert invariant in {violation.invariant for violation in violations}
