@@ -4,7 +4,7 @@ import pytest
 
 from capmox_py.api import names
 from capmox_py.clock import SYSTEM_CLOCK
-from capmox_py.controllers.cache import PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_LEFTOVER, PROXMOX_MACHINE
 from capmox_py.controllers.manager import Manager
 from capmox_py.controllers.settings import Settings
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION, Author
@@ -29,12 +29,17 @@ def test_two_controllers_give_each_machine_one_vm_and_each_logs_the_other(rig, l
     assert sorted(vm.name for vm in rig.vms().values()) == sorted(m["metadata"]["name"] for m in machines)
 
 
-def test_a_controller_with_another_watch_filter_is_no_rival(rig, logs):
+@pytest.mark.parametrize(
+    ("resource", "spec"),
+    [(PROXMOX_MACHINE, a_machine_spec()), (PROXMOX_LEFTOVER, {"virtualMachineID": 100})],
+    ids=["machine", "leftover"],
+)
+def test_a_controller_with_another_watch_filter_is_no_rival(rig, logs, resource, spec):
     rig.start(watch_filter="blue")
-    rig.create(PROXMOX_MACHINE, "m", {"labels": {names.WATCH_FILTER_LABEL: "green"}}, spec=a_machine_spec())
+    rig.create(resource, "m", {"labels": {names.WATCH_FILTER_LABEL: "green"}}, spec=spec)
     let_pass(1)
-    stamp = Author(SYSTEM_CLOCK).stamp(rig.get())
-    rig.patch("m", {"metadata": {"annotations": {STAMP_ANNOTATION: stamp}}})
+    stamp = Author(SYSTEM_CLOCK).stamp(rig.get("m", resource))
+    rig.patch("m", {"metadata": {"annotations": {STAMP_ANNOTATION: stamp}}}, resource)
     let_pass(1)
 
     assert [entry for entry in logs if entry["level"] == "error"] == []

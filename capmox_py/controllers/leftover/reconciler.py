@@ -105,7 +105,8 @@ class LeftoverReconciler:
 
     def _leftover_changed(self, old: Object | None, new: Object | None) -> None:
         if old and new and texts_of(old) != texts_of(new):
-            self._author.witness(new)
+            if is_selected(new, self._context.settings.watch_filter):
+                self._author.witness(new)
             memory = self._memories.get(key_of(new))
             if not memory or memory.history.is_foreign(new) or None in texts_of(new):
                 self._wake(key_of(new))
