@@ -341,6 +341,26 @@ def test_it_leaves_the_vm_alone_while_a_restored_machine_has_the_same_record(rig
         ends_with_its_vm(rig)
 
 
+def test_a_restored_one_spares_a_vm_that_was_abandoned_and_then_adopted_under_a_new_token(rig):
+    spec = start(rig)["spec"]
+    leave_behind(rig)
+    saved = backup.exported(rig.get("m", PROXMOX_LEFTOVER))
+    rig.patch("m", {"spec": {"abandon": True}}, PROXMOX_LEFTOVER)
+    rig.gone("m", PROXMOX_LEFTOVER)
+    rig.pve.edit_guest(100, description=None)  # as on a VM that CAPMOX made
+    rig.pve.set_host("pve2", "online")
+    rig.joined(rig.machine(providerID=spec["providerID"], virtualMachineID=100))
+    rig.pve.calls.clear()
+
+    rig.kube.create(PROXMOX_LEFTOVER, saved)
+
+    rig.polls(5)
+    assert rig.writes() == []
+    leftover_reaches(rig, "OwnershipUnproven", saying="the ProxmoxMachine m has the same VM")
+    rig.delete()
+    ends_with_its_vm(rig)
+
+
 @pytest.mark.parametrize("edit", ["its name", "every name"])
 def test_a_copy_has_no_say_over_the_vm_or_its_claims(rig, edit):
     rig.start()

@@ -44,7 +44,7 @@ class Memory:
 
 
 def await_machine(cache: Cache, leftover: Object) -> None:
-    """Waits for as long as a machine has the leftover's record."""
+    """Waits for as long as a machine has the leftover's VM."""
     if (machine := _machine_of(cache, leftover)) is None:
         return
     name = key_of(machine).name
@@ -167,11 +167,13 @@ def _give_up(context: Context, store: RecordStore) -> None:
 
 
 def _machine_of(cache: Cache, leftover: Object) -> Object | None:
-    """Returns the machine that has the leftover's very record. A later machine of that name has another token."""
+    """Returns the machine of the leftover's name that has its very VM. Adoption may have given that a new token."""
     record = own_record(leftover)
     machine = cache.proxmox_machines.get(Key(record.namespace, record.name)) if record else None
     twin = own_record(machine) if machine else None
-    return machine if record and twin and twin.token == record.token else None
+    if record is None or twin is None:
+        return None
+    return machine if twin.token == record.token or (twin.uuid and twin.uuid == record.uuid) else None
 
 
 def _is_abandoned(leftover: Object) -> bool:
