@@ -138,15 +138,15 @@ class Datacenter:
     def waits_to_move(self, key: Key) -> bool:
         return (waiter := self._line.waiters.get(key)) is not None and isinstance(waiter.request, Move)
 
-    def line_up_drain(self, cluster: Key, refused: Sequence[tuple[Placer, Request, Answer]]) -> None:
-        """Makes these the replacements of one cluster that wait for room."""
+    def line_up_drain(self, cluster: Key, waiting: Sequence[tuple[Placer, Request, Answer]]) -> None:
+        """Makes these the replacements of one cluster that wait in line."""
         with self._lock:
-            staying = {request.member.id for _, request, _ in refused}
+            staying = {request.member.id for _, request, _ in waiting}
             for waiter in list(self._line.in_order()):
                 member = waiter.request.member
                 if member.replaces and (member.namespace, member.cluster) == cluster and member.id not in staying:
                     self._line.leave(member.id)
-            for placer, request, answer in refused:
+            for placer, request, answer in waiting:
                 self._line_up(placer, request, answer)
 
     def next_preemption(self) -> tuple[Member, Hold] | None:
@@ -154,7 +154,8 @@ class Datacenter:
         with self._lock:
             if self.logins_with_victims():
                 for waiter in (each for each in self._line.in_order() if each.may_preempt):
-                    answer = self._usual_placer(waiter.login).decide(waiter.request) if waiter.login else None
+                    placer = self._usual_placer(waiter.login) if waiter.login else None
+                    answer = placer.decide(waiter.request) if placer and not placer.has_booked(waiter) else None
                     if answer and answer.hold and answer.victims:
                         return self._commons.quotas.standing(waiter.request.member), answer.hold
             return None

@@ -1,6 +1,6 @@
 """Which host a waiting machine holds, and whom it would preempt there. Pure: each question is asked of a fork."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -39,26 +39,29 @@ class HoldSearch:
     giving_way: Mapping[str, Sequence[Member]]  # by host: the machines being deleted, and lower-priority workers
     fit: Callable[[Snapshot, str], Placement | None]  # the waiting machine's placement on that host of that fork
     pending: Preemption | None  # its group's last preemption, unless that has led to a provisioned machine
+    cleared: Container[str]  # the hosts on which the snapshot already lacks those who leave for a machine ahead
 
     def find(self, hosts: Sequence[str]) -> Hold | None:
         """Returns the hold on one of these hosts, which are sorted by how little they lack."""
         begun_on = self.pending.host if self.pending else None
-        hosts = sorted((host for host in hosts if host in self.giving_way), key=lambda host: host != begun_on)
+        hosts = [host for host in hosts if host in self.giving_way or host in self.cleared]
+        hosts.sort(key=lambda host: host != begun_on)
         cheapest = None
         for host in hosts:
             if hold := self._with_room(host):
                 if not hold.victims:
                     return hold
                 cheapest = hold if cheapest is None or _costs_less(hold, cheapest) else cheapest
-        return cheapest or next((Hold(host) for host in hosts if self._fit_without(self.giving_way[host], host)), None)
+        return cheapest or next((Hold(host) for host in hosts if self._could_fit(host)), None)
 
     def _with_room(self, host: str) -> Hold | None:
         """Removes every possible victim, and puts back each that leaves room, the most important first."""
-        leaving = tuple(each for each in self.giving_way[host] if each.deleting)
+        others = self.giving_way.get(host, ())
+        leaving = tuple(each for each in others if each.deleting)
         candidates = sorted(
-            filter(self._may_remove, self.giving_way[host]), key=lambda each: (-each.priority, each.created, str(each))
+            filter(self._may_remove, others), key=lambda each: (-each.priority, each.created, str(each))
         )
-        if not (leaving or candidates):
+        if not (leaving or candidates or host in self.cleared):
             return None
         fork, victims = without(self.snapshot, [*leaving, *candidates]), []
         if (placement := self.fit(fork, host)) is None:
@@ -77,8 +80,8 @@ class HoldSearch:
         is_open = self.pending is None or str(other) in self.pending.victims
         return is_open and may_be_preempted(other, self.priority)
 
-    def _fit_without(self, members: Iterable[Member], host: str) -> Placement | None:
-        return self.fit(without(self.snapshot, members), host)
+    def _could_fit(self, host: str) -> bool:
+        return self.fit(without(self.snapshot, self.giving_way.get(host, ())), host) is not None
 
 
 def _costs_less(one: Hold, other: Hold) -> bool:

@@ -97,7 +97,7 @@ class Placer:
         member = self.quotas.standing(request.member)
         if answer.placement:
             return self.with_machine(self._room(member, answer.placement))
-        hold, holder = answer.hold, self._holders.get(answer.hold.host) if answer.hold else None
+        hold, holder = answer.hold, self._future._holders.get(answer.hold.host) if answer.hold else None
         if hold is None or (not hold.placement and holder and holder.priority >= member.priority):
             return self
         return replace(self, holds=(*self.holds, (member, hold)))
@@ -108,6 +108,11 @@ class Placer:
         served = self._after_serving(line).snapshot
         members = (waiter.request.member for waiter in line if not waiter.is_vacant)
         return [each for each in members if served.machine(each.id) and not self.snapshot.machine(each.id)]
+
+    def has_booked(self, waiter: Waiter) -> bool:
+        """Returns whether the machine has got its room. It stays in line until its reconcile ends."""
+        booked = self.snapshot.machine(waiter.request.member.id)
+        return booked is not None and (booked.migration is not None or not booked.arrived)
 
     def line_up(self, request: Request, answer: Answer) -> None:
         self.line.join(self.quotas.cap(request), answer, self.login)
@@ -138,7 +143,7 @@ class Placer:
         return memo.forks[len(ahead) - 1] if ahead else self
 
     def _serve(self, waiter: Waiter) -> "Placer":
-        if (booked := self.snapshot.machine(waiter.request.member.id)) and (booked.migration or not booked.arrived):
+        if self.has_booked(waiter):
             return self
         answer = self._seen_by(waiter.login)._answer(waiter.request)
         if answer.hold and answer.victims and not waiter.may_preempt:
@@ -191,7 +196,8 @@ class Placer:
 
     def _with_hold(self, request: Request, answer: Answer) -> Answer:
         future, member = self._future, request.member
-        if not (giving_way := future._giving_way(member.priority)):
+        giving_way, cleared = future._giving_way(member.priority), {it.host for _, it in self.holds if it.placement}
+        if not (giving_way or cleared):
             return answer
         request = future._completed(request)
 
@@ -200,7 +206,7 @@ class Placer:
             return placement if placement and not self._obstacle(request, placement) else None
 
         pending = self.preemptions.get(preemption_key(member))
-        search = HoldSearch(member.priority, future.snapshot, giving_way, fit, pending)
+        search = HoldSearch(member.priority, future.snapshot, giving_way, fit, pending, cleared)
         if hold := search.find(nearest_misses(answer.verdicts)):
             answer = replace(answer.holding(hold), cures=answer.cures | Cure.MACHINE_CHANGED)
             if pending and not hold.placement:
@@ -246,7 +252,8 @@ class Placer:
             if hold.placement:
                 room = self._room(member, hold.placement)
                 snapshot = without(snapshot, [*hold.victims, *hold.leaving]).with_machine(room)
-        return self if snapshot is self.snapshot else replace(self, snapshot=snapshot)
+        lasting = tuple((member, hold) for member, hold in self.holds if not hold.placement)
+        return self if snapshot is self.snapshot else replace(self, snapshot=snapshot, holds=lasting)
 
     @cached_property
     def _holders(self) -> dict[str, Member]:

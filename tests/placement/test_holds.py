@@ -252,3 +252,38 @@ def test_after_a_restart_those_who_waited_are_heard_first_but_not_for_ever():
     assert [call.misses_one_before(a_member(priority=priority)) for priority in (4, 5)] == [True, False]
     clock.advance(PATIENCE_SECONDS)
     assert not call.misses_one_before(a_member())
+
+
+@pytest.mark.parametrize("priority", [100, 50])
+def test_nobody_is_preempted_for_room_that_anothers_victim_leaves_over(priority):
+    fleet = filled([(64, 0)], [(64, 0)])
+    fleet.ask("prod/a", 32, 100)
+    fleet.ask("qa/b", 32, priority)
+
+    assert [fleet.preempt(), fleet.preempt()] == [["dev/h2-0"], []]
+    fleet.ask("lab/c", 32, 10)
+    assert fleet.preempt() == ["dev/h1-0"]
+    fleet.finish()
+    fleet.settle()
+    assert sorted(map(str, fleet.placed)) == ["lab/c", "prod/a", "qa/b"]
+
+
+def test_nobody_is_preempted_on_a_host_that_stays_held_for_a_higher_priority():
+    fleet = Shared(a_lab())
+    for name, gib, member in [("dev/x", 16, VICTIM), ("dev/y", 16, VICTIM), ("dev/stays", 32, {})]:
+        fleet.ask(name, gib, 0, member)
+    for name, gib, priority in [("prod/a", 16, 100), ("prod/big", 48, 100), ("qa/b", 16, 50)]:
+        fleet.ask(name, gib, priority)
+
+    assert [fleet.preempt(), fleet.preempt()] == [["dev/y"], []]
+
+
+def test_a_machine_that_has_just_got_its_room_preempts_nobody():
+    fleet = filled([(16, 0), (32, 0), (16, 0)], [(64, 0)])
+    asked = fleet.machine("qa/b", 16, 50)
+    fleet.reconcile(asked)
+    fleet.finish("dev/h1-0")
+    assert fleet.book(asked).placement.host == "pve1"  # it stays in line until its reconcile ends
+    fleet.ask("prod/big", 64, 100, allowedNodes=["pve1"])
+
+    assert fleet.preempt() == []
