@@ -24,6 +24,7 @@ from capmox_py.placement.moves import (
     reason_to_wait,
 )
 from capmox_py.placement.placer import Placer
+from capmox_py.placement.preemptions import preemption_key
 from capmox_py.placement.requests import failure_domain_of, member_of, own_record
 from capmox_py.placement.vmids import span_of
 from capmox_py.scheduler.charges import PlacedMachine
@@ -95,7 +96,7 @@ class Step(NamedTuple):
     reason: str
     detail: str
     room: Sequence[PlacedMachine] = ()  # to keep for the replacement
-    refused: tuple[Request, Answer] | None = None  # a request that is to wait in line
+    in_line: Sequence[tuple[Request, Answer]] = ()  # the requests that are to wait in line
     migrates: bool = False  # its VM is to migrate as soon as it can
     target: Placement | None = None  # where that would take it now
 
@@ -168,9 +169,12 @@ class Drain:
 
     def _replacement(self, eviction: Eviction, busy: list[ClusterMachine], placer: Placer) -> Step:
         step = self._obstacle(eviction) or self._risk_to_quorum(eviction.machine) or self._find_room(eviction, placer)
-        if step.room and eviction.machine.remediation is None and not eviction.loss:
-            return self._wait_for_turn(eviction.machine, busy, placer) or step
-        return step
+        needs_turn = step.room and eviction.machine.remediation is None and not eviction.loss
+        if needs_turn and (waiting := self._wait_for_turn(eviction.machine, busy, placer)):
+            # Out of line, it would lose the room to its victims' successors, and could not preempt again.
+            has_preempted = preemption_key(eviction.replacement.member) in placer.preemptions
+            return waiting._replace(in_line=step.in_line if has_preempted else ())
+        return step._replace(in_line=()) if step.room else step
 
     def _obstacle(self, eviction: Eviction) -> Step | None:
         old, or_migrate = eviction.machine, "" if eviction.loss else f", {_OR_MIGRATE}"
@@ -200,21 +204,22 @@ class Drain:
         return None
 
     def _find_room(self, eviction: Eviction, placer: Placer) -> Step:
-        room = []
+        room, asked = [], []
         if eviction.machine.remediation is not None:  # it has had its turn, and keeps its room
             placer = replace(placer, line=Line())
         for request in self._replacements(eviction):
             decision = placer.decide(request)
             if (placement := decision.placement) is None:
                 detail = f"its replacement would have nowhere to go: {decision.message}"
-                return Step("NoRoomForReplacement", detail, refused=None if decision.rejected else (request, decision))
+                return Step("NoRoomForReplacement", detail, in_line=[] if decision.rejected else [(request, decision)])
             if seconds_allowed(request, placement.host, placer.snapshot) is not None:
                 detail = (
                     f"its replacement would go to {placement.host} and be evicted in turn; mark that host unschedulable"
                 )
                 return Step("NoRoomForReplacement", detail)
             room.append(PlacedMachine(request.member, placement))
-        return Step(REQUESTED, "Cluster API has been asked to replace the Machine", room)
+            asked.append((request, decision))
+        return Step(REQUESTED, "Cluster API has been asked to replace the Machine", room, asked)
 
     def _replacements(self, eviction: Eviction) -> Iterator[Request]:
         """Yields a request for each failure domain that the replacement may get. A worker keeps its own."""

@@ -100,7 +100,7 @@ class EvictionReconciler:
             session.datacenter.order_moves({each.key: each.host if each.key in leaving else None for each in machines})
             rooms = {each.key: steps[each.key].room if each.key in steps else () for each in staying}
             session.datacenter.keep_for_replacements(rooms)
-            session.datacenter.line_up_drain(key, [(placer, *each.refused) for each in steps.values() if each.refused])
+            session.datacenter.line_up_drain(key, [(placer, *it) for step in steps.values() for it in step.in_line])
         if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
             self._strength[key] = len(machines), context.clock.monotonic()
         losses = {each.machine.key: each.loss for each in evictions}

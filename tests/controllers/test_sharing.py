@@ -226,6 +226,25 @@ def test_a_drain_preempts_with_its_machines_priority(rig):
     eventually(lambda: PREEMPTIONS_ANNOTATION not in annotations_of(rig.get("prod", PROXMOX_CLUSTER)))
 
 
+def test_a_drain_keeps_the_room_that_it_has_preempted_until_its_turn(rig):
+    two_teams(rig, a_lab(hosts=2), dev=1, preemptible=True)
+    check_health(rig, "prod")
+    rig.deployment("filler", 4, "dev", memoryMiB=16 * GIB, allowedNodes=["pve2"])
+    comes_to(rig, "filler", Provisioned=4)
+    for group in ("db", "web"):
+        rig.deployment(group, 1, "prod", memoryMiB=16 * GIB)
+    old = [comes_to(rig, group, Provisioned=1)["Provisioned"][0] for group in ("db", "web")]
+
+    let_pass(1)
+    rig.host("pve1", taints=DRAIN)
+
+    for name in old:
+        rig.gone(name)
+    for group in ("db", "web"):
+        comes_to(rig, group, Provisioned=1)
+    assert preempted(rig) == 2
+
+
 def test_a_host_that_is_really_full_is_refused_until_its_use_falls_or_else_gets_a_warning(rig):
     hogs = [{"vmid": vmid, "host": "pve1", "status": "running", "config": {"memory": 60 * GIB}} for vmid in (200, 201)]
     rig.start(a_lab(hosts=1, guests=[a_template(), *hogs]))
