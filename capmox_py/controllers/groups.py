@@ -5,17 +5,18 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
+from capmox_py.api import names
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
 from capmox_py.controllers.context import Context
 from capmox_py.findings.machine import software_of
 from capmox_py.kube import capi
 from capmox_py.kube.client import Client
-from capmox_py.kube.errors import Forbidden, NotFound
-from capmox_py.kube.objects import Key, Object, dig, group_of, key_of, owner_of
+from capmox_py.kube.errors import Forbidden, KubeError, NotFound
+from capmox_py.kube.objects import Key, Object, dig, group_of, is_deleting, key_of, owner_of
 from capmox_py.kube.resources import Resource
 from capmox_py.placement.requests import template_reference
-from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER
+from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER, Member
 from capmox_py.scheduler.templates import at_version
 
 
@@ -30,18 +31,38 @@ def spec_of_next(
 
     None means that the group or its template cannot be read. The caller then goes by one of the group's machines.
     """
-    if not group:
-        return None
-    stated = group.get("apiVersion", "").partition("/")[2]
-    for version in [stated] if stated else ["v1beta2", "v1beta1"]:
-        resource = Resource(group_of(group), version, group["kind"], f"{group['kind'].lower()}s")
-        with suppress(Forbidden, NotFound, ValidationError):
-            obj = kube.get(resource, Key(namespace, group["name"]))
-            reference = template_reference(obj)
-            template = find_template(Key(namespace, dig(reference, "name", default="")))
+    with suppress(Forbidden, ValidationError):
+        if group and (obj := _find(kube, namespace, group)):
+            template = find_template(Key(namespace, dig(template_reference(obj), "name", default="")))
             spec = ProxmoxMachineSpec.model_validate(dig(template, "spec", "template", "spec"))
             return at_version(spec, software_of(obj).version)
     return None
+
+
+def wanted_replicas(context: Context, member: Member) -> int | None:
+    """Returns how many machines Cluster API wants this one's group to have. None means that it cannot be told."""
+    cluster = context.cache.clusters.get(Key(member.namespace, member.cluster))
+    if cluster is None or is_deleting(cluster):
+        return 0
+    if member.is_control_plane:
+        group = dig(cluster, "spec", "controlPlaneRef")
+    else:
+        kind = capi.MACHINE_DEPLOYMENT if member.deployment else capi.MACHINE_SET
+        name = member.deployment or member.labels.get(names.SET_NAME_LABEL)
+        group = {"apiVersion": kind.api_version, "kind": kind.kind, "name": name} if name else None
+    try:
+        obj = _find(context.kube, member.namespace, group) if group else None
+    except KubeError:
+        return None
+    replicas: int | None = dig(obj, "spec", "replicas") if obj and not is_deleting(obj) else 0
+    return replicas
+
+
+def _find(kube: Client, namespace: str, reference: Object) -> Object | None:
+    stated, kind = reference.get("apiVersion", "").partition("/")[2], reference["kind"]
+    versions = [stated] if stated else ["v1beta2", "v1beta1"]
+    resources = (Resource(group_of(reference), version, kind, f"{kind.lower()}s") for version in versions)
+    return next(filter(None, (kube.find(each, Key(namespace, reference["name"])) for each in resources)), None)
 
 
 def deletion_order(context: Context, machine: Object) -> str:

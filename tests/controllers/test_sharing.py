@@ -4,6 +4,7 @@ import pytest
 
 from capmox_py.api import names
 from capmox_py.api.preemption import PREEMPTIONS_ANNOTATION
+from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_QUOTA
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
@@ -12,7 +13,7 @@ from capmox_py.kube.objects import annotations_of, dig, key_of, labels_of
 from tests.controllers.rig import a_lab, a_template
 from tests.controllers.test_draining import DRAIN, check_health
 from tests.sweeps.teams import Teams
-from tests.waiting import eventually, let_pass
+from tests.waiting import eventually, let_pass, now
 
 GIB = 1024
 
@@ -243,6 +244,28 @@ def test_a_drain_keeps_the_room_that_it_has_preempted_until_its_turn(rig):
     for group in ("db", "web"):
         comes_to(rig, group, Provisioned=1)
     assert preempted(rig) == 2
+
+
+@pytest.mark.parametrize("replicas", [1, None], ids=["scaled down", "deleted"])
+def test_a_machine_that_gets_no_successor_keeps_no_room_from_others(stepped, replicas):
+    stepped.start(a_lab(hosts=1)).cluster()
+    stepped.provisioned(stepped.machine("first", memoryMiB=32 * GIB))
+    stepped.deployment("w", 3, memoryMiB=32 * GIB)
+    comes_to(stepped, "w", Provisioned=1, WaitingForHost=2)
+    let_pass(1)
+    stepped.reaches("WaitingForHost", stepped.machine("next", memoryMiB=32 * GIB))
+
+    if replicas:
+        stepped.patch("w", {"spec": {"replicas": replicas}}, capi.MACHINE_DEPLOYMENT)
+        comes_to(stepped, "w", Provisioned=1)
+    else:
+        stepped.delete("w", capi.MACHINE_DEPLOYMENT)
+        eventually(lambda: not reasons(stepped, "w"))
+    began = now()
+    stepped.delete("first")
+
+    eventually(lambda: RECORD_ANNOTATION in annotations_of(stepped.get("next")))
+    assert now() - began < 30
 
 
 def test_a_host_that_is_really_full_is_refused_until_its_use_falls_or_else_gets_a_warning(rig):

@@ -1,12 +1,13 @@
 """What becomes of a machine's place in line when its reconcile ends."""
 
-from capmox_py.api import names
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.groups import wanted_replicas
 from capmox_py.controllers.machine.place import WaitingForRoom
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.wait import Wait
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import Key, is_deleting
+from capmox_py.placement.datacenter import Datacenter
 from capmox_py.scheduler.request import Member
 
 
@@ -21,14 +22,19 @@ def settle_place(context: Context, key: Key, store: RecordStore | None, verdict:
             continue
         obj = context.cache.proxmox_machines.get(key)
         if (obj is None or is_deleting(obj)) and not datacenter.waits_to_move(key):
-            (datacenter.pass_on_place if _gets_successor(context, member) else datacenter.stop_waiting)(key)
+            is_replaced = _gets_successor(context, datacenter, member)
+            (datacenter.pass_on_place if is_replaced else datacenter.stop_waiting)(key)
         elif store and not store.record and (verdict is None or isinstance(verdict.then, Backoff)):
             datacenter.keep_place(key)
         else:
             datacenter.stop_waiting(key)
 
 
-def _gets_successor(context: Context, member: Member) -> bool:
-    cluster = context.cache.clusters.get(Key(member.namespace, member.cluster))
-    has_group = member.is_control_plane or member.deployment or names.SET_NAME_LABEL in member.labels
-    return bool(has_group and cluster and not is_deleting(cluster))
+def _gets_successor(context: Context, datacenter: Datacenter, member: Member) -> bool:
+    """Returns False after a scale-down. Machines that a rollout is about to remove do not fill the group."""
+    others = [machine.member for machine in datacenter.machines()]
+    others += [waiter.request.member for waiter in datacenter.waiters()]
+    peers = (each for each in others if (each.group, each.revision) == (member.group, member.revision))
+    staying = {each.name for each in peers if not (each.deleting or each.outdated)} - {member.name}
+    wanted = wanted_replicas(context, member)
+    return wanted is None or len(staying) < wanted
