@@ -14,7 +14,6 @@ BRIEF = {"room_per_host": 8, "kill_seconds": 5, "settle_seconds": 2, "fault_shar
 SLIPS = {
     "copies",
     "copies in another namespace",
-    "leftovers",
     "notes removed",
     "restores of a machine",
     "restores of the cluster",
