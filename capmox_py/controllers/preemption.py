@@ -46,7 +46,7 @@ def _preempt(context: Context, datacenter: Datacenter, member: Member, hold: Hol
     obj = cache.proxmox_machines.get(_key(member))
     cluster = cache.proxmox_cluster_of(obj) if obj else None
     victims = [_confirmed(context, victim, member.priority) for victim in hold.victims]
-    if not (obj and cluster and all(victims)) or is_paused(obj, cache.cluster_of(obj)):
+    if not (obj and cluster and all(victims)) or not _still_waits(context, obj, member.priority):
         return Backoff()  # a change is on its way to the line
     if preemption_key(member) not in context.fleet.preemptions:
         waiting = [waiter.request.member for waiter in datacenter.waiters()]
@@ -63,6 +63,12 @@ def _preempt(context: Context, datacenter: Datacenter, member: Member, hold: Hol
             context.metrics.preemptions.labels(key_of(victim).namespace).inc()
         context.fleet.track(key_of(victim))
     return Again(0)
+
+
+def _still_waits(context: Context, obj: Object, priority: int) -> bool:
+    """The line hears of a change only when the machine is reconciled, and hundreds may be ahead of it."""
+    member = context.fleet.quotas.standing(context.cache.member_of(obj))
+    return member.priority >= priority and not member.deleting and not is_paused(obj, context.cache.cluster_of(obj))
 
 
 def _confirmed(context: Context, victim: Member, priority: int) -> tuple[Object, Object] | None:

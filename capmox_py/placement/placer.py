@@ -12,7 +12,7 @@ from capmox_py.placement.answer import Answer
 from capmox_py.placement.facts import borrowing
 from capmox_py.placement.holds import Hold, HoldSearch, gives_way, without
 from capmox_py.placement.line import Line, Waiter, one_to_name
-from capmox_py.placement.moves import WAITING_FOR_TURN, in_the_way, source_of
+from capmox_py.placement.moves import WAITING_FOR_TURN, in_the_way, is_refused, source_of
 from capmox_py.placement.preemptions import Pending, preemption_key
 from capmox_py.placement.quotas import Quotas
 from capmox_py.placement.requests import NO_CLUSTER
@@ -167,7 +167,8 @@ class Placer:
         if (known := self._memo.refused.get(kind)) and known[0].is_like(request):
             return known[1]
         answer = self._schedule(self._completed(request))
-        if answer.reason in (WAITING_FOR_HOST, CANNOT_MIGRATE):
+        waits = not (isinstance(request, Move) and is_refused(request, answer))
+        if waits and answer.reason in (WAITING_FOR_HOST, CANNOT_MIGRATE):
             answer = self._with_hold(request, answer)
         if kind and not answer.placement:
             self._memo.refused[kind] = request, answer

@@ -6,10 +6,12 @@ from capmox_py.api import names
 from capmox_py.api.preemption import PREEMPTIONS_ANNOTATION
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_QUOTA
+from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import annotations_of, dig, key_of, labels_of
+from tests.controllers.moves import migrating, move_to
 from tests.controllers.rig import a_lab, a_template
 from tests.controllers.test_draining import DRAIN, check_health
 from tests.sweeps.teams import Teams
@@ -266,6 +268,39 @@ def test_a_machine_that_gets_no_successor_keeps_no_room_from_others(stepped, rep
 
     eventually(lambda: RECORD_ANNOTATION in annotations_of(stepped.get("next")))
     assert now() - began < 30
+
+
+def test_a_move_to_a_named_host_neither_holds_nor_preempts(rig):
+    two_teams(rig, a_lab(hosts=2), dev=1, preemptible=True)
+    rig.deployment("filler", 1, "dev", memoryMiB=48 * GIB, allowedNodes=["pve2"])
+    comes_to(rig, "filler", Provisioned=1)
+    rig.joined(rig.machine("m", "prod", memoryMiB=32 * GIB))
+
+    move_to(rig, "pve2")
+
+    message = migrating(rig, "MoveRefused", saying="pve2: needs 32768 MiB")
+    assert ("holds pve2" in message, "preempts" in message, preempted(rig)) == (False, False, 0)
+
+
+@pytest.mark.parametrize("change", ["deleted", "demoted"])
+def test_nobody_is_preempted_for_a_machine_whose_change_has_not_reached_the_line(stepped, monkeypatch, change):
+    two_teams(stepped)
+    stepped.reaches("WaitingForHost", stepped.machine("m", "prod", memoryMiB=16 * GIB))
+    with monkeypatch.context() as backlog:
+        backlog.setattr(stepped.manager._queues.preemptions, "add", lambda *_: None)
+        stepped.quota("all", preemptible=True)
+        stepped.reaches("WaitingForHost", saying="It preempts")
+    monkeypatch.setattr(stepped.manager._queues.machines, "add", lambda *_, **__: None)
+    if change == "deleted":
+        stepped.delete("m")
+    else:
+        stepped.patch("prod", {"spec": {"schedulerHints": {"priority": 0}}}, PROXMOX_CLUSTER)
+    let_pass(1)
+
+    stepped.manager._queues.preemptions.add(PREEMPTIONS)
+    let_pass(5)
+
+    assert preempted(stepped) == 0
 
 
 def test_a_host_that_is_really_full_is_refused_until_its_use_falls_or_else_gets_a_warning(rig):
