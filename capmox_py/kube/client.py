@@ -51,6 +51,13 @@ class Client:
     def close(self) -> None:
         self._transport.close()
 
+    def serves(self, resource: Resource) -> bool:
+        """Returns whether the API server knows the kind. Asking takes no right on it."""
+        with suppress(NotFound):
+            known = self._call("GET", resource.path().rpartition("/")[0], {})["resources"]
+            return any(each["name"] == resource.plural for each in known)
+        return False
+
     def get(self, resource: Resource, key: Key) -> Object:
         return self._call("GET", resource.path(*key), {})
 

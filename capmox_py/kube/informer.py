@@ -115,7 +115,13 @@ class Informer(Store):
         return not self._stopped.wait(seconds * random.uniform(0.5, 1))
 
     def _pages(self) -> Iterator[Page]:
-        yield from self._client.pages(self.resource, self._namespace)
+        try:
+            yield from self._client.pages(self.resource, self._namespace)
+        except Forbidden as error:
+            # Rights that are older than a kind lack it. Once its CRD is there, it may have objects that matter.
+            if self._optional and not self._client.serves(self.resource):
+                raise NotFound(HTTPStatus.NOT_FOUND, error.message) from error
+            raise
         if not self._synced.is_set():
             self.error = None
 

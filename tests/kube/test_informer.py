@@ -1,4 +1,6 @@
 import threading
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -94,3 +96,19 @@ def test_it_catches_up_after_a_restart_that_expired_its_version(api_server, kube
     resume.set()
     eventually(lambda: heard == [("old", True), ("new", True), ("old", False)])
     eventually(lambda: following.keys() == [Key(namespace, "new")])
+
+
+@pytest.mark.parametrize(("served", "starts"), [("gadgets", True), ("widgets", False)])
+def test_an_optional_kind_needs_no_right_until_its_crd_is_installed(served, starts):
+    def send(method, path, *_):  # an API server checks the rights first, whether or not it knows the kind
+        if path != "/apis/example.com/v1beta2":
+            raise Forbidden(403, "widgets is forbidden")
+        return SimpleNamespace(json=lambda: {"resources": [{"name": served}]})
+
+    transport = SimpleNamespace(send=send, translating_errors=nullcontext)
+    informer = Informer(Client(transport, strict=False, timeout_seconds=1), WIDGET, optional=True)
+    informer.start()
+    message = eventually(lambda: informer.error).message
+    informer.stop()
+
+    assert (informer.wait_synced(0), "install its CRD" in message) == (starts, starts)
