@@ -10,7 +10,6 @@ from dataclasses import replace
 from capmox_py.api import names
 from capmox_py.api.record import UnreadableRecord, read_record
 from capmox_py.kube import capi
-from capmox_py.kube.capi import is_paused as is_paused
 from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.informer import Informer

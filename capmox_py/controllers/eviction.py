@@ -15,7 +15,7 @@ from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import Record
-from capmox_py.controllers.cache import is_paused, is_selected
+from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
@@ -23,6 +23,7 @@ from capmox_py.controllers.groups import health_checks, next_spec
 from capmox_py.controllers.lost_hosts import LostHosts, can_lose_hosts, has_machines_offline
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.datacenter.inventory import Guest, Listing
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of

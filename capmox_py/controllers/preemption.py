@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from capmox_py.api.preemption import PREEMPTIONS_ANNOTATION, Preemption, encode_preemptions, read_preemptions
-from capmox_py.controllers.cache import is_paused
 from capmox_py.controllers.context import Context
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.controller import Again, Backoff, Outcome
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, Object, annotations_of, key_of

@@ -11,12 +11,13 @@ from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
 from capmox_py.api.validation import describe
-from capmox_py.controllers.cache import is_paused, is_selected
+from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Needs
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
 from capmox_py.proxmox.errors import ProxmoxError

@@ -1,8 +1,9 @@
 """Keeps `status.nodeLocations`, CAPMOX's list of each machine's host. We write it for its readers, and never use it."""
 
 from capmox_py.api import names
-from capmox_py.controllers.cache import cluster_key, is_paused, is_selected, locations_digest
+from capmox_py.controllers.cache import cluster_key, is_selected, locations_digest
 from capmox_py.controllers.context import Context
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, key_of, labels_of
 
 

@@ -9,7 +9,7 @@ from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.validation import check_cluster, describe
 from capmox_py.api.zones import zone_pools
-from capmox_py.controllers.cache import claimant_of, cluster_key, is_paused, is_selected
+from capmox_py.controllers.cache import claimant_of, cluster_key, is_selected
 from capmox_py.controllers.cluster import endpoint, secrets
 from capmox_py.controllers.cluster.pools import ensure_pool, own_pools, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
@@ -21,6 +21,7 @@ from capmox_py.controllers.owners import own
 from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.errors import Forbidden

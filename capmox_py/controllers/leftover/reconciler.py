@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 
 from capmox_py.api.leftover import LEFTOVER_FINALIZER
-from capmox_py.controllers.cache import is_paused, is_selected
+from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.leftover import flow
 from capmox_py.controllers.leftover.flow import Memory
@@ -18,6 +18,7 @@ from capmox_py.controllers.vm.store import History, RecordStore, texts_of
 from capmox_py.controllers.vm.tasks import HOST_OFFLINE
 from capmox_py.controllers.vm.writes import Writes
 from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Backoff, Outcome
 from capmox_py.kube.errors import NotFound

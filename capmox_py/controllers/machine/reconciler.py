@@ -7,7 +7,7 @@ import structlog
 
 from capmox_py.api import names
 from capmox_py.api.record import RECORD_ANNOTATION
-from capmox_py.controllers.cache import is_paused, is_selected
+from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine import flows
 from capmox_py.controllers.machine.clone import WaitingForTurn
@@ -21,6 +21,7 @@ from capmox_py.controllers.vm.store import History, RecordStore, texts_of
 from capmox_py.controllers.vm.writes import Writes
 from capmox_py.controllers.wait import Wait
 from capmox_py.kube import capi
+from capmox_py.kube.capi import is_paused
 from capmox_py.kube.controller import Again, Backoff, Outcome
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of, owner_of
