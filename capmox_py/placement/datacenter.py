@@ -7,34 +7,32 @@ that arrive together within budget, however far Proxmox's listing lags. No I/O i
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
-from weakref import WeakKeyDictionary
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.placement import Migration
 from capmox_py.clock import Clock
-from capmox_py.datacenter.inventory import Guest, Listing, Needs
+from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.kube.objects import Key
 from capmox_py.placement.answer import Answer
+from capmox_py.placement.changes import is_only_locked_or_unlocked, storage_levels, use_has_fallen
 from capmox_py.placement.commons import Commons
 from capmox_py.placement.facts import gather
 from capmox_py.placement.holds import Hold
 from capmox_py.placement.line import Line, Waiter
 from capmox_py.placement.moves import Moves, is_refused, source_of
 from capmox_py.placement.placer import Placer
+from capmox_py.placement.records import Records
 from capmox_py.placement.reservations import SUCCESSOR_SECONDS, Reservations
 from capmox_py.placement.slots import CloneSlots
 from capmox_py.placement.vmids import Vmids
 from capmox_py.proxmox.gate import Gate
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
-from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine
+from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import Cure
 from capmox_py.scheduler.move import Move
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.shares import Shares
 from capmox_py.scheduler.snapshot import Snapshot
-
-_LISTING_LAG_SECONDS = 60  # by then every login has read a listing without a VM that was destroyed
 
 
 class Datacenter:
@@ -62,22 +60,13 @@ class Datacenter:
         self._line = Line(self._wake_waiter)
         self._reservations = Reservations(clock)
         self._moves = Moves(lambda key: wake(key, True))
-        self._name: str | None = None  # not every login may see it
-        self._records = Snapshot()  # our machines alone. Each login sees other guests, and so has a fork of its own
-        self._snapshots: WeakKeyDictionary[InventoryCache, Snapshot] = WeakKeyDictionary()
-        self._departed: dict[Hashable, tuple[int, float]] = {}  # see `_keep_until_unlisted`
+        self._records = Records(clock)
         self._placers: dict[InventoryCache, tuple[tuple[object, ...], Placer]] = {}  # each with what it was made from
 
     def snapshot(self, login: InventoryCache) -> Snapshot:
         """Returns what this login sees now, with our machines as their records have them."""
-        with self._lock:
-            inventory = login.inventory  # read under the lock, so that no change slips in before a machine waits
-            self._name = inventory.datacenter or self._name
-            last = self._snapshots.get(login, self._records)
-            for member_id, (vmid, _) in self._departed.items():
-                last = last if vmid in inventory.listing.guests else last.forget(member_id)
-            self._snapshots[login] = last.observe(inventory, self._host_objects(), self._name)
-            return self._snapshots[login]
+        with self._lock:  # the inventory is read under it, so that no change slips in before a machine waits
+            return self._records.seen_by(login, self._host_objects())
 
     def gather(self, login: InventoryCache, needs_of: Callable[[Snapshot], Needs]) -> Snapshot:
         return gather(login, lambda _: self.snapshot(login), needs_of)
@@ -92,7 +81,7 @@ class Datacenter:
         """Reserves room for the machine. If no host fits, it joins the line until that may have changed."""
         key = Key(request.member.namespace, request.member.name)
         with self._lock:
-            inherited = self._reservations.inheritance(request.member, self._records)
+            inherited = self._reservations.inheritance(request.member, self._records.alone)
             self._line.lapse(self._clock.monotonic())
             self._line.succeed(self._commons.quotas.cap(request))
             with self.placer(login, but=[inherited.owner] if inherited else []) as placer:
@@ -101,7 +90,7 @@ class Datacenter:
             if decision.placement:
                 machine = PlacedMachine(request.member, decision.placement)
                 self._reservations.reserve("clone", key, [machine])
-                self._charge_changed(self._records.machine(key), machine)
+                self._charge_changed(self._records.alone.machine(key), machine)
                 if inherited:
                     inherited.heir = key
                     self._line.wake()  # it may have gone to another host than was kept for it
@@ -116,7 +105,7 @@ class Datacenter:
         key = Key(move.member.namespace, move.member.name)
         with self.placer(login) as placer:
             answer = placer.decide_in_turn(move)
-            target, machine = answer.placement, self._records.machine(key)
+            target, machine = answer.placement, self._records.alone.machine(key)
             if not (target or is_refused(move, answer)):
                 self._line_up(placer, move, answer)
             source = source_of(move, placer.snapshot)
@@ -168,10 +157,11 @@ class Datacenter:
     def shares(self, *, with_promises: bool = False) -> Shares:
         """Returns what the machines here count against quotas."""
         with self._lock:
-            return (self._reservations.charge(self._records) if with_promises else self._records).shares
+            ours = self._records.alone
+            return (self._reservations.charge(ours) if with_promises else ours).shares
 
     def machines(self) -> list[PlacedMachine]:
-        return self._records.machines()
+        return self._records.alone.machines()
 
     def enter(self, key: Key, machine: PlacedMachine | None, vmid: int | None) -> None:
         """Charges the machine as its record says, in place of its reservation. None is for one without a record."""
@@ -182,8 +172,9 @@ class Datacenter:
                 self._moves.ordered.pop(key, None)
             elif recorded and recorded.migration and not machine.migration:
                 self._moves.note_end(key, self._clock.monotonic())
-            if recorded and recorded.member.deleting and not machine:
-                self._keep_until_unlisted(recorded)
+            was_deleted = recorded and recorded.member.deleting and not machine
+            if recorded and was_deleted and not self.vmids.is_held(recorded.vmid or 0):  # or a leftover has the VM
+                self._records.keep_until_unlisted(recorded)
             if recorded and machine and _standing(recorded.member) != _standing(machine.member):
                 self._line.wake()
             self._charge_changed(reserved or recorded, machine)
@@ -239,22 +230,22 @@ class Datacenter:
         on_those_hosts = {guest.vmid for guest in new.guests.values() if guest.host in hosts} if hosts else set()
         with self._lock:
             self._line.lapse(self._clock.monotonic())
-            self._forget_departed()
-            self._moves.forget_ends(login.listed_at for login in self._snapshots)
+            self._records.forget_departed()
+            self._moves.forget_ends(login.listed_at for login in self._records.logins())
             for vmid in change.vmids | on_those_hosts:
                 for key in self.vmids.holders(vmid):
                     self._wake(key, False)
             if hosts or any(self._shifts_charge(vmid, old.guests, new.guests) for vmid in change.vmids):
                 self._offer_again()
             elif self._line.waiters:
-                if _storage_levels(old) != _storage_levels(new):
+                if storage_levels(old) != storage_levels(new):
                     self._line.wake(Cure.STORAGE_CHANGED)
-                if _use_has_fallen(old, new):
+                if use_has_fallen(old, new):
                     self._line.wake(Cure.USE_CHANGED)
 
     def host_is_back(self, host: str) -> None:
         with self._lock:
-            for machine in self._records.machines():
+            for machine in self._records.alone.machines():
                 if machine.placement.host == host and (not machine.arrived or machine.member.deleting):
                     self._wake(Key(machine.member.namespace, machine.member.name), False)
             self._line.wake(Cure.HOST_ANSWERS)
@@ -262,15 +253,7 @@ class Datacenter:
     def _record(self, member_id: Hashable, machine: PlacedMachine | None, vmid: int | None) -> PlacedMachine | None:
         """Puts it into every snapshot, or takes it out. Returns what was there before."""
         self.vmids.hold(member_id, vmid)
-        if machine != (recorded := self._records.machine(member_id)):
-            change = (
-                partial(Snapshot.with_machine, machine=machine)
-                if machine
-                else partial(Snapshot.forget, member_id=member_id)
-            )
-            self._records = change(self._records)
-            self._snapshots.update({login: change(each) for login, each in self._snapshots.items()})
-        return recorded
+        return self._records.put(member_id, machine)
 
     def _usual_placer(self, login: InventoryCache) -> Placer:
         """Returns the same Placer for as long as nothing has changed, so that what it has worked out is used again."""
@@ -278,7 +261,7 @@ class Datacenter:
             self.snapshot(login),
             self._commons.quotas,
             self._commons.preemptions,
-            *((each._records, each._reservations.state()) for each in self._peers or [self]),
+            *((each._records.alone, each._reservations.state()) for each in self._peers or [self]),
         )
         if login not in self._placers or self._placers[login][0] != inputs:
             self._placers = {login: (inputs, self._new_placer(login))} | {
@@ -312,24 +295,6 @@ class Datacenter:
         else:
             self._wake(Key(member.namespace, member.name), fits or member.is_control_plane)
 
-    def _keep_until_unlisted(self, gone: PlacedMachine) -> None:
-        """Counts a destroyed VM as being deleted, for a login whose listing still has it.
-
-        As a stranger's it would seem to stay, which would end the hold on its host just as the room comes free.
-        """
-        stale = [login for login, each in self._snapshots.items() if gone.vmid in each.inventory.listing.guests]
-        if gone.vmid and stale and not self.vmids.is_held(gone.vmid):  # or a leftover has taken it over
-            member = replace(gone.member, supposed="departed", in_quota=False)
-            self._departed[member.id] = gone.vmid, self._clock.monotonic() + _LISTING_LAG_SECONDS
-            for login in stale:
-                self._snapshots[login] = self._snapshots[login].with_machine(replace(gone, member=member))
-
-    def _forget_departed(self) -> None:
-        for member_id, (_, until) in list(self._departed.items()):
-            if until <= self._clock.monotonic():
-                del self._departed[member_id]
-                self._snapshots.update({login: each.forget(member_id) for login, each in self._snapshots.items()})
-
     def _offer_again(self) -> None:
         self._has_new_room = bool(self._line.waiters)
         self._line.wake()
@@ -341,20 +306,17 @@ class Datacenter:
                 peer._line.wake_if(lambda waiter: self._commons.quotas.of(waiter.request.member.namespace) is not None)
 
     def _charge_changed(self, old: PlacedMachine | None, new: PlacedMachine | None) -> None:
-        if old and (not new or _room(new) != _room(old) or self._was_counted_twice(old, new)):
+        if old and (not new or _room(new) != _room(old) or (old.vmid is None and self._records.is_listed(new))):
             self._room_freed()
         elif old != new:
             self._line.wake(Cure.MACHINE_CHANGED)
 
-    def _was_counted_twice(self, old: PlacedMachine, new: PlacedMachine) -> bool:
-        return old.vmid is None and any(new.vmid in each.inventory.listing.guests for each in self._snapshots.values())
-
     def _shifts_charge(self, vmid: int, old: Mapping[int, Guest], new: Mapping[int, Guest]) -> bool:
         """Our own machines are charged by their records, so of their rows only a migration or a resize matters."""
-        machines = map(self._records.machine, self.vmids.holders(vmid))
+        machines = map(self._records.alone.machine, self.vmids.holders(vmid))
         if own := next((machine for machine in machines if machine and machine.vmid == vmid), None):
             return (own.host(old), own.charge(old)) != (own.host(new), own.charge(new))
-        return not (vmid in old and vmid in new and _is_only_locked_or_unlocked(old[vmid], new[vmid]))
+        return not (vmid in old and vmid in new and is_only_locked_or_unlocked(old[vmid], new[vmid]))
 
 
 def _room(machine: PlacedMachine) -> object:
@@ -363,29 +325,3 @@ def _room(machine: PlacedMachine) -> object:
 
 def _standing(member: Member) -> object:
     return member.priority, member.preemptible, member.removable
-
-
-def _is_only_locked_or_unlocked(before: Guest, after: Guest) -> bool:
-    """Tells a change that frees no room, as a nightly backup makes. Only a clone's end brings a new size along."""
-    return before.lock not in (after.lock, "clone") and replace(before, lock=after.lock) == after
-
-
-def _use_has_fallen(old: Listing, new: Listing) -> bool:
-    """Returns whether a host uses a whole percent less of its memory, or a guest has now warmed up."""
-    before, after = (
-        {name: 100 * (host.used_memory_mib or 0) // (host.memory_mib or 1) for name, host in listing.hosts.items()}
-        for listing in (old, new)
-    )
-    return any(percent < before.get(name, 0) for name, percent in after.items()) or any(
-        guest.uptime_seconds < WARM_UP_SECONDS <= new.guests[vmid].uptime_seconds
-        for vmid, guest in old.guests.items()
-        if vmid in new.guests
-    )
-
-
-def _storage_levels(listing: Listing) -> dict[tuple[str, str], object]:
-    """Returns each storage's state, in whole GiB, since one in use is never the same twice to the byte."""
-    return {
-        key: (storage.active, storage.content, storage.total_bytes >> 30, storage.used_bytes >> 30)
-        for key, storage in listing.storages.items()
-    }
