@@ -1,6 +1,6 @@
 """Decides which of a cluster's machines under a `NoExecute` taint migrate or are replaced, and which wait. No I/O."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -246,13 +246,18 @@ class Drain:
 
     def _replacement_under_way(self, old: ClusterMachine) -> str | None:
         """Says if the control plane is about to lose a machine, or just has. The snapshot shows neither."""
-        for other in self._other_control_planes(old):
-            if other.remediation is not None:
-                return f"{other.key.name} is being replaced"
+        if peer := being_replaced(self._other_control_planes(old)):
+            return peer
         return "the machine that went last has not been replaced yet" if self.is_short else None
 
     def _other_control_planes(self, old: ClusterMachine) -> list[ClusterMachine]:
         return [each for each in self.machines if each.member.is_control_plane and each is not old]
+
+
+def being_replaced(peers: Iterable[ClusterMachine]) -> str | None:
+    """Says which of them keeps its control plane below full strength, whether or not its VM runs."""
+    name = min((each.key.name for each in peers if each.remediation is not None or each.is_in_motion), default=None)
+    return f"{name} is being replaced, or has not joined yet" if name else None
 
 
 def _with_fallback(migration: Step | None, replacement: Step) -> Step:

@@ -353,6 +353,32 @@ def test_a_control_plane_that_has_lost_a_vm_does_not_move(rig):
     migrating(rig, "WaitingForTurn", second, saying=f"{first}, of the same control plane, is not running")
 
 
+@pytest.mark.parametrize("stage", ["is asked for", "has not joined"])
+def test_a_control_plane_does_not_move_while_a_peers_replacement(rig, stage):
+    rig.start(a_lab(hosts=4))
+    rig.cluster(control_plane="cp")
+    rig.control_plane("cp", 3)
+    (first,), (second,), _ = (names for _, names in sorted(all_joined(rig, 3).items()))
+    if stage == "is asked for":
+        rig.patch(first, {"metadata": {"annotations": {names.REMEDIATE_ANNOTATION: ""}}}, capi.MACHINE)
+    else:
+        rig.core.hold_nodes()
+        rig.delete(first)
+        rig.gone(first)
+        rig.all_provisioned(3)
+    rig.polls()
+
+    move_to(rig, "pve4", second)
+
+    rig.polls(5)
+    assert requests(rig) == []
+    migrating(rig, "WaitingForTurn", second, saying="is being replaced")
+    if stage == "is asked for":
+        rig.patch(first, {"metadata": {"annotations": {names.REMEDIATE_ANNOTATION: None}}}, capi.MACHINE)
+    rig.core.release_nodes()
+    arrives(rig, "pve4", second)
+
+
 def test_the_machines_label_follows_a_vm_that_an_admin_moves_and_is_put_back(rig):
     vm = start(rig)
 

@@ -9,7 +9,8 @@ from functools import partial
 
 from capmox_py.api import names
 from capmox_py.api.record import FailedMigrations
-from capmox_py.controllers.drain import EVICTING
+from capmox_py.controllers.cache import cluster_key
+from capmox_py.controllers.drain import EVICTING, ClusterMachine, being_replaced
 from capmox_py.controllers.machine.scope import require_scope
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.controllers.vm import migration, tasks
@@ -85,6 +86,8 @@ def _ensure_asked_for_is_begun(vm: ManagedVm, moving: Moving) -> Outcome:
     if objection := _objection(vm, move):
         return _refuse(vm, objection)
     _await_readiness(vm)
+    if move.member.is_control_plane:
+        _await_peers(vm)
     decision = _require_decision(vm, move)
     if vm.record.migration:
         vm.announce(MIGRATING, migration.under_way(vm, vm.record.migration))
@@ -115,6 +118,15 @@ def _await_readiness(vm: ManagedVm) -> None:
         raise Wait(MIGRATION_FAILED, f"{failed.cause} (attempt {failed.count})", Again(seconds))
     if not tasks.settle(vm):
         raise tasks.settling(vm)
+
+
+def _await_peers(vm: ManagedVm) -> None:
+    """A migration can fail with the VM paused, which a control plane that is a member short may not survive."""
+    cache, cluster = vm.context.cache, cluster_key(vm.store.obj)
+    others = filter(vm.is_other, cache.proxmox_machines.by_index("cluster", cluster) if cluster else ())
+    machines = (ClusterMachine(obj, machine) for obj in others if (machine := cache.machine_of(obj)))
+    if risk := being_replaced(each for each in machines if each.member.is_control_plane):
+        raise Wait(WAITING_FOR_TURN, risk, Again(vm.context.settings.poll_seconds))
 
 
 def _seconds_to_retry(vm: ManagedVm, failed: FailedMigrations) -> float:
