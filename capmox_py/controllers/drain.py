@@ -155,6 +155,8 @@ class Drain:
         answer = placer.decide(move)
         if answer.placement is None:
             return Step(reason_to_wait(answer), f"its VM cannot migrate: {answer.message}", migrates=True)
+        if down := self._peer_that_is_down(old):
+            return Step(QUORUM_AT_RISK, f"{down.name} is down; bring it back, and this VM migrates", migrates=True)
         if failed := old.record.failed_migrations:
             return Step(MIGRATION_FAILED, failed.cause, migrates=True, target=answer.placement)
         return Step(MIGRATION_REQUESTED, "its VM migrates in its turn", migrates=True, target=answer.placement)
@@ -249,6 +251,11 @@ class Drain:
         if peer := being_replaced(self._other_control_planes(old)):
             return peer
         return "the machine that went last has not been replaced yet" if self.is_short else None
+
+    def _peer_that_is_down(self, old: ClusterMachine) -> Key | None:
+        """A machine that is down itself can migrate at no risk."""
+        peers = self._other_control_planes(old) if old.member.is_control_plane and old.key not in self.down else ()
+        return min((each.key for each in peers if each.key in self.down), default=None)
 
     def _other_control_planes(self, old: ClusterMachine) -> list[ClusterMachine]:
         return [each for each in self.machines if each.member.is_control_plane and each is not old]

@@ -97,6 +97,21 @@ def test_machines_that_nothing_would_replace_migrate_too(rig):
     assert (actions(rig), rig.vm().status) == (["migrate"] * 2, "stopped")
 
 
+def test_a_control_plane_says_that_it_waits_for_a_peer_that_is_down(rig):
+    rig.start(a_lab(4))
+    rig.cluster(control_plane="cp", schedulerHints=LIVE)
+    rig.control_plane("cp", 3)
+    (name,), (peer,), _ = (names for _, names in sorted(all_joined(rig, 3).items()))
+    rig.pve.stop_guest(rig.vm(peer).vmid)
+    rig.reaches("VMNotRunning", peer)
+
+    rig.host("pve1", **DRAIN)
+
+    evicting(rig, "QuorumAtRisk", name, saying=f"{peer} is down")
+    rig.pve.start_guest(rig.vm(peer).vmid)
+    arrives(rig, "pve4", name)
+
+
 def test_a_machines_own_strategy_replaces_its_clusters(rig):
     [name] = start(rig, LIVE, schedulerHints={"evictionStrategy": "Replace"})
     rig.host("pve1", **DRAIN)
