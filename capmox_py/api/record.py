@@ -41,6 +41,7 @@ class FailedMigrations(Model):
     targets: list[str]
     last_at: str  # RFC 3339
     cause: str  # of the last
+    by_annotation: int = 0  # how many of them `move-to` asked for, and no drain
 
 
 class Record(Model):

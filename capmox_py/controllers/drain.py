@@ -166,7 +166,8 @@ class Drain:
         record, placed = eviction.machine.record, placer.snapshot.machine(eviction.machine.key)
         if not eviction.move or eviction.move.eviction_strategy == "LiveMigrate" or (placed and placed.migration):
             return False
-        failures = record.failed_migrations.count if record and record.failed_migrations else 0
+        failed = record.failed_migrations if record else None
+        failures = failed.count - failed.by_annotation if failed else 0
         return step.reason == CANNOT_MIGRATE or failures >= MOST_FAILURES
 
     def _replacement(self, eviction: Eviction, busy: list[ClusterMachine], placer: Placer) -> Step:

@@ -112,6 +112,19 @@ def test_a_control_plane_says_that_it_waits_for_a_peer_that_is_down(rig):
     arrives(rig, "pve4", name)
 
 
+def test_if_possible_is_not_replaced_for_the_failures_of_a_move_before_the_drain(stepped):
+    [name] = start(stepped, IF_POSSIBLE)
+    fault = stepped.pve.faults.fail_task("qmigrate", times=None)
+    move_to(stepped, "pve3", name)
+    migrating(stepped, "MigrationFailed", name, saying="(attempt 3)")
+    fault.release()
+
+    stepped.host("pve1", **DRAIN)
+
+    drained(stepped, "pve1")
+    assert "destroy" not in actions(stepped)
+
+
 def test_a_machines_own_strategy_replaces_its_clusters(rig):
     [name] = start(rig, LIVE, schedulerHints={"evictionStrategy": "Replace"})
     rig.host("pve1", **DRAIN)

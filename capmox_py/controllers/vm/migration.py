@@ -6,6 +6,7 @@ under HA the task ends before the move begins.
 
 from dataclasses import dataclass
 
+from capmox_py.api import names
 from capmox_py.api.placement import Migration
 from capmox_py.api.record import FailedMigrations
 from capmox_py.controllers.vm import tasks
@@ -14,7 +15,7 @@ from capmox_py.controllers.vm.proof import Holder, Seen, look, not_ours
 from capmox_py.controllers.vm.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
-from capmox_py.kube.objects import timestamp
+from capmox_py.kube.objects import annotations_of, timestamp
 from capmox_py.placement.moves import MIGRATING, MIGRATION_FAILED
 from capmox_py.proxmox.errors import Forbidden, NoAnswer, Refused
 from capmox_py.proxmox.vm import Power
@@ -111,8 +112,9 @@ def _shows(vm: ManagedVm, seen: Seen, power: Power) -> bool:
 
 def _has_task(vm: ManagedVm, migration: Migration) -> bool:
     """Returns whether a migration of the VM is running, whoever began it. HA's runs as root."""
-    names = {migration.source, vm.row.host if vm.row else migration.source}
-    hosts = (host for name in sorted(names) if (host := vm.session.listing.hosts.get(name)) and host.state != "offline")
+    involved = {migration.source, vm.row.host if vm.row else migration.source}
+    listed = vm.session.listing.hosts
+    hosts = (host for name in sorted(involved) if (host := listed.get(name)) and host.state != "offline")
     running = (task for host in hosts for task in vm.session.client.running_tasks(host.name))
     return any((task.type, task.subject) == ("qmigrate", str(vm.record.vmid)) for task in running)
 
@@ -146,9 +148,10 @@ def _conclude(vm: ManagedVm, migration: Migration, attempt: Attempt, host: str) 
             vm.warn("MigrationUnclean", f"VM {record.vmid} has moved, but its task failed ({attempt.cause}); {advice}")
     elif host == source and attempt.sent_at is not None:
         cause = attempt.cause or f"the VM stayed on {source}; the task log there, or the HA manager's, may say why"
-        before = record.failed_migrations
+        before, is_asked = record.failed_migrations, names.MOVE_TO_ANNOTATION in annotations_of(vm.store.obj)
         failed = FailedMigrations(
             count=before.count + 1 if before else 1,
+            by_annotation=(before.by_annotation if before else 0) + is_asked,
             targets=sorted({target, *(before.targets if before else ())}),
             last_at=timestamp(vm.context.clock.now()),
             cause=f"the migration to {target} failed: {cause}"[:1000],
