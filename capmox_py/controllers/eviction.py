@@ -141,7 +141,9 @@ class EvictionReconciler:
         if step and step.reason not in (dig(find_condition(each.obj, EVICTING), "reason"), *UNDER_WAY):
             events.warning(each.obj, step.reason, message)
         conditions = [Condition(EVICTING, True, step.reason, message)] if step else []
-        write_status(cache.proxmox_machines, each.obj, conditions, without=[] if step else [EVICTING])
+        write_status(
+            self._context.clock, cache.proxmox_machines, each.obj, conditions, without=[] if step else [EVICTING]
+        )
 
     def _fears_loss(self, cluster: Object | None) -> bool:
         """Returns whether a host with machines is offline, and may be lost to this cluster by now or later."""

@@ -33,7 +33,7 @@ def reconcile_host(context: Context, key: Key) -> None:
     if verdict:
         conditions, figures = verdict
         without = [] if any(each.type == DRAINED for each in conditions) else [DRAINED]
-        write_status(context.cache.proxmox_hosts, obj, conditions, figures, without=without)
+        write_status(context.clock, context.cache.proxmox_hosts, obj, conditions, figures, without=without)
 
 
 def _find(context: Context, host: ProxmoxHost) -> tuple[list[Condition], Object] | None:

@@ -30,7 +30,9 @@ class QuotaReconciler:
             return
         used = self._context.fleet.used(quotas, quota)
         figures = {name: as_quantity(name, used[name]) for name in (*_ALWAYS_SHOWN, *quota.spec.limits, *used)}
-        write_status(self._context.cache.quotas, obj, [_readiness(obj, quotas, quota)], {"used": figures})
+        write_status(
+            self._context.clock, self._context.cache.quotas, obj, [_readiness(obj, quotas, quota)], {"used": figures}
+        )
         self._tell_of_caps(key, quotas, quota)
 
     def _tell_of_caps(self, key: Key, quotas: Quotas, quota: ProxmoxQuota) -> None:

@@ -1,9 +1,9 @@
 """Writes an object's status: only our own fields and conditions, and only when they differ."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
 from typing import NamedTuple
 
+from capmox_py.clock import Clock
 from capmox_py.kube.conditions import set_condition
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Object, dig
@@ -22,6 +22,7 @@ NOT_PAUSED = Condition("Paused", False, "NotPaused")
 
 
 def write_status(
+    clock: Clock,
     informer: Informer,
     obj: Object,
     conditions: Sequence[Condition] = (),
@@ -33,7 +34,7 @@ def write_status(
     old = dig(obj, "status", default={})
     merged = [condition for condition in old.get("conditions", []) if condition["type"] not in without]
     for condition in conditions:
-        merged = set_condition(merged, *condition, obj["metadata"]["generation"], datetime.now(UTC))
+        merged = set_condition(merged, *condition, obj["metadata"]["generation"], clock.now())
     patch = merge_patch({"status": old}, {"status": old | (fields or {}) | {"conditions": merged or None}})
     # The list of conditions is replaced whole, so it must be built on the current one.
     return informer.patch(obj, patch, precondition=True, subresource="status")

@@ -60,7 +60,7 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
         "capacity": _capacity(size, spec) | _gpus(spec, snapshot),
         "nodeInfo": {"architecture": architecture, "operatingSystem": "linux"},
     }
-    write_status(cache.templates, obj, [Condition("CapacityKnown", True, "CapacityKnown")], fields)
+    write_status(context.clock, cache.templates, obj, [Condition("CapacityKnown", True, "CapacityKnown")], fields)
     return None
 
 
@@ -104,5 +104,5 @@ def _capacity(size: Size, spec: ProxmoxMachineSpec) -> Object:
 
 def _unknown(context: Context, obj: Object, why: str) -> Outcome:
     condition = Condition("CapacityKnown", False, "SizeUnknown", why)
-    write_status(context.cache.templates, obj, [condition], {"capacity": None, "nodeInfo": None})
+    write_status(context.clock, context.cache.templates, obj, [condition], {"capacity": None, "nodeInfo": None})
     return Again(TEMPLATE_SECONDS)

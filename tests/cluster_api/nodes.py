@@ -5,10 +5,10 @@ import re
 import threading
 from contextlib import ExitStack
 
-from capmox_py.cli.keep_settings import CONFIG_MAP
 from capmox_py.kube.objects import key_of
 from capmox_py.kube.resources import Resource
 from capmox_py.lab.kubernetes import ApiServer
+from capmox_py.onboarding.settings import CONFIG_MAP
 
 NODE = Resource("", "v1", "Node", "nodes", namespaced=False)
 POD = Resource("", "v1", "Pod", "pods")

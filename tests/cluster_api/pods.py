@@ -8,10 +8,10 @@ import subprocess
 
 import trustme
 
-from capmox_py.cli.keep_settings import CONFIG_MAP
 from capmox_py.kube.objects import Key, annotations_of, dig, key_of
 from capmox_py.kube.resources import CRD, SECRET, Resource
 from capmox_py.lab.kubernetes.webhooks import REGISTRATION
+from capmox_py.onboarding.settings import CONFIG_MAP
 from tests.waiting import eventually
 
 DEPLOYMENT = Resource("apps", "v1", "Deployment", "deployments")

@@ -5,11 +5,11 @@ import shlex
 
 import yaml
 
-from capmox_py.cli.keep_settings import CONFIG_MAP, CREDENTIALS, SETTINGS
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, key_of
 from capmox_py.kube.resources import SECRET
+from capmox_py.onboarding.settings import CONFIG_MAP, CREDENTIALS, SETTINGS
 from tests.cluster_api.clusterctl import LATER_VERSIONS, VERSION
 from tests.cluster_api.management import OURS, Management
 from tests.cluster_api.pods import DEPLOYMENT

@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from capmox_py.cli.keep_settings import CONFIG_MAP, CREDENTIALS, SETTINGS, VARIABLES, move_variables
 from capmox_py.kube.client import Client
 from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, dig, key_of
 from capmox_py.kube.resources import SECRET, Resource
+from capmox_py.onboarding.settings import CONFIG_MAP, CREDENTIALS, SETTINGS, VARIABLES, move_variables
 from tests.release.files import NAMESPACE, dry_run, read, the
 from tests.waiting import eventually
 

@@ -69,7 +69,7 @@ class ClusterReconciler:
 
     def _manage(self, obj: Object, secret: Object | None) -> Outcome:
         if is_paused(obj, self._context.cache.cluster_of(obj)):
-            write_status(self._clusters, obj, [PAUSED])
+            write_status(self._context.clock, self._clusters, obj, [PAUSED])
             return None
         status: Object = {}
         conditions: list[Condition] = []
@@ -205,7 +205,7 @@ class ClusterReconciler:
             conditions.append(Condition(kind, verdict.reason == "Provisioned", verdict.reason, verdict.message))
         is_too_small = verdict.reason == "Provisioned" and all(each.type != CONTROL_PLANE_SPREAD for each in conditions)
         without = ["ClusterReady", *[CONTROL_PLANE_SPREAD] * is_too_small]
-        write_status(self._clusters, obj, [*conditions, NOT_PAUSED], status, without=without)
+        write_status(self._context.clock, self._clusters, obj, [*conditions, NOT_PAUSED], status, without=without)
         if before.get("reason") != verdict.reason:
             tell = self._context.events.warning if isinstance(verdict, Trouble) else self._context.events.normal
             tell(obj, verdict.reason, verdict.message or "Proxmox answers, and machines can be made")

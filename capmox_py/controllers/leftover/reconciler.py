@@ -46,7 +46,7 @@ class LeftoverReconciler:
             elif is_paused(obj, self._context.cache.cluster_of(obj)):
                 self._forget(key)  # another controller may have it before we see it again
                 self._context.bequests.pop(obj["metadata"]["uid"], None)
-                write_status(self._leftovers, obj, [PAUSED])
+                write_status(self._context.clock, self._leftovers, obj, [PAUSED])
             elif (LEFTOVER_FINALIZER in finalizers_of(obj) or not is_deleting(obj)) and (verdict := self._run(obj)):
                 self._report(key, verdict)
                 return verdict.then
@@ -90,7 +90,7 @@ class LeftoverReconciler:
         if verdict.reason == HOST_OFFLINE or (isinstance(verdict, Trouble) and verdict.reason != "CopiedRecord"):
             message += ". To give the VM up, set spec.abandon: true"
         conditions = [Condition("Ready", False, verdict.reason, message), NOT_PAUSED]
-        write_status(self._leftovers, obj, conditions, self._fields(obj))
+        write_status(self._context.clock, self._leftovers, obj, conditions, self._fields(obj))
         if dig(find_condition(obj, "Ready"), "reason") != verdict.reason:
             events, is_trouble = self._context.events, isinstance(verdict, Trouble)
             (events.warning if is_trouble else events.normal)(obj, verdict.reason, message)

@@ -181,4 +181,6 @@ def _drop_annotation(vm: ManagedVm) -> None:
 def _tell(vm: ManagedVm, condition: Condition | None) -> None:
     """Writes the condition, or removes it."""
     conditions, without = ([condition], []) if condition else ([], [MIGRATING])
-    vm.store.obj = write_status(vm.context.cache.proxmox_machines, vm.store.obj, conditions, without=without)
+    vm.store.obj = write_status(
+        vm.context.clock, vm.context.cache.proxmox_machines, vm.store.obj, conditions, without=without
+    )

@@ -63,7 +63,7 @@ class MachineReconciler:
             self._forget(key)
         elif is_paused(obj, cache.cluster_of(obj)):
             self._forget(key)  # another controller may have it before we see it again
-            write_status(cache.proxmox_machines, obj, [PAUSED])
+            write_status(self._context.clock, cache.proxmox_machines, obj, [PAUSED])
         elif owner_of(obj, capi.GROUP, "Machine") or names.MACHINE_FINALIZER in finalizers_of(obj):
             memory = self._memories[key] = self._recall(obj)
             return RecordStore(cache.proxmox_machines, obj, self._author, memory.history, memory.writes)

@@ -69,7 +69,7 @@ def report(
     if verdict.reason or provisioned:
         fields = _fields(context, obj, record, store.writes, sighting) if record else _no_fields(obj)
         conditions = _conditions(obj, verdict, provisioned)
-        write_status(context.cache.proxmox_machines, obj, conditions, fields, without=["VMProvisioned"])
+        write_status(context.clock, context.cache.proxmox_machines, obj, conditions, fields, without=["VMProvisioned"])
         if provisioned:
             _label_machine(context, obj, fields["proxmoxNode"])
         if verdict.reason and before.get("reason") != verdict.reason:
