@@ -44,6 +44,8 @@ class Records:
         def change(snapshot: Snapshot) -> Snapshot:
             return snapshot.with_machine(machine) if machine else snapshot.forget(member_id)
 
+        if machine:  # its VM was not destroyed after all: the object was moved, or restored
+            self._forget_departed(lambda vmid, _: vmid == machine.vmid)
         if machine != (recorded := self.alone.machine(member_id)):
             self.alone = change(self.alone)
             self._change_forks(change)
@@ -60,8 +62,11 @@ class Records:
             self._change_forks(lambda it: it.with_machine(departed) if gone.vmid in it.inventory.listing.guests else it)
 
     def forget_departed(self) -> None:
-        for member_id, (_, until) in list(self._departed.items()):
-            if until <= self._clock.monotonic():
+        self._forget_departed(lambda _, until: until <= self._clock.monotonic())
+
+    def _forget_departed(self, is_over: Callable[[int, float], bool]) -> None:
+        for member_id, (vmid, until) in list(self._departed.items()):
+            if is_over(vmid, until):
                 del self._departed[member_id]
                 self._snapshots.update({login: each.forget(member_id) for login, each in self._snapshots.items()})
 

@@ -33,6 +33,8 @@ def move(rig):
     objects = [(resource, obj) for resource in OWNERS_FIRST for obj in rig.list(resource)]
     for resource, obj in reversed(objects):
         rig.kube.delete(resource, key_of(obj))
+        if resource == PROXMOX_MACHINE:
+            rig.polls(1)  # the controller sees it being deleted, as if its VM were going too
         with suppress(NotFound):  # it had no finalizer, or is a pool: no pause keeps its provider from letting go
             rig.kube.patch(resource, key_of(obj), {"metadata": {"finalizers": None}})
     new_uids = {}

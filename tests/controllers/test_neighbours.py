@@ -14,6 +14,11 @@ from tests.waiting import eventually, let_pass
 
 BEFORE_A_TIMEOUT = 9  # a call that hangs ends after 10 s, so nothing that waits for one is done by then
 
+OWN_ADDRESSES = {
+    "controlPlaneEndpoint": {"host": "198.51.100.10", "port": 6443},
+    "ipv4Config": {"addresses": ["198.51.100.20-198.51.100.50"], "prefix": 24, "gateway": "198.51.100.1"},
+}
+
 
 @pytest.fixture
 def hang(rig):
@@ -45,7 +50,7 @@ def test_a_datacenter_that_hangs_holds_up_no_other(rig, hang):
 @pytest.mark.servers
 def test_logins_that_hang_take_no_other_cluster_of_their_datacenter_down(rig, hang):
     rig.start()
-    rig.cluster()
+    rig.cluster(**OWN_ADDRESSES)
     tokens = {name: f"{name}@pve!token" for name in ("sick0", "sick1")}
     for name, token in tokens.items():
         rig.pve.add_token(token)

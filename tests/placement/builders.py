@@ -56,7 +56,7 @@ class Live:
         new, self.woken = self.inventory.listing, []
         vmids = (vmid for vmid in old.guests | new.guests if old.guests.get(vmid) != new.guests.get(vmid))
         self.datacenter.listing_changed(Change(old, new, frozenset(vmids)))
-        return self.woken
+        return list(self.woken)
 
     def _wake(self, key, _):
         self.woken.append(key.name)
