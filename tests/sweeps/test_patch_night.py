@@ -2,8 +2,8 @@
 
 import subprocess
 
-from tests.controllers.patch_night import play
 from tests.lab.running import CAPMOX_PY, clean_env
+from tests.sweeps.patch_night import play
 
 
 def test_a_patch_night_restarts_and_replaces_no_vm(rig, api_server):
