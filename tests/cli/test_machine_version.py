@@ -32,6 +32,7 @@ def test_plan_places_only_the_version_that_has_a_template(env):
 
 
 @pytest.mark.parametrize(("version", "is_missing"), [("v1.34.3", False), ("v1.35.0", True)])
+@pytest.mark.slow
 def test_doctor_names_a_version_in_use_that_has_no_template(env, version, is_missing, api_server, kube, namespace):
     template = a_template_by_version()
     cloned = {"cluster.x-k8s.io/cloned-from-name": "nodes"}

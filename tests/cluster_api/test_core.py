@@ -47,7 +47,8 @@ def test_workers_are_labelled_scaled_and_rolled(site, launch):
     cluster = launch(workers=3, on=site)
     workers = cluster.workers()
     own = {names.CLUSTER_NAME_LABEL, names.DEPLOYMENT_NAME_LABEL, names.SET_NAME_LABEL, "machine-template-hash"}
-    assert [labels_of(each).keys() for each in workers.values()] == [own] * 3
+    cluster.until(lambda: all(names.HOST_LABEL in labels_of(each) for each in cluster.workers().values()))
+    assert [labels_of(each).keys() for each in cluster.workers().values()] == [own | {names.HOST_LABEL}] * 3
     assert {labels_of(each)[names.SET_NAME_LABEL] for each in workers.values()} == {
         key_of(cluster.the(capi.MACHINE_SET)).name
     }

@@ -105,6 +105,7 @@ def test_a_host_without_quorum_is_not_believed_that_the_others_are_down(rig):
 
 
 @pytest.mark.servers
+@pytest.mark.slow
 def test_a_host_that_hangs_does_not_use_up_the_workers(rig):
     rig.start(concurrency=3)
     rig.cluster()

@@ -45,6 +45,7 @@ def unlike_cpus(*guests):
 
 
 @pytest.mark.servers
+@pytest.mark.slow
 def test_a_host_is_emptied_without_a_restart_and_says_who_else_is_there(rig):
     guests = [a_template(), a_guest("pve1", 1), a_guest("pve1", 1, 501, status="stopped")]
     names = start(rig, LIVE, 4, a_lab(guests=guests))

@@ -88,6 +88,7 @@ def group(answer, key, name="workers"):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_scaling_by_more_provisions_all_and_one_more_waits_for_the_reason_given(rig, ask, seed):
     rng = random.Random(seed)
     start_fleet(rig, rng)
@@ -105,6 +106,7 @@ def test_scaling_by_more_provisions_all_and_one_more_waits_for_the_reason_given(
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_a_rollout_completes_or_stalls_as_was_said(rig, ask, seed):
     """The fleet is filled to within a machine. Odd seeds leave a surge no room, until the advice is followed."""
     rng = random.Random(seed)
@@ -150,6 +152,7 @@ def test_a_control_planes_rollout_stalls_and_then_completes_as_advised(rig, ask)
 
 
 @pytest.mark.parametrize("seed", SEEDS[:2])
+@pytest.mark.slow
 def test_a_snapshot_gives_the_datacenters_own_answers(rig, ask, tmp_path, seed):
     rng = random.Random(seed)
     start_fleet(rig, rng)

@@ -52,6 +52,7 @@ def test_selectors_cpu_budgets_stopped_guests_and_packing_reach_the_controller(r
 
 
 @pytest.mark.parametrize("order", ["Oldest", "Newest", "Random"])
+@pytest.mark.slow
 def test_a_surge_rollout_ends_with_one_of_each_group_on_each_host(rig, order):
     sizes = {"pve1": 64, "pve2": 64, "pve3": 1024}  # every score but spread's favours pve3
     rig.start(a_lab([{"name": name, "memoryGiB": size, "cpus": size} for name, size in sizes.items()]))

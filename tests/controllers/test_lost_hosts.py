@@ -36,6 +36,7 @@ def leftovers(rig):
 
 
 @pytest.mark.servers
+@pytest.mark.slow
 def test_a_cluster_is_whole_again_while_its_host_is_down_and_the_old_vms_go_when_that_is_back(rig):
     lost = start(rig, control_planes=3)
     old = {rig.vm(name).vmid: rig.record(name)["addresses"]["net0"][0] for name in lost}

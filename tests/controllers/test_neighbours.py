@@ -64,6 +64,7 @@ def test_logins_that_hang_take_no_other_cluster_of_their_datacenter_down(rig, ha
 
 
 @pytest.mark.servers
+@pytest.mark.slow
 def test_a_host_that_hangs_while_it_is_listed_as_online_gets_no_clone(rig):
     rig.start()
     rig.pve.set_host("pve2", "hanging")

@@ -32,6 +32,7 @@ def test_a_clone_that_never_arrives_is_sent_again_as_soon_as_the_settling_time_i
     assert SHIPPED.settle_seconds <= second.at - first.at < SHIPPED.settle_seconds + 1
 
 
+@pytest.mark.slow
 def test_an_idle_hour_costs_one_listing_for_each_poll(stepped):
     stepped.start()
     stepped.cluster()

@@ -13,6 +13,7 @@ from tests.waiting import eventually, let_pass
 
 
 @pytest.mark.servers
+@pytest.mark.slow
 def test_two_controllers_give_each_machine_one_vm_and_each_logs_the_other(rig, logs):
     rig.start(settle_seconds=2, clones_per_storage=1)
     rig.pve.set_timing(clone=0.3)

@@ -157,6 +157,7 @@ def test_a_crash_between_two_victims_removes_no_third(rig):
     assert (len(rig.writes("destroy")), len(rig.writes("clone"))) == (2, 9)
 
 
+@pytest.mark.slow
 def test_three_teams_share_a_fleet_through_faults_and_restarts(rig):
     teams = Teams(rig, 1, lambda: rig.start_controller(namespace=None), rig.stop_controller)
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from capmox_py.api import names
 from capmox_py.api.v1alpha1.conversion import convert
 from capmox_py.controllers.cache import PROXMOX_MACHINE
@@ -32,6 +34,7 @@ def a_lab_for(specs):
     )
 
 
+@pytest.mark.slow
 def test_each_is_provisioned_as_it_was_written(rig):
     templates = [obj for _, obj in upstream.proxmox_objects() if obj["kind"] == "ProxmoxMachineTemplate"]
     templates = [obj for obj in templates if spec_of(obj).keys() & {"templateID", "templateSelector"}]

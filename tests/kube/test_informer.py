@@ -81,6 +81,7 @@ def test_it_outlasts_a_freeze_and_stops_during_one(api_server, kube, namespace, 
         eventually(lambda: not [t for t in set(threading.enumerate()) - before if t.name == "informer-secrets"])
 
 
+@pytest.mark.slow
 def test_it_catches_up_after_a_restart_that_expired_its_version(api_server, kube, namespace, start, monkeypatch):
     kube.create(SECRET, named(namespace, "old"))
     client, resume = kube.with_timeout(30), threading.Event()

@@ -60,7 +60,6 @@ def test_local_storage_gets_a_copy_on_each_host_and_one_that_was_down_gets_it_la
     assert templates(pve) == {9998: "pve1", 10000: "pve3", 10001: "pve2"}
 
 
-@pytest.mark.parametrize("pve", [{"storages": [*STORAGES, NAS]}], indirect=True)
 def test_a_copy_on_a_host_that_was_removed_is_passed_over(pve, env, image):
     imported(env, image.path, "--hosts", "pve3", storage="local-lvm")
     pve.set_host("pve3", "offline")
@@ -69,6 +68,7 @@ def test_a_copy_on_a_host_that_was_removed_is_passed_over(pve, env, image):
     assert imported(env, image.path).stdout == "template 101 on pve1 is ready, tagged k8s, v1.34.3\n"
 
 
+@pytest.mark.parametrize("pve", [{"storages": [*STORAGES, NAS]}], indirect=True)
 def test_a_shared_place_for_the_image_means_one_download_and_no_secret_reaches_the_notes(pve, env, image):
     result = imported(env, f"{image.url}?signature=hush", storage="local-lvm")
     assert (list(templates(pve).values()), len(pve.tasks("download"))) == (HOSTS, 1)

@@ -41,6 +41,7 @@ def any_event(draw, fleet):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_no_placement_takes_a_quota_past_hard(seed):
     draw = random.Random(seed)
     gib, machines, vcpus = draw.randint(40, 120), draw.randint(3, 9), draw.randint(8, 30)
@@ -64,6 +65,7 @@ def test_no_placement_takes_a_quota_past_hard(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_only_preemptible_workers_of_lower_priority_go_and_none_could_have_been_spared(seed):
     draw = random.Random(seed)
     fleet = Shared(a_lab(3), a_quota("a", "a", maxPriority=1), a_quota("b", "b", preemptible=True))
@@ -103,6 +105,7 @@ def test_only_preemptible_workers_of_lower_priority_go_and_none_could_have_been_
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("priority", [1, 0])
+@pytest.mark.slow
 def test_a_large_machine_is_placed_although_small_ones_keep_coming_but_only_with_a_higher_priority(seed, priority):
     """Nobody is preemptible. Whenever a small machine ends, at random, more of them are already waiting."""
     draw = random.Random(seed)
@@ -127,6 +130,7 @@ def test_a_large_machine_is_placed_although_small_ones_keep_coming_but_only_with
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_groups_that_want_more_than_there_is_come_to_rest(seed):
     """Each victim is replaced at once, as its MachineSet would do."""
     draw = random.Random(seed)
@@ -155,6 +159,7 @@ def test_groups_that_want_more_than_there_is_come_to_rest(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_a_crash_at_any_point_of_a_preemption_removes_no_extra_machine(seed):
     def victims(crash_after=None, *, gone_meanwhile=False):
         draw, fleet = random.Random(seed), Shared(a_lab(3))

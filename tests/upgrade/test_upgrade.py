@@ -32,6 +32,7 @@ def snapshots(rig):
     return snapshots
 
 
+@pytest.mark.slow
 def test_every_machine_keeps_its_vm_and_its_address_and_is_sealed_and_can_be_deleted(rig, snapshots):
     rig.reaches("WaitingForHost", "waiting")
     rig.pve.remove_guest(HOG["vmid"])
