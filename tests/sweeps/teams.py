@@ -102,6 +102,8 @@ class Teams:
 
     def _machine_changed(self, old, new):
         key = key_of(new or old)
+        if key.namespace not in {team.namespace for team in self._teams.values()}:
+            return  # earlier tests leave Machines on this API server, some of them half deleted
         if (new is None or is_deleting(new)) and key not in self._deleted_by_us:
             self._victims.add(key)
             if key.namespace != self._teams["dev"].namespace:
