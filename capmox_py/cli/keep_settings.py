@@ -3,11 +3,11 @@
 import os
 from contextlib import closing
 
-from capmox_py.kube.client import Client
-from capmox_py.onboarding.settings import move_variables
-
 
 def keep_settings() -> None:
     """Move the variables that clusterctl was given into the controller's own Secret and ConfigMap."""
+    from capmox_py.kube.client import Client
+    from capmox_py.onboarding.settings import move_variables
+
     with closing(Client.connect(None)) as kube:
         move_variables(kube, os.environ.get("POD_NAMESPACE") or "default")

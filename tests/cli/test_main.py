@@ -19,7 +19,7 @@ def test_help_loads_no_heavy_library():
     result = subprocess.run([sys.executable, "-X", "importtime", "-m", "capmox_py", "--help"], capture_output=True)
     loaded = {line.split()[-1] for line in result.stderr.decode().splitlines()}
     assert b"Examples:" in result.stdout
-    assert not loaded & {"kubernetes", "pydantic", "requests", "flask"}
+    assert not loaded & {"kubernetes", "pydantic", "requests", "flask", "urllib3", "yaml"}
 
 
 def test_shell_completion():
