@@ -1,6 +1,6 @@
 """The most that is read from objects, Secrets and Proxmox. Each limit lies well above real use.
 
-They keep one bad input from taking the memory or the time that all clusters share. docs/operating.md lists them.
+They keep one bad input from taking the memory or time that all clusters share. docs/configuration.md lists them.
 """
 
 SPEC_KIB = 128  # as JSON

@@ -1,4 +1,4 @@
-# A datacenter for --simulate. docs/command-line.md has every key.
+# A datacenter for --simulate. docs/lab-files.md has every key.
 name: shop
 hosts:
   - {name: oak, memoryGiB: 128, cpus: 32, sockets: 2}

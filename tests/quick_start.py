@@ -1,4 +1,4 @@
-"""Types the commands that docs/install.md opens with into a shell on a terminal, and answers `setup`'s questions.
+"""Types the six commands of docs/first-cluster.md into a shell on a terminal, and answers `setup`'s questions.
 
 Only the two example URLs are replaced. `clusterctl` is a script that hands its arguments and variables to the test.
 """
@@ -32,7 +32,8 @@ _SHELL = ["setsid", "--ctty", "bash", "--norc", "-euo", "pipefail", "-c"]
 
 
 def commands():
-    return blocks(PROJECT / "docs/install.md", "sh")[0].replace("\\\n", "").splitlines()
+    [block] = [block for block in blocks(PROJECT / "docs/first-cluster.md", "sh") if "clusterctl init" in block]
+    return block.replace("\\\n", "").splitlines()
 
 
 def follow(folder, pve, programs, kubeconfig, clusterctl):

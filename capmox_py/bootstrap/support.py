@@ -16,4 +16,4 @@ def ignored_without_netplan(spec: NetworkSpec) -> list[str]:
 
 def ignoring(guest: str, fields: list[str]) -> str:
     """Returns the warning for a guest that ignores these fields."""
-    return f"{guest} does not carry out {' and '.join(fields)}; see docs/machines.md"
+    return f"{guest} does not carry out {' and '.join(fields)}; see docs/networks.md"

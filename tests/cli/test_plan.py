@@ -145,7 +145,7 @@ def test_a_proxmox_host_for_no_host_is_pointed_out(env):
 
 
 def test_the_manuals_examples(env, tmp_path):
-    manual = (SAMPLES.parent / "docs/command-line.md").read_text()
+    manual = "".join((SAMPLES.parent / "docs" / page).read_text() for page in ("command-line.md", "lab-files.md"))
     blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)))  # the first of each language
     (lab := tmp_path / "lab.yaml").write_text(blocks["yaml"])
     assert "build 16 GiB (stopped)" in run({}, "hosts", "--simulate", lab).stdout

@@ -21,7 +21,7 @@ from tests.cluster_api.workload import KUBERNETES, Workload
 @pytest.fixture(scope="session")
 def clusterctl(tmp_path_factory):
     if not (folder := os.environ.get("CLUSTER_API_DIR")):
-        pytest.skip("CLUSTER_API_DIR names no folder with Cluster API's programs; see docs/lab.md")
+        pytest.skip("CLUSTER_API_DIR names no folder with Cluster API's programs; see docs/testing.md")
     if missing := [name for name in FILES if not Path(folder, name).exists()]:
         pytest.fail(f"CLUSTER_API_DIR={folder} lacks {', '.join(missing)}", pytrace=False)
     find_binaries()  # while a download is still possible

@@ -24,7 +24,7 @@ def test_the_demo_shows_a_machine_wait_and_go_on_and_leaves_nothing(tmp_path):
 
 
 def test_the_walk_through_the_lab(tmp_path):
-    [script] = [block for block in blocks(PROJECT / "docs/lab.md", "sh") if block.startswith("source")]
+    script = "".join(block for block in blocks(PROJECT / "docs/lab.md", "sh") if "kubectl" in block)
     command = ["bash", "-ec", script.replace("~/.local/state/capmox-py", str(tmp_path))]
     env = clean_env(PATH=f"{Path(sys.executable).parent}:/usr/bin:/bin", HOME=str(tmp_path))
 

@@ -232,5 +232,5 @@ def test_one_template_on_shared_storage_serves_every_host_without_a_list_of_them
 def test_the_manual_names_every_variable(release):
     used = {name for path in release.iterdir() for name in re.findall(r"\$\{(\w+)", path.read_text())}
     from_clusterctl = {"CLUSTER_NAME", "KUBERNETES_VERSION", "CONTROL_PLANE_MACHINE_COUNT", "WORKER_MACHINE_COUNT"}
-    manual = "".join((PROJECT / "docs" / page).read_text() for page in ("install.md", "flavors.md"))
+    manual = (PROJECT / "docs/configuration.md").read_text()
     assert used - set(re.findall(r"\w+", manual)) == from_clusterctl

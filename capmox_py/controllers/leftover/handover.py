@@ -52,7 +52,7 @@ def hosts_needed(vm: ManagedVm) -> list[str]:
 
 def waiting_for_host(vm: ManagedVm, cause: str) -> Trouble:
     """Returns the Trouble of a deletion that waits for a host which is offline, and not lost."""
-    advice = f"If the host is dead, give its ProxmoxHost the taint {OUT_OF_SERVICE_TAINT}; see docs/hosts.md"
+    advice = f"If the host is dead, give its ProxmoxHost the taint {OUT_OF_SERVICE_TAINT}; see docs/lost-hosts.md"
     then = Again(vm.context.settings.poll_seconds)  # to see the timeout pass. It costs no call
     return Trouble("HostUnreachable", f"{cause}, so it cannot be destroyed. {advice}", then)
 
