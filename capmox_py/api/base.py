@@ -1,10 +1,9 @@
-"""What all our models share, so that one declaration yields both the CRD's schema and the same check in Python.
+"""The base of every model. One declaration yields both the CRD's schema and the same check in Python.
 
 `plan` has no API server. Whatever the schema or a CEL rule refuses, the models must therefore refuse too.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
@@ -19,65 +18,63 @@ from pydantic import (
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 Json = dict[str, Any]
+CEL_RULES = "x-kubernetes-validations"
 
 _ACRONYMS = {"cpu": "CPU", "cpus": "CPUs", "id": "ID", "ip": "IP", "ipv4": "IPv4", "ipv6": "IPv6", "mib": "MiB"}
 
 
 def json_name(attribute: str) -> str:
-    """Kubernetes' spelling of an attribute's name: `memory_mib` is `memoryMiB`."""
+    """Returns Kubernetes' spelling of an attribute's name: `memory_mib` is `memoryMiB`."""
     first, *rest = attribute.rstrip("_").split("_")
     return first + "".join(_ACRONYMS.get(word, word.capitalize()) for word in rest)
 
 
 def refusal(message: str, *path: str | int) -> ValidationError:
-    """An error for a validator to raise. It names the field at `path` below the value being checked."""
+    """Returns an error for a validator to raise. It names the field at `path` below the value being checked."""
     error = PydanticCustomError("rule", "{message}", {"message": message})
     return ValidationError.from_exception_data("rule", [{"type": error, "loc": path, "input": None}])
 
 
-class Constraint:
-    """An annotation that adds keywords to a value's schema and makes the same check in Python."""
+def overlay(inner: Json, outer: Json) -> Json:
+    """Returns two schemas as one. The outer one's keywords win, but the CEL rules of both apply."""
+    rules = inner.get(CEL_RULES, []) + outer.get(CEL_RULES, [])
+    return inner | outer | ({CEL_RULES: rules} if rules else {})
 
-    def extend(self, schema: Json) -> Json:
-        raise NotImplementedError
+
+class Keywords:
+    """An annotation that adds keywords to a value's schema."""
+
+    def __init__(self, keywords: Json) -> None:
+        self.keywords = keywords
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
+        return overlay(handler(schema), self.keywords)
+
+
+class Constraint(Keywords):
+    """Keywords, and the same check in Python. `field` is the one to blame, below the value that is checked."""
+
+    def __init__(self, keywords: Json, holds: Callable[[Any], object], message: str, field: str = "") -> None:
+        self.keywords, self.holds, self.message, self.field = keywords, holds, message, field
 
     def check(self, value: Any) -> Any:
+        if not self.holds(value):
+            raise refusal(self.message, *filter(None, self.field.split(".")))
         return value
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_after_validator_function(self.check, handler(source))
 
-    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
-        return self.extend(handler(schema))
+
+def cel(rule: str, holds: Callable[[Any], object], message: str, field: str = "") -> Constraint:
+    """Returns a CEL rule with its twin in Python. Annotate a field with it, or list it in a model's `rules`."""
+    entry = {"rule": rule, "message": message} | ({"fieldPath": f".{field}"} if field else {})
+    return Constraint({CEL_RULES: [entry]}, holds, message, field)
 
 
-class Keywords(Constraint):
-    """Schema keywords that need no check in Python."""
-
-    def __init__(self, keywords: Json) -> None:
-        self.keywords = keywords
-
-    def extend(self, schema: Json) -> Json:
-        return schema | self.keywords
-
-
-@dataclass(frozen=True)
-class Rule(Constraint):
-    """A CEL rule beside its Python twin. Annotate a field with it, or list it in a model's `rules`."""
-
-    cel: str
-    holds: Callable[[Any], object]
-    message: str
-    field: str | None = None  # the field to blame, below the value that the rule is on
-
-    def extend(self, schema: Json) -> Json:
-        rule = {"rule": self.cel, "message": self.message} | ({"fieldPath": f".{self.field}"} if self.field else {})
-        return schema | {"x-kubernetes-validations": [*schema.get("x-kubernetes-validations", []), rule]}
-
-    def check(self, value: Any) -> Any:
-        if not self.holds(value):
-            raise refusal(self.message, *(self.field.split(".") if self.field else ()))
-        return value
+def cel_only(rule: str, message: str) -> Keywords:
+    """Returns a CEL rule that only the API server checks."""
+    return Keywords({CEL_RULES: [{"rule": rule, "message": message}]})
 
 
 class Unique(Constraint):
@@ -85,11 +82,8 @@ class Unique(Constraint):
 
     def __init__(self, *keys: str) -> None:
         self.keys = keys
-
-    def extend(self, schema: Json) -> Json:
-        if not self.keys:
-            return schema | {"x-kubernetes-list-type": "set"}
-        return schema | {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [*map(json_name, self.keys)]}
+        as_map = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [*map(json_name, keys)]}
+        self.keywords = as_map if keys else {"x-kubernetes-list-type": "set"}
 
     def check(self, value: Any) -> Any:
         seen = set()
@@ -101,37 +95,10 @@ class Unique(Constraint):
         return value
 
 
-class NotEmpty(Constraint):
-    """An object with at least one field."""
-
-    def extend(self, schema: Json) -> Json:
-        return schema | {"minProperties": 1}
-
-    def check(self, value: Any) -> Any:
-        if not value.dump():
-            raise refusal("must have at least one field")
-        return value
-
-
-class Width(Constraint):
-    """An integer that Go can hold in so many bits."""
-
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-
-    def extend(self, schema: Json) -> Json:
-        return schema | {"format": f"int{self.bits}"}
-
-    def check(self, value: Any) -> Any:
-        if not -(2 ** (self.bits - 1)) <= value < 2 ** (self.bits - 1):
-            raise refusal(f"must fit in {self.bits} bits")
-        return value
-
-
 ATOMIC = Keywords({"x-kubernetes-map-type": "atomic"})
-
-INT32 = Width(32)
-INT64 = Width(64)
+NOT_EMPTY = Constraint({"minProperties": 1}, lambda model: model.dump(), "must have at least one field")
+INT32 = Constraint({"format": "int32"}, lambda number: -(2**31) <= number < 2**31, "must fit in 32 bits")
+INT64 = Constraint({"format": "int64"}, lambda number: -(2**63) <= number < 2**63, "must fit in 64 bits")
 
 Int32 = Annotated[int, INT32]
 Int64 = Annotated[int, INT64]
@@ -152,20 +119,19 @@ class Model(BaseModel):
         alias_generator=json_name,
         validate_by_name=True,
         validate_by_alias=True,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 
-    rules: ClassVar[tuple[Rule, ...]] = ()
+    rules: ClassVar[tuple[Constraint, ...]] = ()
 
     def dump(self) -> Json:
-        """The object as the Kubernetes API takes it."""
+        """Returns the object as the Kubernetes API takes it."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, data: Any) -> Any:
-        """The API server reads a null as an absent field."""
+        """Treats a null as an absent field, as the API server does."""
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
     @model_validator(mode="after")
@@ -173,12 +139,3 @@ class Model(BaseModel):
         for rule in self.rules:
             rule.check(self)
         return self
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
-        reference = handler(schema)
-        definition = handler.resolve_ref_schema(reference)
-        definition.pop("x-kubernetes-validations", None)  # pydantic may come by more than once
-        for rule in cls.rules:
-            definition.update(rule.extend(definition))
-        return reference

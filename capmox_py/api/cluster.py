@@ -8,24 +8,24 @@ from capmox_py.api import names
 from capmox_py.api.base import (
     ATOMIC,
     INT32,
+    NOT_EMPTY,
     FilledStringSet,
     Model,
     Natural32,
-    NotEmpty,
-    Rule,
     StringSet,
     Text,
     Unique,
+    cel,
 )
 from capmox_py.api.hints import ClusterSchedulerHints
 from capmox_py.api.meta import Conditions, Initialization, LabelKey, LocalRef, Object
 from capmox_py.api.network import PoolRef, ZoneName
 from capmox_py.api.sizing import LimitRange, ResourceOverride
 
-HAS_PORT = Rule(
+HAS_PORT = cel(
     "self.port > 0 && self.port < 65536", lambda self: 0 < (self.port or 0) < 65536, "needs a port from 1 to 65535"
 )
-HAS_ADDRESSES = Rule("self.addresses.size() > 0", lambda self: self.addresses, "must not be empty", field="addresses")
+HAS_ADDRESSES = cel("self.addresses.size() > 0", lambda self: self.addresses, "must not be empty", field="addresses")
 
 
 class Endpoint(Model):
@@ -91,7 +91,7 @@ class SecretRef(Model):
 class ProxmoxClusterSpec(Model):
     """What a cluster's machines share."""
 
-    control_plane_endpoint: Annotated[Endpoint, NotEmpty()] | None = None
+    control_plane_endpoint: Annotated[Endpoint, NOT_EMPTY] | None = None
     """The API server's address. Something else, such as kube-vip, has to answer there."""
     control_plane_endpoint_from: EndpointSource | None = None
     """Has the controller claim an address and fill in `controlPlaneEndpoint`, unless an endpoint is set already."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from capmox_py.api.base import ATOMIC, Int32, Int64, Model, Natural64, Positive32, Rule, Unique
+from capmox_py.api.base import ATOMIC, Int32, Int64, Model, Natural64, Positive32, Unique, cel
 from capmox_py.api.meta import LabelKey, LabelSelector, LabelValue, OptionalLabelKey
 from capmox_py.api.sizing import Percent
 
@@ -41,19 +41,19 @@ class Toleration(Model):
     """How long a machine may stay under a `NoExecute` taint before it must leave. Unset is for ever."""
 
     rules = (
-        Rule(
+        cel(
             "(has(self.key) && self.key != '') || (has(self.operator) && self.operator == 'Exists')",
             lambda self: self.key or self.operator == "Exists",
             "must be Exists when there is no key",
             field="operator",
         ),
-        Rule(
+        cel(
             "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || self.value == ''",
             lambda self: self.operator != "Exists" or not self.value,
             "must be empty when operator is Exists",
             field="value",
         ),
-        Rule(
+        cel(
             "!has(self.tolerationSeconds) || (has(self.effect) && self.effect == 'NoExecute')",
             lambda self: self.toleration_seconds is None or self.effect == "NoExecute",
             "needs effect NoExecute",
@@ -84,7 +84,7 @@ class TopologySpreadConstraint(Model):
     """Whether hosts with an untolerated taint are left out of the domains. The default is `Ignore`."""
 
     rules = (
-        Rule(
+        cel(
             "!has(self.minDomains) || self.whenUnsatisfiable == 'DoNotSchedule'",
             lambda self: self.min_domains is None or self.when_unsatisfiable == "DoNotSchedule",
             "needs whenUnsatisfiable DoNotSchedule",

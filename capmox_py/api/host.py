@@ -1,10 +1,10 @@
-"""ProxmoxHost: what Proxmox cannot tell us about a host."""
+"""ProxmoxHost: the facts and settings of a host that Proxmox does not hold."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from capmox_py.api.base import Int32, Int64, Model, Natural32, Natural64, Rule, Text, Unique, refusal
+from capmox_py.api.base import Int32, Int64, Model, Natural32, Natural64, Text, Unique, cel_only, refusal
 from capmox_py.api.meta import Conditions, LabelKey, LabelValue, Object
 from capmox_py.api.sizing import Percent
 
@@ -55,11 +55,10 @@ class NumaNode(Model):
 
 # Comparing every range is beyond CEL's cost limit. The spec's validator does that, in `plan` and the webhook, so this
 # rule needs no check of its own in Python.
-_FIRST_RANGES_APART = Rule(
+_FIRST_RANGES_APART = cel_only(
     "self.all(a, self.all(b, a.id == b.id || a.cpus == '' || b.cpus == ''"
     " || int(a.cpus.find('[0-9]+')) < int(b.cpus.find('[0-9]+'))"
     " || int(a.cpus.find('[0-9]+')) > int(b.cpus.find('[^,]+').find('[0-9]+$'))))",
-    lambda _: True,
     "the cpus of two NUMA nodes overlap",
 )
 
@@ -150,5 +149,5 @@ class ProxmoxHost(Object):
 
     @property
     def host_name(self) -> str:
-        """The host's name in Proxmox."""
+        """Returns the host's name in Proxmox."""
         return self.spec.node or self.metadata.name

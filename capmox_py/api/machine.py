@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from capmox_py.api.base import INT32, INT64, Int32, Int64, Model, Positive32, Rule, StringSet, Text, Unique
+from capmox_py.api.base import INT32, INT64, Int32, Int64, Model, Positive32, StringSet, Text, Unique, cel, cel_only
 from capmox_py.api.hints import MachineSchedulerHints
 from capmox_py.api.meta import Conditions, Initialization, Object, Time
 from capmox_py.api.network import DeviceName, NetworkSpec
@@ -22,7 +22,7 @@ StorageName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]
 MappingName = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]+$")]
 
 # Without an earlier object to compare with, there is nothing for Python to check.
-IMMUTABLE = Rule("self == oldSelf", lambda _: True, "cannot be changed")
+IMMUTABLE = cel_only("self == oldSelf", "cannot be changed")
 
 
 class TemplateSelector(Model):
@@ -44,7 +44,7 @@ class VmIdRange(Model):
     end: VmId
     """The highest."""
 
-    rules = (Rule("self.end >= self.start", lambda self: self.end >= self.start, "must not be below start", "end"),)
+    rules = (cel("self.end >= self.start", lambda self: self.end >= self.start, "must not be below start", "end"),)
 
 
 class BootVolume(Model):
@@ -136,13 +136,13 @@ class CommonMachineSpec(Model):
     """The VM's VMID. The controller sets it; use `vmIDRange` to choose one."""
 
     rules = (
-        Rule(
+        cel(
             "self.full || !has(self.format)",
             lambda self: self.full or self.format is None,
             "needs full: true",
             "format",
         ),
-        Rule(
+        cel(
             "self.full || !has(self.storage)",
             lambda self: self.full or self.storage is None,
             "needs full: true",
@@ -177,17 +177,17 @@ class ProxmoxMachineSpec(CommonMachineSpec):
 
 
 # These are on the machine and not on the spec's type, because a ClusterClass fills in its templates' source later.
-HAS_SOURCE = Rule(
+HAS_SOURCE = cel(
     "has(self.templateSelector) || (has(self.templateID) && has(self.sourceNode))",
     lambda self: self.template_selector or (self.template_id is not None and self.source_node),
     "needs either templateSelector, or both sourceNode and templateID",
 )
-NODE_OR_SELECTOR = Rule(
+NODE_OR_SELECTOR = cel(
     "[has(self.sourceNode), has(self.templateSelector)].exists_one(c, c)",
     lambda self: (self.source_node is None) != (self.template_selector is None),
     "needs exactly one of sourceNode and templateSelector",
 )
-ID_OR_SELECTOR = Rule(
+ID_OR_SELECTOR = cel(
     "[has(self.templateID), has(self.templateSelector)].exists_one(c, c)",
     lambda self: (self.template_id is None) != (self.template_selector is None),
     "needs exactly one of templateID and templateSelector",

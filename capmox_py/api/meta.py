@@ -1,4 +1,4 @@
-"""The types of Kubernetes itself that our kinds embed."""
+"""The types of Kubernetes itself that the kinds embed."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from capmox_py.api import names
-from capmox_py.api.base import ATOMIC, Json, Keywords, Model, Natural64, NotEmpty, Rule, Unique
+from capmox_py.api.base import ATOMIC, NOT_EMPTY, Json, Keywords, Model, Natural64, Unique, cel
 
 _NAME = r"([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]"
 _PREFIX = r"([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?"
@@ -53,9 +53,7 @@ class ObjectMeta(Model):
 
 class Object(Model):
     api_version: str = names.API_VERSION
-    """The group and version that this object is written in."""
     kind: str
-    """The kind of this object."""
     metadata: ObjectMeta = Field(default_factory=ObjectMeta)
 
 
@@ -86,7 +84,7 @@ class Provisioning(Model):
     """True once first provisioning is over. It never turns false again; later trouble shows in the conditions."""
 
 
-Initialization = Annotated[Provisioning, NotEmpty()]
+Initialization = Annotated[Provisioning, NOT_EMPTY]
 
 
 class NameReference(Model):
@@ -110,7 +108,7 @@ class LabelRequirement(Model):
     """The values for `In` and `NotIn`."""
 
     rules = (
-        Rule(
+        cel(
             "(self.operator in ['In', 'NotIn']) == (has(self.values) && self.values.size() > 0)",
             lambda self: (self.operator in ("In", "NotIn")) == bool(self.values),
             "In and NotIn need values; Exists and DoesNotExist take none",

@@ -4,24 +4,24 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from capmox_py.api.base import ATOMIC, INT32, INT64, FilledStringSet, Int32, Model, Natural32, Rule, Text, Unique
+from capmox_py.api.base import ATOMIC, INT32, INT64, FilledStringSet, Int32, Model, Natural32, Text, Unique, cel
 
 ZoneName = Annotated[str, Field(pattern=r"^[a-z0-9A-Z](?:[a-z0-9A-Z-_.]{0,61}[a-z0-9A-Z])?$")]
 DeviceName = Annotated[str, Field(min_length=4, pattern=r"^net[0-9]+$")]
 NicModel = Literal["e1000", "virtio", "rtl8139", "vmxnet3"]
 Vlan = Annotated[int, Field(ge=1, le=4094), INT32]
-VALID_MTU = Rule(
+VALID_MTU = cel(
     "self == 1 || (self >= 576 && self <= 65520)",
     lambda mtu: mtu == 1 or 576 <= mtu <= 65520,
     "must be 1, or from 576 to 65520",
 )
 Mtu = Annotated[Int32, VALID_MTU]
-FREE_TABLE = Rule(
+FREE_TABLE = cel(
     "(self > 0 && self < 254) || (self > 255)",
     lambda table: table > 0 and table not in (254, 255),
     "must be above 0, and not the kernel's own table 254 or 255",
 )
-FREE_PRIORITY = Rule(
+FREE_PRIORITY = cel(
     "(self > 0 && self < 32765) || (self > 32766)",
     lambda priority: priority > 0 and priority not in (32765, 32766),
     "must be above 0, and not the reserved 32765 or 32766",
@@ -39,7 +39,7 @@ class PoolRef(Model):
     """The pool's name."""
 
     rules = (
-        Rule("has(self.apiGroup) && self.apiGroup != ''", lambda self: self.api_group, "is required", field="apiGroup"),
+        cel("has(self.apiGroup) && self.apiGroup != ''", lambda self: self.api_group, "is required", field="apiGroup"),
     )
 
 

@@ -5,12 +5,11 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, GetPydanticSchema, WithJsonSchema, model_validator
-from pydantic_core import core_schema
+from pydantic import Field, model_validator
 
-from capmox_py.api.base import INT64, Int32, Model, Rule, Unique, refusal
+from capmox_py.api.base import INT64, Int32, Model, Unique, cel_only, refusal
 from capmox_py.api.meta import Conditions, Object
-from capmox_py.api.sizing import INT_OR_STRING, Percent
+from capmox_py.api.sizing import Percent, quantity_format
 
 EVERY_OTHER_NAMESPACE = "*"
 
@@ -20,21 +19,14 @@ _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)
 _FACTORS = {"m": Decimal("0.001"), "": 1, **{letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}} | _BINARY
 _QUANTITY = rf"^([0-9]{{1,19}}(?:\.[0-9]{{1,3}})?)({'|'.join(filter(None, _FACTORS))})?$"
 
-_PARSER = core_schema.union_schema(
-    [core_schema.int_schema(ge=0, strict=True), core_schema.str_schema(pattern=_QUANTITY, strict=True)],
-    custom_error_type="quantity",
-    custom_error_message='must be a quantity of 0 or more, such as 60, "1.5" or 512Gi',
-)
-Quantity = Annotated[
-    int | str,
-    GetPydanticSchema(lambda _source, _handler: _PARSER),
-    WithJsonSchema(INT_OR_STRING | {"pattern": _QUANTITY, "minimum": 0, "maxLength": 32}),
+_Quantity = Annotated[
+    int | str, quantity_format(_QUANTITY, 32, 'must be a quantity of 0 or more, such as 60, "1.5" or 512Gi')
 ]
 _Namespace = Annotated[str, Field(max_length=63, pattern=r"^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$")]
 _Cap = Annotated[int, Field(ge=1), INT64]
 
 # The spec's validator makes this check in Python, where it can name the key.
-_KNOWN_RESOURCES = Rule(f"self.all(name, name.matches('{_RESOURCE}'))", lambda _: True, f"may have only {_RESOURCES}")
+_KNOWN_RESOURCES = cel_only(f"self.all(name, name.matches('{_RESOURCE}'))", f"may have only {_RESOURCES}")
 
 
 def in_base_units(resource: str, quantity: int | str) -> Decimal:
@@ -60,7 +52,7 @@ class ProxmoxQuotaSpec(Model):
 
     namespaces: Annotated[list[_Namespace], Field(min_length=1, max_length=1024), Unique()]
     """The namespaces that share the quota. `*` is every namespace that no other quota names."""
-    hard: Annotated[dict[str, Quantity], Field(max_length=64), _KNOWN_RESOURCES] | None = None
+    hard: Annotated[dict[str, _Quantity], Field(max_length=64), _KNOWN_RESOURCES] | None = None
     """The most that their VMs may have, at full size: `memory`, `cpu` (vCPUs), `machines`, `storage` (the sum of the
     disks' sizes) and `pci/<mapping>`."""
     max_memory_adjustment: _Cap | None = None
@@ -76,7 +68,7 @@ class ProxmoxQuotaSpec(Model):
 
     @cached_property
     def limits(self) -> dict[str, int]:
-        """`hard`, in base units."""
+        """Returns `hard` in base units."""
         return {resource: int(in_base_units(resource, value)) for resource, value in (self.hard or {}).items()}
 
     @model_validator(mode="after")

@@ -3,25 +3,27 @@
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import Field, GetPydanticSchema, WithJsonSchema
+from pydantic import Field, GetPydanticSchema
 from pydantic_core import core_schema
 
-from capmox_py.api.base import INT32, Model, Natural32, Rule
+from capmox_py.api.base import INT32, Constraint, Model, Natural32, cel
 
 Percent = Annotated[int, Field(ge=0, le=100), INT32]
 
-_CPU_PATTERN = r"^([0-9]{1,9}m?|[0-9]{0,9}\.[0-9]{1,3})$"
-_CPU = core_schema.union_schema(
-    [core_schema.int_schema(ge=0, strict=True), core_schema.str_schema(pattern=_CPU_PATTERN, strict=True)],
-    custom_error_type="quantity",
-    custom_error_message='must be a number of CPUs, such as 2, "1.5" or 500m',
-)
 INT_OR_STRING = {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": True}
-CpuQuantity = Annotated[
-    int | str,
-    GetPydanticSchema(lambda _source, _handler: _CPU),
-    WithJsonSchema(INT_OR_STRING | {"pattern": _CPU_PATTERN, "minimum": 0, "maxLength": 16}),
-]
+
+
+def quantity_format(pattern: str, max_length: int, message: str) -> GetPydanticSchema:
+    """Returns the annotation for a Kubernetes quantity: an integer of 0 or more, or a string of this pattern."""
+    forms = core_schema.int_schema(ge=0, strict=True), core_schema.str_schema(pattern=pattern, strict=True)
+    parser = core_schema.union_schema([*forms], custom_error_type="quantity", custom_error_message=message)
+    schema = INT_OR_STRING | {"pattern": pattern, "minimum": 0, "maxLength": max_length}
+    return GetPydanticSchema(lambda *_: parser, lambda *_: dict(schema))
+
+
+_CPU = quantity_format(
+    r"^([0-9]{1,9}m?|[0-9]{0,9}\.[0-9]{1,3})$", 16, 'must be a number of CPUs, such as 2, "1.5" or 500m'
+)
 
 
 class ResourceOverride(Model):
@@ -40,7 +42,7 @@ class Resources(Model):
 
     memory_mib: Natural32 | None = None
     """Memory in MiB."""
-    cpu: CpuQuantity | None = None
+    cpu: Annotated[int | str, _CPU] | None = None
     """CPUs, such as `2`, `"1.5"` or `500m`."""
 
     @property
@@ -51,8 +53,8 @@ class Resources(Model):
         return int(text[:-1]) if text.endswith("m") else int(Decimal(text) * 1000)
 
 
-def _in_order(lower: str, upper: str, field: str) -> Rule:
-    """Where both are set, `lower`'s `field` is not above `upper`'s."""
+def _in_order(lower: str, upper: str, field: str) -> Constraint:
+    """Returns the rule that `lower`'s `field` is not above `upper`'s, where both are set."""
     low, high = f"self.{lower}.{field}", f"self.{upper}.{field}"
     if field == "cpu":
         attribute, comparison = "cpu_milli", f"!quantity(string({low})).isGreaterThan(quantity(string({high})))"
@@ -63,7 +65,7 @@ def _in_order(lower: str, upper: str, field: str) -> Rule:
         first, second = (getattr(getattr(self, bound), attribute, None) for bound in (lower, upper))
         return first is None or second is None or first <= second
 
-    return Rule(
+    return cel(
         f"!has(self.{lower}) || !has({low}) || !has(self.{upper}) || !has({high}) || {comparison}",
         holds,
         f"must not be above {upper}.{field}",
@@ -71,21 +73,18 @@ def _in_order(lower: str, upper: str, field: str) -> Rule:
     )
 
 
-_NOT_ZERO = (
-    Rule(
-        "!has(self.memoryMiB) || self.memoryMiB > 0",
-        lambda self: self.memory_mib != 0,
-        "must be above 0",
-        field="memoryMiB",
+_SomeResources = Annotated[
+    Resources,
+    cel(
+        "!has(self.memoryMiB) || self.memoryMiB > 0", lambda self: self.memory_mib != 0, "must be above 0", "memoryMiB"
     ),
-    Rule(
+    cel(
         "!has(self.cpu) || quantity(string(self.cpu)).isGreaterThan(quantity('0'))",
         lambda self: self.cpu_milli != 0,
         "must be above 0",
-        field="cpu",
+        "cpu",
     ),
-)
-_SomeResources = Annotated[Resources, _NOT_ZERO[0], _NOT_ZERO[1]]
+]
 
 
 class LimitRange(Model):

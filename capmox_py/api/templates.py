@@ -4,13 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import WithJsonSchema
 
-from capmox_py.api.base import Model, NotEmpty
+from capmox_py.api.base import NOT_EMPTY, Model
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import Conditions, Object
 from capmox_py.api.sizing import INT_OR_STRING
-
-Quantity = Annotated[int | str, WithJsonSchema(INT_OR_STRING)]
 
 
 class TemplateMetadata(Model):
@@ -23,7 +21,7 @@ class TemplateMetadata(Model):
 
 
 class Template(Model):
-    metadata: Annotated[TemplateMetadata, NotEmpty()] | None = None
+    metadata: Annotated[TemplateMetadata, NOT_EMPTY] | None = None
     """Labels and annotations for each object."""
 
 
@@ -53,7 +51,7 @@ class NodeInfo(Model):
 class ProxmoxMachineTemplateStatus(Model):
     """What the cluster autoscaler needs to scale from zero."""
 
-    capacity: dict[str, Quantity] | None = None
+    capacity: dict[str, Annotated[int | str, WithJsonSchema(INT_OR_STRING)]] | None = None
     """The resources that each machine would have, such as `cpu` and `memory`."""
     node_info: NodeInfo | None = None
     """The platform that each machine would have."""

@@ -9,7 +9,6 @@ from capmox_py.api.templates import TemplateMetadata
 
 class Object(meta.Object):
     api_version: str = names.OLD_API_VERSION
-    """The group and version that this object is written in."""
 
 
 class Template(Model):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from capmox_py.api.base import ATOMIC, INT32, Int32, Model, Rule, Text, Unique
+from capmox_py.api.base import ATOMIC, INT32, Int32, Model, Text, Unique, cel
 from capmox_py.api.network import FREE_PRIORITY, FREE_TABLE, VALID_MTU, NicModel, PoolRef
 
 Mtu = Annotated[int, VALID_MTU]
@@ -67,7 +67,7 @@ class Device(Model):
 class AdditionalDevice(Device, Routing):
     """A further NIC."""
 
-    name: Annotated[Text, Rule("self != 'net0'", lambda name: name != "net0", "must not be net0, the default NIC")]
+    name: Annotated[Text, cel("self != 'net0'", lambda name: name != "net0", "must not be net0, the default NIC")]
     """The NIC's key in the VM's config, from `net1` on."""
     link_mtu: Mtu | None = None
     """The MTU inside the guest."""
@@ -75,7 +75,7 @@ class AdditionalDevice(Device, Routing):
     # CAPMOX compares with null, which is an error when both are absent. The API server forgives an unchanged value for
     # breaking a rule but not for causing an error, so a DHCP NIC made in v1alpha2 would block every edit here.
     rules = (
-        Rule(
+        cel(
             "has(self.ipv4PoolRef) || has(self.ipv6PoolRef)",
             lambda self: self.ipv4_pool_ref or self.ipv6_pool_ref,
             "needs ipv4PoolRef or ipv6PoolRef",
