@@ -17,18 +17,17 @@ PLACEHOLDERS = {
 
 
 def can_bootstrap(caches: Caches, machine: Object, cluster: Object) -> bool:
-    """Workers need a control plane to join, if the Cluster has one that the lab can bring up."""
+    """Returns whether a Machine may get its data. A worker waits for the control plane, if the lab plays that."""
     if not has_reached(cluster, "infrastructureProvisioned"):
         return False
     if is_control_plane(machine) or has_reached(cluster, "controlPlaneInitialized"):
         return True
-    return dig(cluster, "spec", "controlPlaneRef", "kind") != CONTROL_PLANE.kind and not caches.control_plane_of(
-        cluster
-    )
+    is_kubeadm = dig(cluster, "spec", "controlPlaneRef", "kind") == CONTROL_PLANE.kind
+    return not (is_kubeadm or caches.control_plane_of(cluster))
 
 
 def create_bootstrap_secret(caches: Caches, machine: Object) -> str:
-    """Returns the name of the Secret."""
+    """Creates a Machine's Secret with placeholder data, and returns its name."""
     data_format = _format_for(caches, machine)
     metadata = {
         "labels": {CLUSTER_NAME: machine["spec"]["clusterName"]},

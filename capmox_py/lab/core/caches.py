@@ -9,21 +9,39 @@ from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.kube.resources import Resource
-from capmox_py.kube.store import Handler, Index
+from capmox_py.kube.store import Index
 from capmox_py.lab.core.contract import beside, cluster_key_of, controller_of, is_control_plane, machine_template_of
 from capmox_py.lab.core.crds import CONTROL_PLANE, OTHER_CONTROL_PLANES
 from capmox_py.lab.core.pools import address_number, pool_id_of
 
 SYNC_TIMEOUT_SECONDS = 30
 
+Part = Callable[[Object], object]  # picks out the part of an object whose changes matter
+Watcher = tuple[Callable[[Object], None], Part | None]
+
+
+class Cache(Informer):
+    """An informer whose watchers share one decoded copy of each change, which they must only read."""
+
+    watchers: list[Watcher]
+
+    def on_change(self, wake: Callable[[Object], None], of: Part | None = None) -> None:
+        """Calls `wake` when an object comes or goes, or that part of it changes."""
+        self.watchers.append((wake, of))
+
+    def tell_watchers(self, old: Object | None, new: Object | None) -> None:
+        for wake, of in self.watchers:
+            if (obj := new or old) and (old is None or new is None or of is None or of(old) != of(new)):
+                wake(obj)
+
 
 class Caches:
     def __init__(self, client: Client, namespace: str | None) -> None:
         self.client = client
         self.namespace = namespace
-        self._all: list[Informer] = []
-        self.clusters = self._informer(capi.CLUSTER, uses=_by_references("infrastructureRef", "controlPlaneRef"))
-        self.machines = self._informer(
+        self._watched: dict[str, Cache] = {}  # by kind
+        self.clusters = self._watch(capi.CLUSTER, uses=_by_references("infrastructureRef", "controlPlaneRef"))
+        self.machines = self._watch(
             capi.MACHINE,
             cluster=_by_cluster,
             uses=_by_references("infrastructureRef"),
@@ -32,58 +50,55 @@ class Caches:
             control_plane=lambda machine: _by_cluster(machine) if is_control_plane(machine) else [],
         )
         indexes = {"cluster": _by_cluster, "uses": _by_template}
-        self.deployments = self._informer(capi.MACHINE_DEPLOYMENT, **indexes)
-        self.sets = self._informer(capi.MACHINE_SET, owner=_by_controller, orphan=_by_cluster_if_orphan, **indexes)
+        self.deployments = self._watch(capi.MACHINE_DEPLOYMENT, **indexes)
+        self.sets = self._watch(capi.MACHINE_SET, owner=_by_controller, orphan=_by_cluster_if_orphan, **indexes)
+        self.control_planes = {CONTROL_PLANE.kind: self._watch(CONTROL_PLANE, **indexes)}
         # Few clusters use these, so each is watched only from the first time that a Cluster names its kind.
-        self._unwatched = {
-            resource.kind: Informer(client, resource, namespace=namespace, indexes=indexes, optional=True)
-            for resource in OTHER_CONTROL_PLANES
-        }
-        self.control_planes = {CONTROL_PLANE.kind: self._informer(CONTROL_PLANE, **indexes)} | self._unwatched
+        self.control_planes |= {each.kind: self._cache(each, indexes, optional=True) for each in OTHER_CONTROL_PLANES}
         self.groups = {capi.MACHINE_SET.kind: self.sets} | self.control_planes  # the kinds that own Machines
-        self.health_checks = self._informer(capi.MACHINE_HEALTH_CHECK, cluster=_by_cluster)
-        self.claims = self._informer(capi.IP_ADDRESS_CLAIM, cluster=_by_cluster, waiting=_by_awaited_pool)
-        self.addresses = self._informer(capi.IP_ADDRESS, pool=lambda obj: [pool_id_of(obj)], number=_by_number)
+        self.health_checks = self._watch(capi.MACHINE_HEALTH_CHECK, cluster=_by_cluster)
+        self.claims = self._watch(capi.IP_ADDRESS_CLAIM, cluster=_by_cluster, waiting=_by_awaited_pool)
+        self.addresses = self._watch(capi.IP_ADDRESS, pool=lambda obj: [pool_id_of(obj)], number=_by_number)
         self.pools = {
-            resource.kind: self._informer(resource)
+            resource.kind: self._watch(resource)
             for resource in (capi.IN_CLUSTER_IP_POOL, capi.GLOBAL_IN_CLUSTER_IP_POOL)
         }
-        self._infrastructure: dict[str, Informer] = {}
-        self._infrastructure_handlers: list[Handler] = []
+        self._infrastructure_watchers: list[Watcher] = []
         self._lock = threading.Lock()
         self._stopped = False
 
     def start(self) -> None:
-        informers = list(self._all)
-        for informer in informers:
-            informer.start()
-        for informer in informers:
-            _await_sync(informer)
+        caches = list(self._watched.values())
+        for cache in caches:
+            cache.start()
+        for cache in caches:
+            _await_sync(cache)
 
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-        for informer in self._all:
-            informer.stop()
+        for cache in self._watched.values():
+            cache.stop()
 
-    def infrastructure(self, kind: str) -> Informer:
-        """A provider's kind is watched from the first time that something refers to it."""
+    def of_kind(self, kind: str) -> Cache:
+        """Returns a kind's cache. A provider's kind is watched from the first time that something refers to it."""
         with self._lock:
             if self._stopped:
                 raise Unavailable(0, "the stand-in for Cluster API has stopped")
-            if kind not in self._infrastructure:
-                informer = self._infrastructure[kind] = self._informer(capi.infrastructure(kind))
-                for handler in self._infrastructure_handlers:
-                    informer.subscribe(handler)
-                informer.start()
-        return _await_sync(self._infrastructure[kind])
+            if kind not in self._watched:
+                if kind in self.control_planes:
+                    self._watched[kind] = self.control_planes[kind]
+                else:
+                    self._watch(capi.infrastructure(kind)).watchers = self._infrastructure_watchers
+                self._watched[kind].start()
+        return _await_sync(self._watched[kind])
 
-    def subscribe_to_infrastructure(self, handler: Handler) -> None:
-        self._infrastructure_handlers.append(handler)
+    def on_infrastructure_change(self, wake: Callable[[Object], None]) -> None:
+        self._infrastructure_watchers.append((wake, None))
 
     def referent(self, obj: Object, reference: Object | None) -> Object | None:
-        """The provider's object that a reference in `obj` names."""
-        return self.infrastructure(reference["kind"]).get(beside(obj, reference["name"])) if reference else None
+        """Returns the provider's object that a reference in `obj` names."""
+        return self.of_kind(reference["kind"]).get(beside(obj, reference["name"])) if reference else None
 
     def cluster_of(self, obj: Object) -> Object | None:
         key = cluster_key_of(obj)
@@ -98,22 +113,21 @@ class Caches:
 
     def control_plane_of(self, cluster: Object) -> Object | None:
         reference = dig(cluster, "spec", "controlPlaneRef", default={})
-        if reference.get("kind") not in self.control_planes:
-            return None
-        with self._lock:
-            if not self._stopped and (informer := self._unwatched.pop(reference["kind"], None)):
-                self._all.append(informer)
-                informer.start()
-        return _await_sync(self.control_planes[reference["kind"]]).get(beside(cluster, reference["name"]))
+        return self.referent(cluster, reference) if reference.get("kind") in self.control_planes else None
 
-    def _informer(self, resource: Resource, **indexes: Index) -> Informer:
-        informer = Informer(self.client, resource, namespace=self.namespace, indexes=indexes)
-        self._all.append(informer)
-        return informer
+    def _watch(self, resource: Resource, **indexes: Index) -> Cache:
+        cache = self._watched[resource.kind] = self._cache(resource, indexes)
+        return cache
+
+    def _cache(self, resource: Resource, indexes: Mapping[str, Index], *, optional: bool = False) -> Cache:
+        cache = Cache(self.client, resource, namespace=self.namespace, indexes=indexes, optional=optional)
+        cache.watchers = []
+        cache.subscribe(cache.tell_watchers)
+        return cache
 
 
 def identity_of(obj: Object) -> tuple[str, Key]:
-    """The value to look up in the index `uses`."""
+    """Returns the value under which the index `uses` files those who refer to this object."""
     return obj["kind"], key_of(obj)
 
 
@@ -130,17 +144,7 @@ def _controller_in(informers: Mapping[str, Informer], obj: Object) -> Object | N
     return owner if dig(owner, "metadata", "uid") == reference["uid"] else None
 
 
-def on_change(wake: Callable[[Object], None], of: Callable[[Object], object] = lambda obj: obj) -> Handler:
-    """A handler that calls `wake` when an object comes or goes, or a part of it changes."""
-
-    def handler(old: Object | None, new: Object | None) -> None:
-        if (obj := new or old) and (old is None or new is None or of(old) != of(new)):
-            wake(obj)
-
-    return handler
-
-
-def _await_sync(informer: Informer) -> Informer:
+def _await_sync(informer: Cache) -> Cache:
     for _ in range(SYNC_TIMEOUT_SECONDS * 10):
         if informer.wait_synced(0.1):
             return informer
@@ -166,7 +170,7 @@ def _by_controller(obj: Object) -> list[Hashable]:
 
 
 def _by_cluster_if_orphan(obj: Object) -> list[Hashable]:
-    """Also takes the Machines that a MachineDeployment controls itself, as it did in the labs of release 0.1.0."""
+    """Indexes orphans. A Machine that a MachineDeployment controls, as in the labs of release 0.1.0, counts as one."""
     controller = dig(controller_of(obj), "kind")
     is_orphan = controller is None or (obj["kind"], controller) == ("Machine", "MachineDeployment")
     return _by_cluster(obj) if is_orphan else []

@@ -3,19 +3,21 @@
 import structlog
 
 from capmox_py.kube.conditions import find_condition
-from capmox_py.kube.controller import Controller, Outcome
-from capmox_py.kube.informer import Informer
-from capmox_py.kube.objects import Key, Object, dig, group_of, is_deleting, key_of
-from capmox_py.lab.core.caches import Caches, identity_of, on_change
-from capmox_py.lab.core.contract import (
-    CLUSTER_NAME,
-    cluster_key_of,
-    has_node,
-    has_reached,
-    is_control_plane,
-    is_paused,
+from capmox_py.kube.controller import Outcome
+from capmox_py.kube.objects import Object, dig, group_of, is_deleting, key_of
+from capmox_py.lab.core.caches import Caches
+from capmox_py.lab.core.contract import CLUSTER_NAME, cluster_key_of, has_node, has_reached, is_control_plane
+from capmox_py.lab.core.edits import (
+    add_finalizer,
+    add_labels,
+    add_owner,
+    delete,
+    editing,
+    remove_finalizer,
+    report,
+    section,
 )
-from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, report, section
+from capmox_py.lab.core.reconciler import Reconciler
 
 FINALIZER = "cluster.cluster.x-k8s.io"
 _NO_TOPOLOGY = "the lab does not act on spec.topology; apply the control plane and the MachineDeployments themselves"
@@ -23,21 +25,15 @@ _NO_TOPOLOGY = "the lab does not act on spec.topology; apply the control plane a
 log = structlog.get_logger()
 
 
-class Clusters:
+class Clusters(Reconciler):
     def __init__(self, caches: Caches) -> None:
-        self._caches = caches
-        self.controller = Controller("core-cluster", self._reconcile, workers=1)
-        caches.clusters.subscribe(on_change(lambda cluster: self.controller.queue.add(key_of(cluster))))
-        caches.subscribe_to_infrastructure(on_change(self._wake_users))
+        super().__init__(caches, caches.clusters)
+        caches.on_infrastructure_change(self._wake_users_of)
         for control_planes in caches.control_planes.values():
-            control_planes.subscribe(on_change(self._wake_users))
+            control_planes.on_change(self._wake_users_of)
         for workers in (caches.deployments, caches.sets):
-            workers.subscribe(on_change(self._wake_cluster, of=is_deleting))
-        caches.machines.subscribe(on_change(self._wake_for_machine, of=has_node))
-
-    def _wake_users(self, obj: Object) -> None:
-        for key in self._caches.clusters.keys_by_index("uses", identity_of(obj)):
-            self.controller.queue.add(key)
+            workers.on_change(self._wake_cluster, of=is_deleting)
+        caches.machines.on_change(self._wake_for_machine, of=has_node)
 
     def _wake_cluster(self, obj: Object) -> None:
         if key := cluster_key_of(obj):
@@ -47,24 +43,21 @@ class Clusters:
         if is_control_plane(machine) or is_deleting(machine):
             self._wake_cluster(machine)
 
-    def _reconcile(self, key: Key) -> Outcome:
-        cluster = self._caches.clusters.get(key)
-        if cluster is None or is_paused(cluster, cluster):
-            return None
+    def _reconcile(self, cluster: Object, _: Object | None) -> Outcome:
         if is_deleting(cluster):
             self._delete(cluster)
             return None
-        with editing(self._caches.clusters, cluster):
+        with editing(self._caches, cluster):
             add_finalizer(cluster, FINALIZER)
             for field in ("infrastructureRef", "controlPlaneRef"):
                 if reference := dig(cluster, "spec", field):
                     reference["apiGroup"] = group_of(reference)  # a v1beta1 manifest has only apiVersion
         infrastructure = self._infrastructure_of(cluster)
-        if infrastructure:
-            _adopt(self._caches.infrastructure(infrastructure["kind"]), infrastructure, cluster)
-        if control_plane := self._caches.control_plane_of(cluster):
-            _adopt(self._caches.control_planes[control_plane["kind"]], control_plane, cluster)
-        with editing(self._caches.clusters, cluster):
+        for obj in filter(None, (infrastructure, self._caches.control_plane_of(cluster))):
+            with editing(self._caches, obj):
+                add_owner(obj, cluster, controller=False)
+                add_labels(obj, {CLUSTER_NAME: key_of(cluster).name})
+        with editing(self._caches, cluster):
             mirror_ready(cluster, infrastructure)
             if infrastructure and has_reached(infrastructure, "provisioned"):
                 _copy_from(infrastructure, cluster)
@@ -82,28 +75,24 @@ class Clusters:
         return self._caches.referent(cluster, dig(cluster, "spec", "infrastructureRef"))
 
     def _has_control_plane_node(self, cluster: Object) -> bool:
-        machines = self._caches.machines.by_index("control_plane", key_of(cluster))
-        return any(map(has_node, machines))
+        return any(map(has_node, self._caches.machines.by_index("control_plane", key_of(cluster))))
 
     def _delete(self, cluster: Object) -> None:
-        """Workers, then the control plane, then the infrastructure: each stage waits for the one before to be gone."""
+        """Deletes the workers, the control plane and the infrastructure. Each waits for the one before to be gone."""
         caches, key = self._caches, key_of(cluster)
-        with editing(caches.clusters, cluster):
+        with editing(caches, cluster):
             section(cluster, "status")["phase"] = "Deleting"
         machines = caches.machines.by_index("cluster", key)
-        stages: list[list[tuple[Informer, Object]]] = [
-            [(groups, obj) for groups in (caches.deployments, caches.sets) for obj in groups.by_index("cluster", key)]
-            + [(caches.machines, machine) for machine in machines if not is_control_plane(machine)],
-            [(caches.control_planes[obj["kind"]], obj) for obj in [caches.control_plane_of(cluster)] if obj],
-            [(caches.machines, machine) for machine in machines],
-            [(caches.infrastructure(obj["kind"]), obj) for obj in [self._infrastructure_of(cluster)] if obj],
-        ]
-        if stage := next(filter(None, stages), None):
-            for informer, obj in stage:
-                if not is_deleting(obj):
-                    informer.delete(obj)
+        workers = [machine for machine in machines if not is_control_plane(machine)]
+        if stage := (
+            [*caches.deployments.by_index("cluster", key), *caches.sets.by_index("cluster", key), *workers]
+            or [*filter(None, [caches.control_plane_of(cluster)])]
+            or machines
+            or [*filter(None, [self._infrastructure_of(cluster)])]
+        ):
+            delete(caches, stage)
         else:
-            release(caches.clusters, cluster, FINALIZER)
+            remove_finalizer(caches, cluster, FINALIZER)
 
 
 def mirror_ready(owner: Object, infrastructure: Object | None) -> None:
@@ -115,12 +104,6 @@ def mirror_ready(owner: Object, infrastructure: Object | None) -> None:
     else:
         provisioned = has_reached(infrastructure, "provisioned")
         report(owner, "InfrastructureReady", provisioned, "Ready" if provisioned else "NotReady")
-
-
-def _adopt(informer: Informer, obj: Object, cluster: Object) -> None:
-    with editing(informer, obj):
-        add_owner(obj, cluster, controller=False)
-        add_labels(obj, {CLUSTER_NAME: key_of(cluster).name})
 
 
 def _copy_from(infrastructure: Object, cluster: Object) -> None:

@@ -58,6 +58,7 @@ def cluster_key_of(obj: Object) -> Key | None:
 
 
 def beside(obj: Object, name: str) -> Key:
+    """Returns the key of that name in the object's namespace."""
     return Key(key_of(obj).namespace, name)
 
 

@@ -19,15 +19,15 @@ class Core:
     def __init__(self, client: Client, namespace: str | None = None, *, boot_seconds: float = 0) -> None:
         self._caches = Caches(client, namespace)
         self._machines = Machines(self._caches, boot_seconds)
-        self._controllers = [
-            Clusters(self._caches).controller,
-            self._machines.controller,
-            Deployments(self._caches).controller,
-            MachineSets(self._caches, self._caches.sets).controller,
-            *(ControlPlanes(self._caches, informer).controller for informer in self._caches.control_planes.values()),
-            HealthChecks(self._caches).controller,
-            *Ipam(self._caches).controllers,
+        reconcilers = [
+            Clusters(self._caches),
+            self._machines,
+            Deployments(self._caches),
+            MachineSets(self._caches),
+            *(ControlPlanes(self._caches, cache) for cache in self._caches.control_planes.values()),
+            HealthChecks(self._caches),
         ]
+        self._controllers = [each.controller for each in reconcilers] + Ipam(self._caches).controllers
 
     def start(self) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Minimal CRDs for the kinds around ours. They check nothing, so a manifest of any API version fits."""
+"""Minimal CRDs for Cluster API's and other providers' kinds. They check nothing, so any version's manifest fits."""
 
 from collections.abc import Sequence
 
@@ -10,18 +10,17 @@ CONTROL_PLANE_GROUP = "controlplane.cluster.x-k8s.io"
 BOOTSTRAP_GROUP = "bootstrap.cluster.x-k8s.io"
 ADDONS_GROUP = "addons.cluster.x-k8s.io"
 
-CONTROL_PLANE = Resource(CONTROL_PLANE_GROUP, "v1beta2", "KubeadmControlPlane", "kubeadmcontrolplanes")
-CONFIG_TEMPLATE = Resource(BOOTSTRAP_GROUP, "v1beta2", "KubeadmConfigTemplate", "kubeadmconfigtemplates")
-
 # The providers besides kubeadm whose control planes the stand-in plays, by the first word of their kinds.
 OTHER_PROVIDERS = ("Talos", "RKE2", "KThrees", "K0s")
 _THEIR_VERSIONS = ("v1beta2", "v1beta1", "v1alpha3", "v1alpha2", "v1alpha1")
 
 
-def _resource(group: str, kind: str, plural: str | None = None) -> Resource:
+def _resource(group: str, kind: str, plural: str = "") -> Resource:
     return Resource(group, "v1beta2", kind, plural or f"{kind.lower()}s")
 
 
+CONTROL_PLANE = _resource(CONTROL_PLANE_GROUP, "KubeadmControlPlane")
+CONFIG_TEMPLATE = _resource(BOOTSTRAP_GROUP, "KubeadmConfigTemplate")
 OTHER_CONTROL_PLANES = [_resource(CONTROL_PLANE_GROUP, f"{provider}ControlPlane") for provider in OTHER_PROVIDERS]
 
 # Users' manifests hold these. They can be applied, and nothing acts on them.

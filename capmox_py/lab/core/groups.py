@@ -1,17 +1,17 @@
 """Plays the controllers of MachineSets and control planes: both keep a group of Machines."""
 
 import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from datetime import UTC, datetime
 
-from capmox_py.kube.controller import Again, Controller, Outcome
+from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.errors import KubeError, Unavailable
-from capmox_py.kube.informer import Informer
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of
+from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of
 from capmox_py.lab.core import contract
-from capmox_py.lab.core.caches import Caches, identity_of, on_change, owned_by
-from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, section
+from capmox_py.lab.core.caches import Cache, Caches, owned_by
+from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, delete, editing, remove_finalizer, section
 from capmox_py.lab.core.machines import report_up_to_date, up_to_date_machines
+from capmox_py.lab.core.reconciler import Reconciler
 from capmox_py.lab.core.rollout import Member, Step, control_plane_step, emptiest_domain, pace_of, set_step, share_of
 from capmox_py.lab.core.stamping import SET_FINALIZER, metadata_for_machines, new_infrastructure, new_machine
 
@@ -19,19 +19,13 @@ BATCH_SIZE = 25  # Machines created before the group is read again, so that scal
 GATHER_SECONDS_PER_MACHINE = 0.001  # a pass reads every member, so a large group gathers changes for longer
 
 
-class Groups(ABC):
-    def __init__(self, caches: Caches, groups: Informer, workers: int) -> None:
-        self._caches = caches
-        self._groups = groups
-        self.controller = Controller(f"core-{groups.resource.kind.lower()}", self._reconcile, workers)
-        groups.subscribe(on_change(lambda group: self.controller.queue.add(key_of(group)), of=without_status))
-        caches.machines.subscribe(on_change(self._wake_owner, of=_standing_of))
-        caches.clusters.subscribe(on_change(lambda cluster: self._wake("cluster", key_of(cluster))))
-        caches.subscribe_to_infrastructure(on_change(lambda template: self._wake("uses", identity_of(template))))
-
-    @property
-    @abstractmethod
-    def _finalizer(self) -> str: ...
+class Groups(Reconciler):
+    def __init__(self, caches: Caches, groups: Cache, finalizer: str, workers: int) -> None:
+        super().__init__(caches, groups, workers=workers, of=without_status)
+        self._finalizer = finalizer
+        caches.machines.on_change(self._wake_owner, of=_standing_of)
+        caches.clusters.on_change(self._wake_all_in)
+        caches.on_infrastructure_change(self._wake_users_of)
 
     @abstractmethod
     def _join(self, group: Object, cluster: Object) -> None:
@@ -44,46 +38,33 @@ class Groups(ABC):
     def _next_step(self, group: Object, cluster: Object, members: list[Member]) -> Step: ...
 
     def _failure_domains(self, cluster: Object) -> list[str]:
-        """Returns those to spread the Machines over."""
+        """Returns the failure domains to spread the Machines over."""
         return []
-
-    def _wake(self, index: str, value: object) -> None:
-        for key in self._groups.keys_by_index(index, value):
-            self.controller.queue.add(key)
 
     def _wake_owner(self, machine: Object) -> None:
         owner = contract.controller_of(machine)
         if owner is None:
             self._wake("cluster", contract.cluster_key_of(machine))
-        elif owner["kind"] == self._groups.resource.kind:
+        elif owner["kind"] == self._own.resource.kind:
             size = self._caches.machines.count_by_index("owner", owner["uid"])
             self.controller.queue.add_after(contract.beside(machine, owner["name"]), size * GATHER_SECONDS_PER_MACHINE)
 
-    def _reconcile(self, key: Key) -> Outcome:
-        group = self._groups.get(key)
-        if group is None:
-            return None
-        cluster = self._caches.cluster_of(group)
-        if contract.is_paused(group, cluster):
-            return None
+    def _reconcile(self, group: Object, cluster: Object | None) -> Outcome:
         self._adopt_orphans(group)
         machines = owned_by(group, self._caches.machines)
         if is_deleting(group):
-            self._delete([machine for machine in machines if not is_deleting(machine)])
-            if not machines:
-                release(self._groups, group, self._finalizer)
-            return None
+            return delete_group(self._caches, group, machines, self._finalizer)
         if cluster is None or is_deleting(cluster):
             return None
         members = update_members(self._caches, group, machines)
-        with editing(self._groups, group):
+        with editing(self._caches, group):
             add_finalizer(group, self._finalizer)
             add_labels(group, {contract.CLUSTER_NAME: key_of(cluster).name})
             self._join(group, cluster)
             self._propagate(group, machines)
             _count(group, members, machines)
         step = self._next_step(group, cluster, members)
-        self._delete([machine for machine in machines if key_of(machine).name in step.delete])
+        delete(self._caches, [machine for machine in machines if key_of(machine).name in step.delete])
         self._create(group, cluster, members, min(step.create, BATCH_SIZE))
         return Again(0) if step.create > BATCH_SIZE and self._template_of(group) else until_rollout(group)
 
@@ -91,7 +72,7 @@ class Groups(ABC):
         """Takes back the Machines that a restore from backup has left without owners."""
         for machine in self._caches.machines.by_index("orphan", contract.cluster_key_of(group)):
             if self._may_adopt(group, machine):
-                with editing(self._caches.machines, machine):
+                with editing(self._caches, machine):
                     add_owner(machine, group, controller=True, instead_of=("MachineDeployment",))
 
     def _propagate(self, group: Object, machines: list[Object]) -> None:
@@ -100,16 +81,10 @@ class Groups(ABC):
         before = json.loads(annotations_of(group).get(contract.PROPAGATED, "{}"))
         changes = {part: dict.fromkeys(before.get(part, ())) | values for part, values in wanted.items()}
         for machine in (each for each in machines if _differs(each, changes) and not is_deleting(each)):
-            if infrastructure := self._caches.referent(machine, machine["spec"]["infrastructureRef"]):
-                informer = self._caches.infrastructure(infrastructure["kind"])
-                informer.patch(infrastructure, {"metadata": changes}, precondition=False)
-            self._caches.machines.patch(machine, {"metadata": changes}, precondition=False)
+            for obj in filter(None, (self._caches.referent(machine, machine["spec"]["infrastructureRef"]), machine)):
+                self._caches.of_kind(obj["kind"]).patch(obj, {"metadata": changes}, precondition=False)
         keys = {part: sorted(values) for part, values in wanted.items()}
         section(group, "metadata", "annotations")[contract.PROPAGATED] = json.dumps(keys)
-
-    def _delete(self, machines: list[Object]) -> None:
-        for machine in machines:
-            self._caches.machines.delete(machine)
 
     def _template_of(self, group: Object) -> Object | None:
         return self._caches.referent(group, dig(contract.machine_template_of(group), "spec", "infrastructureRef"))
@@ -117,11 +92,11 @@ class Groups(ABC):
     def _create(self, group: Object, cluster: Object, members: list[Member], count: int) -> None:
         if (template := self._template_of(group)) is None:
             return
-        with editing(self._caches.infrastructure(template["kind"]), template):
+        with editing(self._caches, template):
             add_owner(template, cluster, controller=False)
         for _ in range(count):
             machine = new_machine(group, emptiest_domain(members, self._failure_domains(cluster)))
-            informer = self._caches.infrastructure(machine["spec"]["infrastructureRef"]["kind"])
+            informer = self._caches.of_kind(machine["spec"]["infrastructureRef"]["kind"])
             infrastructure = informer.create(new_infrastructure(machine, group, template))
             try:
                 self._caches.machines.create(machine)
@@ -132,15 +107,9 @@ class Groups(ABC):
 
 
 class MachineSets(Groups):
-    def __init__(self, caches: Caches, groups: Informer) -> None:
-        super().__init__(caches, groups, workers=2)
-        caches.deployments.subscribe(
-            on_change(lambda each: self._wake("owner", each["metadata"]["uid"]), without_status)
-        )
-
-    @property
-    def _finalizer(self) -> str:
-        return SET_FINALIZER
+    def __init__(self, caches: Caches) -> None:
+        super().__init__(caches, caches.sets, SET_FINALIZER, workers=2)
+        caches.deployments.on_change(lambda each: self._wake("owner", each["metadata"]["uid"]), of=without_status)
 
     def _join(self, group: Object, cluster: Object) -> None:
         if contract.DEPLOYMENT_NAME not in labels_of(group):
@@ -169,12 +138,9 @@ class MachineSets(Groups):
 class ControlPlanes(Groups):
     """Plays every provider's control plane as kubeadm's."""
 
-    def __init__(self, caches: Caches, groups: Informer) -> None:
-        super().__init__(caches, groups, workers=1)
-
-    @property
-    def _finalizer(self) -> str:
-        return f"{self._groups.resource.kind.removesuffix('ControlPlane').lower()}.{self._groups.resource.group}"
+    def __init__(self, caches: Caches, groups: Cache) -> None:
+        provider = groups.resource.kind.removesuffix("ControlPlane").lower()
+        super().__init__(caches, groups, f"{provider}.{groups.resource.group}", workers=1)
 
     def _join(self, group: Object, cluster: Object) -> None:
         add_owner(group, cluster, controller=False)
@@ -206,13 +172,21 @@ def default_group(group: Object) -> None:
     section(spec, "template", "metadata", "labels").update(labels)
 
 
+def delete_group(caches: Caches, group: Object, owned: list[Object], finalizer: str) -> Outcome:
+    """Deletes what a group owns, and lets the group go once all of that is gone."""
+    delete(caches, owned)
+    if not owned:
+        remove_finalizer(caches, group, finalizer)
+    return None
+
+
 def update_members(caches: Caches, group: Object, machines: list[Object]) -> list[Member]:
     """Corrects the Machines' `UpToDate`, which the provider reads when it places a successor, and describes them."""
     is_up_to_date, members = up_to_date_machines(caches, group), []
     for machine in machines:
         up_to_date = is_up_to_date(machine)
         if contract.has_condition(machine, "UpToDate", str(not up_to_date)) and not is_deleting(machine):
-            with editing(caches.machines, machine):
+            with editing(caches, machine):
                 report_up_to_date(machine, up_to_date)
         member = Member(
             name=key_of(machine).name,
@@ -243,6 +217,7 @@ def _differs(obj: Object, metadata: Object) -> bool:
 
 
 def _standing_of(machine: Object) -> object:
+    """Returns the parts of a Machine that its group acts on."""
     conditions = [("Available", "True"), ("UpToDate", "False"), ("OwnerRemediated", "False")]
     return (
         contract.has_node(machine),

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from capmox_py.kube.conditions import find_condition
-from capmox_py.kube.controller import Again, Controller, Outcome
+from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of
 from capmox_py.lab.core import contract
-from capmox_py.lab.core.caches import Caches, on_change
+from capmox_py.lab.core.caches import Caches
 from capmox_py.lab.core.edits import add_labels, add_owner, editing, report
+from capmox_py.lab.core.reconciler import Reconciler
 from capmox_py.lab.core.rollout import share_of
 
 NODE_STARTUP_SECONDS = 600  # core's default
@@ -24,24 +25,20 @@ class Failure:
     reason: str
 
 
-class HealthChecks:
+class HealthChecks(Reconciler):
     def __init__(self, caches: Caches) -> None:
-        self._caches = caches
-        self.controller = Controller("core-healthcheck", self._reconcile, workers=1)
-        caches.health_checks.subscribe(on_change(lambda check: self.controller.queue.add(key_of(check))))
-        caches.machines.subscribe(on_change(lambda machine: self._wake(contract.cluster_key_of(machine))))
-        caches.clusters.subscribe(on_change(lambda cluster: self._wake(key_of(cluster))))
+        super().__init__(caches, caches.health_checks)
+        caches.machines.on_change(lambda machine: self._wake_soon(contract.cluster_key_of(machine)))
+        caches.clusters.on_change(lambda cluster: self._wake_soon(key_of(cluster)))
 
-    def _wake(self, cluster: Key | None) -> None:
-        for key in self._caches.health_checks.keys_by_index("cluster", cluster):
+    def _wake_soon(self, cluster: Key | None) -> None:
+        for key in self._own.keys_by_index("cluster", cluster):
             self.controller.queue.add_after(key, GATHER_SECONDS)
 
-    def _reconcile(self, key: Key) -> Outcome:
-        check = self._caches.health_checks.get(key)
-        cluster = check and self._caches.cluster_of(check)
-        if not check or not cluster or contract.is_paused(check, cluster):
+    def _reconcile(self, check: Object, cluster: Object | None) -> Outcome:
+        if cluster is None:
             return None
-        with editing(self._caches.health_checks, check):
+        with editing(self._caches, check):
             add_labels(check, {contract.CLUSTER_NAME: key_of(cluster).name})
             add_owner(check, cluster, controller=False)
         now, targets = datetime.now(UTC), self._targets(check, cluster)
@@ -57,9 +54,9 @@ class HealthChecks:
             if is_deleting(machine):
                 continue
             if failure and failure.due <= now:
-                self._condemn(machine, failure.reason, remediates=remediates)
+                self._mark_unhealthy(machine, failure.reason, remediates=remediates)
             elif failure is None and contract.has_node(machine) and not self._fails_another(check, cluster, machine):
-                self._acquit(machine)
+                self._mark_healthy(machine)
         waits = [(failure.due - now).total_seconds() for failure in failures if failure and failure.due > now]
         return Again(min(waits)) if waits else None
 
@@ -67,22 +64,22 @@ class HealthChecks:
         return [each for each in self._caches.machines.by_index("cluster", key_of(cluster)) if _covers(check, each)]
 
     def _fails_another(self, check: Object, cluster: Object, machine: Object) -> bool:
-        """Whether a second check is the one that has condemned the Machine."""
+        """Returns whether another check has marked the Machine as unhealthy."""
         if not contract.has_condition(machine, "HealthCheckSucceeded", "False"):
             return False
         checks = self._caches.health_checks.by_index("cluster", key_of(cluster))
         others = (each for each in checks if key_of(each) != key_of(check) and _covers(each, machine))
         return any(first_failure(each["spec"], cluster, machine) for each in others)
 
-    def _condemn(self, machine: Object, reason: str, *, remediates: bool) -> None:
-        with editing(self._caches.machines, machine):
+    def _mark_unhealthy(self, machine: Object, reason: str, *, remediates: bool) -> None:
+        with editing(self._caches, machine):
             report(machine, "HealthCheckSucceeded", False, reason)
             if remediates:
                 report(machine, "OwnerRemediated", False, "WaitingForRemediation")
 
-    def _acquit(self, machine: Object) -> None:
+    def _mark_healthy(self, machine: Object) -> None:
         if not contract.has_condition(machine, "HealthCheckSucceeded", "True"):
-            with editing(self._caches.machines, machine):
+            with editing(self._caches, machine):
                 report(machine, "HealthCheckSucceeded", True, "Succeeded")
                 conditions = machine["status"]["conditions"]
                 machine["status"]["conditions"] = [each for each in conditions if each["type"] != "OwnerRemediated"]
@@ -109,7 +106,7 @@ def first_failure(check: Object, cluster: Object, machine: Object) -> Failure | 
 
 
 def allows_remediation(check: Object, unhealthy: int, total: int) -> bool:
-    """Whether a check's threshold lets it act. Machines that are deleting or have no node count as unhealthy."""
+    """Returns whether a check's threshold lets it act. A Machine that is deleting or has no node is unhealthy."""
     trigger = dig(check, "remediation", "triggerIf", default={})
     if bounds := trigger.get("unhealthyInRange") or check.get("unhealthyRange"):
         lowest, highest = map(int, bounds.strip("[]").split("-"))
@@ -131,6 +128,6 @@ def _covers(check: Object, machine: Object) -> bool:
 
 def _since(obj: Object, type: str, status: str) -> datetime | None:
     condition = find_condition(obj, type)
-    return (
-        datetime.fromisoformat(condition["lastTransitionTime"]) if condition and condition["status"] == status else None
-    )
+    if condition is None or condition["status"] != status:
+        return None
+    return datetime.fromisoformat(condition["lastTransitionTime"])

@@ -7,9 +7,9 @@ import structlog
 
 from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
-from capmox_py.lab.core.caches import Caches, identity_of, on_change
+from capmox_py.lab.core.caches import Caches, identity_of
 from capmox_py.lab.core.contract import CLUSTER_NAME, cluster_key_of, is_paused
-from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, section
+from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, remove_finalizer, section
 from capmox_py.lab.core.pools import Pool, pool_id_of
 
 CLAIM_FINALIZER = "ipam.cluster.x-k8s.io/ReleaseAddress"
@@ -29,12 +29,12 @@ class Ipam:
         self._claims = Controller("core-claim", self._reconcile_claim, workers=1)
         self._pools = {kind: Controller("core-pool", partial(self._reconcile_pool, kind), 1) for kind in caches.pools}
         self.controllers = [self._claims, *self._pools.values()]
-        caches.claims.subscribe(on_change(lambda claim: self._claims.queue.add(key_of(claim))))
+        caches.claims.on_change(lambda claim: self._claims.queue.add(key_of(claim)))
         caches.addresses.subscribe(self._address_changed)
-        caches.clusters.subscribe(on_change(self._wake_cluster, of=lambda cluster: dig(cluster, "spec", "paused")))
+        caches.clusters.on_change(self._wake_cluster, of=lambda cluster: dig(cluster, "spec", "paused"))
         for pools in caches.pools.values():
-            pools.subscribe(on_change(self._wake_pool, of=lambda pool: (pool["spec"], is_paused(pool, None))))
-            pools.subscribe(on_change(lambda pool: self._pools[pool["kind"]].queue.add(key_of(pool))))
+            pools.on_change(self._wake_pool, of=lambda pool: (pool["spec"], is_paused(pool, None)))
+            pools.on_change(lambda pool: self._pools[pool["kind"]].queue.add(key_of(pool)))
 
     def _wake_cluster(self, cluster: Object) -> None:
         for key in self._caches.claims.keys_by_index("cluster", key_of(cluster)):
@@ -65,15 +65,15 @@ class Ipam:
             return None
         if is_deleting(claim):
             return self._take_back(claim, pool)
-        with editing(self._caches.claims, claim):
+        with editing(self._caches, claim):
             add_finalizer(claim, CLAIM_FINALIZER)
         if pool is None or (cluster is None and cluster_key_of(claim)):
             return None
         # After a move the address is there already, and only the claim's status has been lost.
         if address := self._caches.addresses.get(key) or self._allocate(claim, pool):
-            with editing(self._caches.addresses, address):
+            with editing(self._caches, address):
                 _bind(address, claim, pool)
-            with editing(self._caches.claims, claim):
+            with editing(self._caches, claim):
                 section(claim, "status")["addressRef"] = {"name": key.name}
         return None
 
@@ -102,27 +102,26 @@ class Ipam:
                 seconds_left = pool["spec"].get("addressReuseGracePeriodSeconds", 0) - waited.total_seconds()
                 if seconds_left > 0:
                     return Again(seconds_left)
-            release(addresses, address, ADDRESS_FINALIZER)
+            remove_finalizer(self._caches, address, ADDRESS_FINALIZER)
             addresses.delete(address)
-        release(self._caches.claims, claim, CLAIM_FINALIZER)
+        remove_finalizer(self._caches, claim, CLAIM_FINALIZER)
         return None
 
     def _reconcile_pool(self, kind: str, key: Key) -> Outcome:
-        pools = self._caches.pools[kind]
-        pool = pools.get(key)
-        # From inside one namespace we see too little of a global pool to count it.
+        pool = self._caches.pools[kind].get(key)
+        # From inside one namespace too little of a global pool is seen to count it.
         if pool is None or is_paused(pool, None) or (self._caches.namespace and not key.namespace):
             return None
         used = self._caches.addresses.count_by_index("pool", identity_of(pool))
         if is_deleting(pool):
             if not used:
-                release(pools, pool, POOL_FINALIZER)
+                remove_finalizer(self._caches, pool, POOL_FINALIZER)
         elif ranges := _ranges_of(pool):
             addresses = self._caches.addresses.by_index("pool", identity_of(pool))
             strays = sum(address["spec"]["address"] not in ranges for address in addresses)
             total = min(ranges.size, MAX_COUNT)
             counts = {"total": total, "used": used, "free": total - (used - strays), "outOfRange": strays}
-            with editing(pools, pool):
+            with editing(self._caches, pool):
                 add_finalizer(pool, POOL_FINALIZER)
                 section(pool, "status")["ipAddresses"] = counts
         return None

@@ -5,54 +5,42 @@ from datetime import UTC, datetime
 
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
-from capmox_py.kube.controller import Again, Controller, Outcome
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of
+from capmox_py.kube.controller import Again, Outcome
+from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, key_of, labels_of
+from capmox_py.lab.core import contract
 from capmox_py.lab.core.bootstrap import can_bootstrap, create_bootstrap_secret
-from capmox_py.lab.core.caches import Caches, identity_of, on_change
+from capmox_py.lab.core.caches import Caches
 from capmox_py.lab.core.clusters import mirror_ready
-from capmox_py.lab.core.contract import (
-    CLUSTER_NAME,
-    CONTROL_PLANE_NAME,
-    DELETE_HOOKS,
-    SET_NAME,
-    beside,
-    controller_of,
-    has_node,
-    has_reached,
-    is_paused,
-    up_to_date_test,
+from capmox_py.lab.core.contract import CLUSTER_NAME, has_node, has_reached
+from capmox_py.lab.core.edits import (
+    add_finalizer,
+    add_labels,
+    add_owner,
+    delete,
+    editing,
+    remove_finalizer,
+    report,
+    section,
 )
-from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, release, report, section
+from capmox_py.lab.core.reconciler import Reconciler
 
 FINALIZER = "machine.cluster.x-k8s.io"
 
 
-class Machines:
+class Machines(Reconciler):
     def __init__(self, caches: Caches, boot_seconds: float) -> None:
-        self._caches = caches
+        super().__init__(caches, caches.machines, workers=4)
         self._boot_seconds = boot_seconds
         self._nodes_join = True
-        self.controller = Controller("core-machine", self._reconcile, workers=4)
-        caches.machines.subscribe(on_change(lambda machine: self.controller.queue.add(key_of(machine))))
-        caches.subscribe_to_infrastructure(on_change(lambda obj: self._wake("uses", identity_of(obj))))
-        caches.clusters.subscribe(on_change(lambda obj: self._wake("cluster", key_of(obj)), of=_progress_of))
+        caches.on_infrastructure_change(self._wake_users_of)
+        caches.clusters.on_change(self._wake_all_in, of=_progress_of)
 
     def let_nodes_join(self, allowed: bool) -> None:
         self._nodes_join = allowed
         for key in self._caches.machines.keys():  # noqa: SIM118 (not a dict)
             self.controller.queue.add(key)
 
-    def _wake(self, index: str, value: Key | tuple[str, Key]) -> None:
-        for key in self._caches.machines.keys_by_index(index, value):
-            self.controller.queue.add(key)
-
-    def _reconcile(self, key: Key) -> Outcome:
-        machine = self._caches.machines.get(key)
-        if machine is None:
-            return None
-        cluster = self._caches.cluster_of(machine)
-        if is_paused(machine, cluster):
-            return None
+    def _reconcile(self, machine: Object, cluster: Object | None) -> Outcome:
         if is_deleting(machine):
             self._delete(machine)
         elif cluster:
@@ -61,19 +49,20 @@ class Machines:
 
     def _bring_up(self, machine: Object, cluster: Object) -> Outcome:
         caches = self._caches
-        with editing(caches.machines, machine):
+        with editing(caches, machine):
             add_finalizer(machine, FINALIZER)
             add_labels(machine, {CLUSTER_NAME: key_of(cluster).name})
             # After a restore, a Machine with one of these labels is left for its group to adopt.
-            if not controller_of(machine) and not labels_of(machine).keys() & {SET_NAME, CONTROL_PLANE_NAME}:
+            has_group = labels_of(machine).keys() & {contract.SET_NAME, contract.CONTROL_PLANE_NAME}
+            if not contract.controller_of(machine) and not has_group:
                 add_owner(machine, cluster, controller=False)
         infrastructure = caches.referent(machine, machine["spec"]["infrastructureRef"])
         if infrastructure:
-            with editing(caches.infrastructure(infrastructure["kind"]), infrastructure):
+            with editing(caches, infrastructure):
                 add_owner(infrastructure, machine, controller=True, instead_of=tuple(caches.groups))
                 add_labels(infrastructure, {CLUSTER_NAME: key_of(cluster).name})
         booting_seconds = self._booting_seconds(infrastructure)
-        with editing(caches.machines, machine):
+        with editing(caches, machine):
             if not dig(machine, "spec", "bootstrap", "dataSecretName") and can_bootstrap(caches, machine, cluster):
                 section(machine, "spec", "bootstrap")["dataSecretName"] = create_bootstrap_secret(caches, machine)
             if dig(machine, "spec", "bootstrap", "dataSecretName"):
@@ -89,7 +78,7 @@ class Machines:
         return Again(booting_seconds) if booting_seconds else None
 
     def _booting_seconds(self, infrastructure: Object | None) -> float:
-        """How much longer an unchecked guest is taken to need."""
+        """Returns how much longer the node takes to join, if the provider has not waited for its guest."""
         ready = find_condition(infrastructure or {}, "Ready")
         skips_checks = any(dig(infrastructure, "spec", "checks", default={}).values())
         if not (ready and ready["status"] == "True" and skips_checks):
@@ -99,26 +88,27 @@ class Machines:
 
     def _delete(self, machine: Object) -> None:
         reference = machine["spec"]["infrastructureRef"]
-        informer, key = self._caches.infrastructure(reference["kind"]), beside(machine, reference["name"])
         # Only the server can say that it is gone: the cache may not have heard of it yet.
-        infrastructure = informer.get(key) or self._caches.client.find(capi.infrastructure(reference["kind"]), key)
-        hooked = any(annotation.startswith(DELETE_HOOKS) for annotation in annotations_of(machine))
+        infrastructure = self._caches.referent(machine, reference) or self._caches.client.find(
+            capi.infrastructure(reference["kind"]), contract.beside(machine, reference["name"])
+        )
+        hooked = any(annotation.startswith(contract.DELETE_HOOKS) for annotation in annotations_of(machine))
         if infrastructure is None and not hooked:
-            release(self._caches.machines, machine, FINALIZER)
+            remove_finalizer(self._caches, machine, FINALIZER)
             return
-        with editing(self._caches.machines, machine):
+        with editing(self._caches, machine):
             mirror_ready(machine, infrastructure)
             machine["status"]["phase"] = "Deleting"
-        if infrastructure and not hooked and not is_deleting(infrastructure):
-            informer.delete(infrastructure)
+        if infrastructure and not hooked:
+            delete(self._caches, [infrastructure])
 
 
 def up_to_date_machines(caches: Caches, group: Object) -> Callable[[Object], bool]:
     """Returns a test for the Machines of a control plane or a MachineSet. A lone set never rolls out."""
     if group["kind"] != capi.MACHINE_SET.kind:
-        return up_to_date_test(group)
+        return contract.up_to_date_test(group)
     deployment = caches.deployment_of(group)
-    verdict = deployment is None or up_to_date_test(deployment)(group)
+    verdict = deployment is None or contract.up_to_date_test(deployment)(group)
     return lambda _: verdict
 
 

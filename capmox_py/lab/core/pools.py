@@ -8,7 +8,7 @@ from capmox_py.kube.objects import Key, Object, key_of
 
 
 def pool_id_of(obj: Object) -> tuple[str, Key]:
-    """The kind and key of a claim's or an address's pool."""
+    """Returns the kind and key of a claim's or an address's pool."""
     reference = obj["spec"]["poolRef"]
     namespace = "" if reference["kind"] == GLOBAL_IN_CLUSTER_IP_POOL.kind else key_of(obj).namespace
     return reference["kind"], Key(namespace, reference["name"])
@@ -19,7 +19,7 @@ def address_number(address: str) -> int:
 
 
 class Pool:
-    """Raises ValueError if the spec holds something that is no address."""
+    """A pool's usable addresses. Raises ValueError if the spec holds something that is no address."""
 
     def __init__(self, spec: Object) -> None:
         entries = sorted(spec.get("addresses") or [], key=lambda entry: _range_of(entry).start)
@@ -52,7 +52,7 @@ class Pool:
 
 
 def _range_of(entry: str) -> range:
-    """An entry is one address, `first-last`, or a CIDR."""
+    """Returns the numbers of an entry, which is one address, `first-last`, or a CIDR."""
     first, dash, last = entry.partition("-")
     if dash:
         return range(address_number(first), address_number(last) + 1)

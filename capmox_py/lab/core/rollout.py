@@ -122,7 +122,7 @@ def _next_to_leave(members: Sequence[Member]) -> Member:
 
 
 def emptiest_domain(members: Sequence[Member], domains: Sequence[str]) -> str | None:
-    """Up-to-date Machines count first, so that a rollout ends evenly spread."""
+    """Returns the domain with the fewest Machines. Up-to-date ones count first, so that a rollout ends even."""
     current = Counter(member.failure_domain for member in members if not member.outdated)
     total = Counter(member.failure_domain for member in members)
     return min(domains, key=lambda domain: (current[domain], total[domain], domain), default=None)

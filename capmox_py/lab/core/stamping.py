@@ -84,7 +84,7 @@ def new_machine(group: Object, failure_domain: str | None) -> Object:
 
 
 def new_infrastructure(machine: Object, group: Object, infrastructure_template: Object) -> Object:
-    """The group owns it until the Machine exists."""
+    """Returns the provider's object for a Machine. The group owns it until the Machine exists."""
     template = infrastructure_template["spec"]["template"]
     origin = {
         contract.CLONED_FROM_NAME: key_of(infrastructure_template).name,
