@@ -46,7 +46,7 @@ class Acl:
         self.entries = {path: dict.fromkeys(names, int(path not in unpropagated)) for path, names in grants.items()}
 
     def at(self, path: str, pool: str | None = None) -> Privileges:
-        """The nearest entry replaces those above it, so an empty one is NoAccess. A member's pool adds to it."""
+        """Returns the privileges at a path: the nearest entry's, and the pool's. An empty entry is NoAccess."""
         own = self._nearest(path)
         if pool is None or self.entries.get(path) == {}:
             return own
@@ -92,7 +92,7 @@ class Access:
         self.admit(ROOT, [self.acl(None)])
 
     def acl(self, grants: Grants | None, unpropagated: Collection[str] = ()) -> Acl:
-        """None grants everything."""
+        """Returns an ACL of these grants. None grants everything."""
         return Acl({"/": PRIVILEGES[self.version]} if grants is None else grants, self.version, unpropagated)
 
     def admit(self, caller_id: str, acls: list[Acl]) -> Caller:
@@ -106,14 +106,14 @@ class Access:
                 acl.entries.pop(path, None)
 
     def log_in(self, user: str, password: str) -> tuple[str, str]:
-        """A ticket and its CSRF token. A ticket that is still valid serves as the password."""
+        """Returns a ticket and its CSRF token. A ticket that is still valid serves as the password."""
         caller = self.callers.get(user)
         if not caller or "!" in user or (password != caller.secret and self._holder(password) is not caller):
             raise ApiError("authentication failure", 401)
         return self._stamp(f"PVE:{user}:", ""), self._stamp("", user)
 
     def authenticate(self, authorization: str, ticket: str, csrf_token: str | None) -> Caller:
-        """`csrf_token` is None for a request that needs none."""
+        """Returns the caller, or raises a 401. `csrf_token` is None for a request that needs none."""
         if ticket:
             caller = self._holder(ticket)
             if caller and csrf_token is not None and not self._is_fresh(csrf_token, caller.id):

@@ -44,22 +44,22 @@ class Admin:
         return self._volumes("images")
 
     def tasks(self, task_type: str | None = None) -> list[Task]:
-        """Oldest first. These are the tasks themselves: `exit_status` is None until one ends."""
+        """Returns the tasks themselves, not copies, oldest first. `exit_status` is None until one ends."""
         with self._lock:
             known = (task for tasks in self._datacenter.tasks.by_host.values() for task in tasks.values())
             return sorted((task for task in known if task_type in (None, task.type)), key=lambda task: task.pid)
 
     def add_guest(self, vmid: int, host: str, config: dict[str, Any] | None = None, **keys: Any) -> Guest:
-        """Takes the keys of a guest in a lab file."""
+        """Adds a guest, from the keys of one in a lab file."""
         spec = GuestSpec.model_validate({"vmid": vmid, "host": host, "config": config or {}, **keys})
         with self._lock:
             self._check_free(vmid)
-            if problems := list(self._datacenter.spec.problems_of(spec)):
+            if problems := list(self._datacenter.spec.dangling_references([spec])):
                 raise ValueError("; ".join(problems))
             return self._datacenter.add_guest(spec).copy()
 
     def clone_guest(self, source_vmid: int, vmid: int, **options: Any) -> Guest:
-        """A stopped full clone beside its source, with the source's notes and tags and a UUID of its own."""
+        """Makes a stopped full clone beside its source, with the source's notes and tags and a UUID of its own."""
         with self._lock:
             self._check_free(vmid)
             datacenter, source = self._datacenter, self._datacenter.guests[source_vmid]
@@ -78,14 +78,14 @@ class Admin:
             self._datacenter.remove_guest(guest)
 
     def edit_guest(self, vmid: int, **options: Any) -> None:
-        """Write options straight into the config file, such as `description="mine"`. None removes one."""
+        """Writes options straight into the config file, such as `description="mine"`. None removes one."""
         with self._changing(vmid, "config") as guest:
             changes = typed_config(guest.type, {key: value for key, value in options.items() if value is not None})
             self._datacenter.register_volumes(guest.host, changes)
             guest.config = {key: value for key, value in guest.config.items() if key not in options} | changes
 
     def lock_guest(self, vmid: int, lock: str | None = "backup") -> None:
-        """None unlocks it."""
+        """Sets a guest's lock. None unlocks it."""
         self.edit_guest(vmid, lock=lock)
 
     def migrate_guest(self, vmid: int, host: str) -> None:
@@ -117,12 +117,12 @@ class Admin:
             guest.status = "paused"
 
     def reboot_guest(self, vmid: int) -> None:
-        """Run `reboot` in the guest. The VM's process goes on, and so does its uptime in the listing."""
+        """Runs `reboot` in the guest. The VM's process goes on, and so does its uptime in the listing."""
         with self._changing(vmid, "reboot") as guest:
             self._datacenter.boot_system(guest)
 
     def hibernate_guest(self, vmid: int) -> None:
-        """Save its memory beside its first disk, and stop it."""
+        """Saves a VM's memory beside its first disk, and stops it."""
         with self._changing(vmid, "hibernate") as guest:
             storage = self._datacenter.storages[self._datacenter.disks_of(guest)[0].storage]
             volid = f"{storage.name}:vm-{vmid}-state-suspend"
@@ -131,12 +131,12 @@ class Admin:
             guest.status = "stopped"
 
     def renew_leases(self, vmid: int) -> None:
-        """Have DHCP give the guest other addresses."""
+        """Has DHCP give the guest other addresses."""
         with self._lock:
             self._datacenter.renew_leases(self._datacenter.guests[vmid])
 
     def set_ha(self, vmid: int, managed: bool = True, *, state: str | None = None) -> None:
-        """`state` can be `error`, in which the manager takes no request."""
+        """Puts a guest under HA, or takes it out. In the `state` error, the manager takes no request."""
         with self._changing(vmid, "ha") as guest:
             guest.ha_state = state or ("started" if guest.is_running else "stopped") if managed else None
 
@@ -161,7 +161,7 @@ class Admin:
             guest.behaviour = guest.behaviour.model_copy(update=changes.model_dump(exclude_unset=True))
 
     def add_address(self, vmid: int, address: str) -> None:
-        """Have a running guest report one more address, ahead of the others on its first NIC, as with a VIP."""
+        """Has a running guest report one more address, ahead of the others on its first NIC, as with a VIP."""
         with self._lock:
             boot = self._datacenter.guests[vmid].boot
             if not boot or not boot.addresses:
@@ -185,7 +185,7 @@ class Admin:
         active: bool | None = None,
         enabled: bool | None = None,
     ) -> None:
-        """On one host or on all. The listing keeps an inactive storage's last figures until `statsExpiry`."""
+        """Changes a storage on one host or on all. If inactive, it is listed as it was until `statsExpiry`."""
         with self._lock:
             storage, hosts = self._datacenter.storages[name], {host} if host else set(self._datacenter.hosts)
             if used_gib is not None:
@@ -199,7 +199,7 @@ class Admin:
         self._datacenter.bridges = bridges
 
     def set_quorum(self, has_quorum: bool) -> None:
-        """Quorum is lost this way or by a split, never because hosts are offline, as if there were a QDevice."""
+        """Takes the quorum away, or gives it back. Offline hosts never cost it, as if there were a QDevice."""
         with self._lock:
             self._datacenter.has_quorum = has_quorum
             self._datacenter.start_on_boot()
@@ -241,11 +241,11 @@ class Admin:
             del datacenter.hosts[host]
 
     def freeze_statistics(self, host: str, frozen: bool = True) -> None:
-        """Hang a host's pvestatd while the host itself goes on answering."""
+        """Hangs a host's pvestatd while the host itself goes on answering."""
         self._datacenter.hosts[host].publishes_statistics = not frozen
 
     def refresh_listing(self) -> None:
-        """Bring `/cluster/resources` up to date now."""
+        """Brings `/cluster/resources` up to date now."""
         with self._lock:
             self._datacenter.publish_statistics()
 
@@ -261,7 +261,7 @@ class Admin:
                 self._datacenter.publish_statistics()
 
     def hurry(self) -> None:
-        """Take the time out of all that goes well or is refused. Waits for locks and for hanging hosts stay."""
+        """Takes the time out of all that goes well or is refused. Waits for locks and for hanging hosts stay."""
         self.set_timing(clone=0, boot=0, cloud_init=0, task=0, stats_lag=0, auth_hold=0, agent_ping=0, ha_delay=0)
 
     def _volumes(self, content: str) -> list[Volume]:

@@ -23,7 +23,7 @@ _Settings = tuple[str, list[str]]
 
 
 def read_cidata(image: bytes) -> dict[str, bytes] | None:
-    """The files in the root of an ISO, or None unless it is labelled `cidata`."""
+    """Returns the files in the root of an ISO, or None unless it is labelled `cidata`."""
     label = image[0x8028:0x8048]
     if label.strip(b" \0").lower() != b"cidata":
         return None
@@ -59,7 +59,7 @@ def files_used(sources: list[dict[str, bytes]], earlier: dict[str, bytes], behav
 
 
 def addresses(files: dict[str, bytes], leases: dict[str, int]) -> dict[str, list[str]]:
-    """By MAC. A guest that finds no usable network config falls back to DHCP on its first NIC."""
+    """Returns a guest's addresses by MAC. Without a usable network config, it uses DHCP on its first NIC."""
     try:
         found = [*_from_network_config(files.get("network-config", b"")), *_from_ignition(files.get("user-data", b""))]
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError):
@@ -78,7 +78,7 @@ def _static(address: str) -> str:
 
 
 def _from_network_config(text: bytes) -> Iterator[_Settings]:
-    document: Any = yaml.safe_load(text) or {}
+    document: Any = (text and yaml.safe_load(text)) or {}
     for nic in document.get("network", document).get("ethernets", {}).values():
         leased = [family for family in ("dhcp4", "dhcp6") if nic.get(family)]
         yield nic["match"]["macaddress"], [*map(_static, nic.get("addresses", [])), *leased]
@@ -95,7 +95,7 @@ def _from_ignition(user_data: bytes) -> Iterator[_Settings]:
 
 
 def _networkd_units(ignition: dict[str, Any]) -> Iterator[str]:
-    """Ignition 2 has a section for them; in 3 they are files with data URLs."""
+    """Yields the units. Ignition 2 has a section for them; in 3 they are files with data URLs."""
     for unit in ignition.get("networkd", {}).get("units", []):
         yield unit.get("contents", "")
     for file in ignition.get("storage", {}).get("files", []):

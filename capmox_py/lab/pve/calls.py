@@ -26,7 +26,7 @@ class Call:
     at: float = field(default_factory=lambda: time.monotonic())
 
     def matches(self, method: str, path: str) -> bool:
-        """`method` is like `POST`, `PUT|POST`, `WRITE` or `*`; `path` is a glob for the path, or the route."""
+        """Tests the call. `method` is like `POST`, `PUT|POST`, `WRITE` or `*`; `path` is a glob for path or route."""
         is_write = self.method != "GET" and self.path != "/access/ticket"
         if not (method == "*" or self.method in method.split("|") or (method == "WRITE" and is_write)):
             return False
@@ -71,7 +71,7 @@ class Calls:
 
     @property
     def counts(self) -> Counter[str]:
-        """By method and route, such as `GET /cluster/resources`."""
+        """Returns the number of calls by method and route, such as `GET /cluster/resources`."""
         with self._lock:
             return self._counts.copy()
 
@@ -81,12 +81,12 @@ class Calls:
 
     @property
     def peak_in_flight(self) -> Counter[str]:
-        """By host, the most requests that were open at once."""
+        """Returns, by host, the most requests that were open at once."""
         with self._lock:
             return self._peaks.copy()
 
     def clear(self) -> None:
-        """Forget the calls, their counts and peaks, and the journal."""
+        """Forgets the calls, their counts and peaks, and the journal."""
         with self._lock:
             for record in (self._calls, self._writes, self._counts, self._peaks):
                 record.clear()

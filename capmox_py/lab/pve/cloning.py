@@ -10,7 +10,7 @@ from capmox_py.lab.pve.storages import Storage, Volume
 
 
 def inherited_config(source: Guest, config: Config) -> Config:
-    """All that a clone gets before its disks: nearly everything, with a new identity."""
+    """Returns all that a clone gets before its disks: nearly everything, with a new identity."""
     disks = {key for key, drive in guests.drives_in(config).items() if drive.is_image}
     inherited = {
         key: value
@@ -32,15 +32,14 @@ def is_always_copied(key: str, drive: Drive) -> bool:
 
 
 def can_link(storage: Storage, drive: Drive) -> bool:
-    return storage.spec.type not in ("lvm", "iscsi", "iscsidirect") and drive.volid.replace(":", "/").rpartition("/")[
-        2
-    ].startswith("base-")
+    is_base = drive.volid.replace(":", "/").rpartition("/")[2].startswith("base-")
+    return is_base and storage.spec.type not in ("lvm", "iscsi", "iscsidirect")
 
 
 def copy_disk(
     drive: Drive, storage: Storage, host: str, vmid: int, *, linked: bool = False, disk_format: str | None = None
 ) -> Drive:
-    """Allocate a disk like `drive`. A format that the storage lacks falls back to the storage's own."""
+    """Allocates a disk like `drive`. A format that the storage lacks falls back to the storage's own."""
     original_format = Volume(drive.volid, None, 0).format
     disk_format = storage.disk_format("qcow2" if linked else disk_format or original_format)
     base = drive.volid if linked else ""

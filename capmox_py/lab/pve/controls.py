@@ -1,24 +1,32 @@
-"""The call behind `capmox-py lab host`. Proxmox has nothing like it."""
+"""The calls under /simulator, which Proxmox does not have: the counts of calls, and `capmox-py lab host`."""
 
 from collections.abc import Callable
 from typing import Any
 
-import flask
+from werkzeug import Request, Response
 
-from capmox_py.lab.pve.access import Access
+from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.errors import ApiError
+from capmox_py.lab.pve.wire import json_response
+
+SetHost = Callable[[str, Any], None]
 
 
-def add_controls(app: flask.Flask, access: Access, set_host: Callable[[str, Any], None]) -> None:
-    @app.put("/simulator/host")
-    def change_host() -> tuple[dict[str, str], int]:
-        """Takes the form fields `name` and `state`, and any of the simulator's tokens."""
-        form = flask.request.form
-        try:
-            access.authenticate(flask.request.headers.get("Authorization", ""), "", None)
-            set_host(form.get("name", ""), form.get("state", ""))
-        except ApiError as error:
-            return {"message": error.message}, error.status
-        except ValueError as error:
-            return {"message": str(error)}, 400
-        return {}, 200
+def answer(datacenter: Datacenter, set_host: SetHost, http: Request) -> Response:
+    try:
+        match http.method, http.path:
+            case "GET" | "DELETE", "/simulator/calls":
+                calls = datacenter.calls
+                report = {"total": calls.total, "calls": calls.counts, "peakInFlight": calls.peak_in_flight}
+                if http.method == "DELETE":
+                    calls.clear()
+                return json_response(200, report)
+            case "PUT", "/simulator/host":
+                datacenter.access.authenticate(http.headers.get("Authorization", ""), "", None)
+                set_host(http.form.get("name", ""), http.form.get("state", ""))
+                return json_response(200, {})
+    except ApiError as error:
+        return json_response(error.status, {"message": error.message})
+    except ValueError as error:
+        return json_response(400, {"message": str(error)})
+    return json_response(404, {"message": f"the simulator has no {http.method} {http.path}"})

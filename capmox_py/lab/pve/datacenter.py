@@ -4,7 +4,6 @@ import itertools
 import random
 import time
 import uuid
-from collections.abc import Callable
 
 from capmox_py.lab.pve import balloon, boot, guests
 from capmox_py.lab.pve.access import Access
@@ -15,7 +14,7 @@ from capmox_py.lab.pve.faults import Faults
 from capmox_py.lab.pve.guests import Boot, Drive, Guest, Nic
 from capmox_py.lab.pve.hosts import LONG_AGO_SECONDS, Host
 from capmox_py.lab.pve.properties import Config
-from capmox_py.lab.pve.spec import VERSIONS, GuestSpec, HostState, LabSpec, TaskType, typed_config
+from capmox_py.lab.pve.spec import VERSIONS, GuestSpec, HostState, LabSpec, typed_config
 from capmox_py.lab.pve.statistics import Statistics
 from capmox_py.lab.pve.storages import Storage, Volume
 from capmox_py.lab.pve.tasks import Task, Tasks, Work
@@ -52,10 +51,11 @@ class Datacenter:
                     guest.actual_mib = guests.memory_mib(guest.config)
             self.publish_statistics()
             for host in spec.hosts:
-                self.set_host_state(self.hosts[host.name], host.state)
+                if host.state != "online":
+                    self.set_host_state(self.hosts[host.name], host.state)
 
     def publish_statistics(self) -> None:
-        """Make a pass of every host's pvestatd now, and the next after `statsLag`. At 0, each listing makes one."""
+        """Runs every host's pvestatd now, and again after `statsLag`. If that is 0, each listing runs them."""
         self.statistics.publish()
         self.timeline.cancel(self._next_pass)
         if self.timing.stats_lag:
@@ -63,7 +63,7 @@ class Datacenter:
             self.timeline.after(self._next_pass, self.publish_statistics)
 
     def set_host_state(self, host: Host, state: HostState) -> None:
-        """Going offline is a loss of power: tasks die and guests stop. Those with `onboot` come back with the host."""
+        """Changes a host's state. Offline, its tasks die and its guests stop. Those with `onboot` come back with it."""
         if not self.timing.stats_lag:
             self.statistics.publish()
         was_up, host.state = host.is_up, state
@@ -109,7 +109,7 @@ class Datacenter:
             raise ApiError("cluster not ready - no quorum?")
 
     def guests_known_to(self, host: str) -> dict[int, Guest]:
-        """A side without quorum hears of no change beyond it."""
+        """Returns the guests as that host knows them. A side without quorum hears of no change beyond it."""
         if not self.guests_at_split or self.has_quorum_on(host):
             return self.guests
         return self.guests_at_split | {vmid: g for vmid, g in self.guests.items() if self.reaches(host, g.host)}
@@ -118,14 +118,14 @@ class Datacenter:
         return [guest for guest in self.guests.values() if guest.host == host]
 
     def vm(self, host: str, vmid: int) -> Guest:
-        """A host knows only its own VMs: one that is elsewhere "does not exist" too."""
+        """Returns a host's own VM. One that is on another host "does not exist" too."""
         guest = self.guests.get(vmid)
         if not guest or guest.host != host or guest.type != "qemu":
             raise ApiError(f"Configuration file 'nodes/{host}/qemu-server/{vmid}.conf' does not exist")
         return guest
 
     def vm_process(self, host: str, vmid: int) -> Guest:
-        """The same look-up in the words of the calls that first test for a running process."""
+        """Returns the same as `vm`, but fails in the words of the calls that first look for a running process."""
         try:
             return self.vm(host, vmid)
         except ApiError:
@@ -155,31 +155,19 @@ class Datacenter:
         raise ApiError(f"volume '{drive.volid}' does not exist")
 
     def pool_of(self, path: str) -> str | None:
-        """The pool that the guest or storage at an ACL path is a member of."""
+        """Returns the pool that the guest or storage at an ACL path is a member of."""
         kind, _, name = path[1:].partition("/")
         if kind == "vms" and name.isdecimal() and int(name) in self.guests:
             return self.guests[int(name)].pool
         return self.storages[name].spec.pool if kind == "storage" and name in self.storages else None
 
-    def start_task(
-        self,
-        host: str,
-        task_type: TaskType,
-        task_id: int | str,
-        caller: str,
-        body: Callable[[Task], Work],
-        vmid: int | None = None,
-    ) -> Task:
-        vmid = vmid or (task_id if isinstance(task_id, int) else None)
-        return self.tasks.start(host, task_type, task_id, caller, self.timing.of_task(task_type), body, vmid)
-
     def lock_vm(self, task: Task, vmid: int, *, shared: bool = False, patience: float = 1) -> Work:
-        """Take a VM's file lock, which is local to a host and has nothing to do with the `lock` option."""
+        """Takes a VM's file lock, which is local to a host and has nothing to do with the `lock` option."""
         seconds = self.timing.lock_wait * patience
         yield from self.tasks.acquire(task, f"{task.host}/{vmid}", seconds, _lock_timeout(vmid), shared)
 
     def await_vm_lock(self, host: str, vmid: int) -> None:
-        """The same wait, for a request that does its work at once."""
+        """Waits until that lock is free, for a request that does its work without a task."""
         self.timeline.block(Wait(self.timing.lock_wait, lambda: self.tasks.is_free(f"{host}/{vmid}")))
         if not self.tasks.is_free(f"{host}/{vmid}"):
             raise ApiError(_lock_timeout(vmid))
@@ -221,7 +209,7 @@ class Datacenter:
         self.accounts.remove_entries(entry for entry in self.accounts.entries if entry.path == f"/vms/{guest.vmid}")
 
     def bridges_on(self, host: str) -> list[str] | None:
-        """Returns None if any bridge exists there."""
+        """Returns a host's bridges, or None if every bridge exists there."""
         own = self.hosts[host].spec.bridges
         return self.bridges if own is None else own
 

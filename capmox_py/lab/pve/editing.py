@@ -24,7 +24,7 @@ _HOTPLUG_FEATURES = {
 
 
 def new_disk_gib(drive: Drive) -> float | None:
-    """The size that `storage:200` asks for."""
+    """Returns the size that `storage:200` asks for."""
     size = drive.volid.partition(":")[2]
     return float(size) if re.fullmatch(r"\d+(\.\d+)?", size) else None
 
@@ -35,7 +35,7 @@ def hotplug_features(config: Config) -> list[str]:
 
 
 def update(datacenter: Datacenter, guest: Guest, changes: Config, deletions: list[str], force: bool = False) -> None:
-    """Not atomic: an error leaves the options that came before it pending, and they come in no fixed order."""
+    """Writes options in no fixed order. It is not atomic: an error leaves those that came before it pending."""
     for key in deletions:
         _delete(datacenter, guest, key, force)
     keys = sorted(changes)
@@ -75,7 +75,7 @@ def _takes_effect_live(config: Config, key: str, value: Value | None) -> bool:
 
 
 def _detach(datacenter: Datacenter, guest: Guest, drive: Drive) -> None:
-    """A disk that has left its slot is kept as `unusedN`, unless it is another VM's; a cloud-init drive is freed."""
+    """Keeps a disk that has left its slot as `unusedN`, unless it is another VM's. A cloud-init drive is freed."""
     if not drive.belongs_to(guest.vmid) or any(drive.volid == other.volid for other in datacenter.disks_of(guest)):
         return
     if drive.is_cloud_init:

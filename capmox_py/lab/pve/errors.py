@@ -20,5 +20,5 @@ def forbidden(detail: str = "") -> ApiError:
 
 
 def timed_out() -> ApiError:
-    """The entry host gave up on the next hop, which may do the work all the same."""
+    """Returns the error of a host that gave up on the next one, which may do the work all the same."""
     return ApiError("Connection timed out", 596)

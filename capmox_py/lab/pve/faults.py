@@ -52,14 +52,14 @@ class Fault:
     released: bool = False
 
     def wait(self, hits: int = 1, timeout: float = 30) -> None:
-        """Block until it has struck that often."""
+        """Blocks until it has struck that often."""
         with self.timeline.lock:
             self.timeline.block(Wait(timeout, lambda: self.hits >= hits))
             if self.hits < hits:
                 raise TimeoutError(f"{self.kind} {self.task_type or self.path} struck {self.hits} of {hits} times")
 
     def release(self) -> None:
-        """Let go of whatever it holds, and strike no more."""
+        """Lets go of whatever it holds. It strikes no more."""
         with self.timeline.lock:
             self.released = True
             self.timeline.settle()
@@ -85,57 +85,57 @@ class Faults:
     def refuse(
         self, method: str, path: str, status: int = 500, message: str = "injected failure", **choice: Unpack[Choice]
     ) -> Fault:
-        """Answer with an error; nothing happens."""
+        """Answers with an error; nothing happens."""
         return self._add(Fault(self._timeline, "refuse", choice, method, path, status=status, message=message))
 
     def drop(self, method: str, path: str, **choice: Unpack[Choice]) -> Fault:
-        """Reset the connection; nothing happens."""
+        """Resets the connection; nothing happens."""
         return self._add(Fault(self._timeline, "refuse", choice, method, path))
 
     def lose_reply(self, method: str, path: str, how: Loss = 596, **choice: Unpack[Choice]) -> Fault:
-        """Carry the request out, then lose the reply."""
+        """Carries the request out, then loses the reply."""
         return self._add(Fault(self._timeline, "lose", choice, method, path, status=_status_of(how)))
 
     def deliver_late(
         self, method: str, path: str, seconds: float = math.inf, how: Loss = 596, **choice: Unpack[Choice]
     ) -> Fault:
-        """Lose the reply at once, and carry the request out after `seconds` or when released."""
+        """Loses the reply at once, and carries the request out after `seconds` or when released."""
         return self._add(Fault(self._timeline, "late", choice, method, path, seconds=seconds, status=_status_of(how)))
 
     def before(self, method: str, path: str, callback: Callable[[Call], object], **choice: Unpack[Choice]) -> Fault:
-        """Call back before the request is looked at. The callback may block, and may use the simulator."""
+        """Calls back before the request is looked at. The callback may block, and may use the simulator."""
         return self._add(Fault(self._timeline, "before", choice, method, path, callback=callback))
 
     def after(self, method: str, path: str, callback: Callable[[Call], object], **choice: Unpack[Choice]) -> Fault:
-        """Call back once the request is carried out, before the client hears of it."""
+        """Calls back once the request is carried out, before the client hears of it."""
         return self._add(Fault(self._timeline, "after", choice, method, path, callback=callback))
 
     def fail_task(
         self, task_type: str, message: str = "injected failure", stage: Stage = "work", **choice: Unpack[Choice]
     ) -> Fault:
-        """End a task with an error. It cleans up after itself as far as the real one does."""
+        """Ends a task with an error. It cleans up after itself as far as the real one does."""
         return self._add(Fault(self._timeline, "fail", choice, task_type=task_type, stage=stage, message=message))
 
     def warn_task(self, task_type: str, message: str = "injected warning", **choice: Unpack[Choice]) -> Fault:
-        """Have a task succeed with `WARNINGS: 1`."""
+        """Has a task succeed with `WARNINGS: 1`."""
         return self._add(Fault(self._timeline, "warn", choice, task_type=task_type, message=message))
 
     def hold_task(
         self, task_type: str, seconds: float = math.inf, stage: Stage = "work", **choice: Unpack[Choice]
     ) -> Fault:
-        """Keep a task running for `seconds` more, or until released."""
+        """Keeps a task running for `seconds` more, or until released."""
         return self._add(Fault(self._timeline, "hold", choice, task_type=task_type, stage=stage, seconds=seconds))
 
     def kill_task(self, task_type: str, stage: Stage = "work", **choice: Unpack[Choice]) -> Fault:
-        """Kill a task's worker. Nothing is cleaned up: a clone leaves `lock: clone` behind."""
+        """Kills a task's worker. Nothing is cleaned up: a clone leaves `lock: clone` behind."""
         return self._add(Fault(self._timeline, "kill", choice, task_type=task_type, stage=stage))
 
     def one_clone_at_a_time(self, storage: str) -> None:
-        """Have a clone keep this storage's lock while it copies, so that others time out after `lockWait`."""
+        """Has a clone keep this storage's lock while it copies, so that others time out after `lockWait`."""
         self.narrow_storages.add(storage)
 
     def clear(self) -> None:
-        """Release every fault."""
+        """Releases every fault."""
         with self._timeline.lock:
             self.narrow_storages.clear()
             for fault in self._faults:

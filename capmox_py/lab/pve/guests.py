@@ -39,7 +39,7 @@ class Drive:
 
     @property
     def is_cdrom(self) -> bool:
-        """Proxmox's own cloud-init drive says `media=cdrom` too, but it is a volume that the VM owns."""
+        """Returns whether it is a CD drive. The cloud-init drive says `media=cdrom` too, but the VM owns its volume."""
         return self.settings.get("media") == "cdrom" and not self.is_cloud_init
 
     @property
@@ -62,7 +62,7 @@ class Nic:
 
     @classmethod
     def parse(cls, text: Value) -> Self:
-        """Like Proxmox, this makes up a MAC address whenever the text has none."""
+        """Reads a `netN` option. Like Proxmox, it makes up a MAC address if the text has none."""
         settings = properties.parse(text, "model")
         model = settings.pop("model", None) or next(key for key in settings if key in options.NIC_MODELS)
         return cls(model, (settings.pop(model, None) or settings.pop("macaddr", None) or new_mac()).upper(), settings)
@@ -80,7 +80,7 @@ def drives_in(config: Config) -> dict[str, Drive]:
 
 
 def numbered(config: Config, kind: str) -> dict[str, Value]:
-    """The options of one kind, such as `net0` and `net1`, in the order of their numbers."""
+    """Returns the options of one kind, such as `net0` and `net1`, in the order of their numbers."""
     keys = (key for key in config if key != kind and options.kind_of(key) == kind)
     return {key: config[key] for key in sorted(keys, key=lambda key: int(key.removeprefix(kind)))}
 
@@ -159,7 +159,7 @@ class Guest:
 
     @property
     def is_running(self) -> bool:
-        """Whether it has a process, which a paused VM does."""
+        """Returns whether it has a process, which a paused VM does."""
         return self.status != "stopped"
 
     @property
@@ -184,7 +184,7 @@ class Guest:
 
     @property
     def next_config(self) -> Config:
-        """The config with its pending changes applied."""
+        """Returns the config with its pending changes applied."""
         return {key: value for key, value in {**self.config, **self.pending}.items() if value is not None}
 
     @property

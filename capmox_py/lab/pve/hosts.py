@@ -36,12 +36,16 @@ class Host:
         return self.state != "offline"
 
     @property
+    def is_healthy(self) -> bool:
+        return self.state in ("online", "maintenance")
+
+    @property
     def release(self) -> tuple[int, ...]:
         return tuple(map(int, self.version.split(".")))
 
     @property
     def cpu(self) -> tuple[str, str]:
-        """Its model and flags."""
+        """Returns its CPU's model and flags."""
         levels = range(1, self.spec.cpu_level + 1)
         return self.spec.cpu_model, " ".join(_FLAGS_BY_LEVEL[level] for level in levels)
 
@@ -66,7 +70,7 @@ class Host:
         return self.spec.cpus // self.threads_per_core
 
     def cpus_of(self, numa_node: int) -> str:
-        """A NUMA node's CPU list. Linux numbers the second threads after all the cores."""
+        """Returns a NUMA node's CPU list. Linux numbers the second threads after all the cores."""
         first, end = (index * self.cores // self.numa_nodes for index in (numa_node, numa_node + 1))
         spans = [(first + offset, end - 1 + offset) for offset in range(0, self.spec.cpus, self.cores)]
         if self.numa_nodes == 1:

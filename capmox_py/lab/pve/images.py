@@ -33,7 +33,7 @@ def disk_bytes(name: str, data: bytes) -> int:
 
 
 def fetch(url: str) -> bytes:
-    """A simulated host has no network. It reaches plain HTTP on 127.0.0.1 and nothing else, and follows no redirect."""
+    """Downloads a file. A simulated host reaches only plain HTTP on 127.0.0.1, and follows no redirect."""
     exit_code = _NETWORK_FAILURE
     if local := re.fullmatch(r"http://127\.0\.0\.1:(\d{1,5})(/[!-~]*)", url):
         try:

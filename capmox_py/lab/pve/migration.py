@@ -134,7 +134,7 @@ class Migration:
             raise ApiError("aborting")
 
     def _start_on_target(self) -> None:
-        """Nothing checks that the target has the memory."""
+        """Starts the second QEMU. Nothing checks that the target has the memory."""
         guest, hosts, output = self._guest, self._datacenter.hosts, list[str]()
         try:
             if guest.also_on == self._target:
@@ -148,7 +148,7 @@ class Migration:
             raise ApiError("remote command failed with exit code 255") from None
 
     def _phase_3(self) -> Work:
-        """A step that fails is logged, and the others are still taken."""
+        """Switches over and cleans up. A step that fails is logged, and the others are still taken."""
         guest, source = self._guest, self._transfer.source
         self._transfer.switch_over()
         guest.replicated_to = [source if host == self._target else host for host in guest.replicated_to]
@@ -168,7 +168,7 @@ class Migration:
                 self._complain(error.message)
 
     def _resume(self) -> None:
-        """Nothing compares the CPUs. Under `cpu: host` the task succeeds, and the guest then crashes and reboots."""
+        """Resumes the VM. Nothing compares the CPUs, so under `cpu: host` the guest may then crash and reboot."""
         self._reach_target()
         guest, hosts = self._guest, self._datacenter.hosts
         if guest.is_running:
@@ -202,7 +202,7 @@ class Migration:
             raise ApiError("Can't connect to destination address using public key")
 
     def _scan_volumes(self) -> None:
-        """What is wrong with a volume is told in a plain line. Those marked ERROR only point to it."""
+        """Refuses volumes that cannot move. The cause is in a plain log line; those marked ERROR only point to it."""
         volumes = mobility.local_volumes(self._datacenter, self._guest)
         if obstacles := {each.drive.volid: why for each in volumes if (why := self._obstacle(each))}:
             self._task.log += [f"can't migrate local disk '{volid}': {why}" for volid, why in obstacles.items()]

@@ -74,7 +74,7 @@ def missing_mappings(datacenter: Datacenter, guest: Guest, host: str) -> list[st
 
 
 def has_tied_clipboard(datacenter: Datacenter, guest: Guest) -> bool:
-    """QEMU carries a VNC clipboard along from machine version 10.1, which an unpinned VM has on Proxmox 9."""
+    """Returns whether a VNC clipboard blocks migration. It does below machine version 10.1, and so on Proxmox 8."""
     pinned = re.search(r"-(\d+)\.(\d+)", str(guest.config.get("machine", "")))
     is_old = datacenter.version < 9 or (pinned is not None and (int(pinned[1]), int(pinned[2])) < (10, 1))
     return guest.is_running and is_old and "clipboard=vnc" in str(guest.config.get("vga", ""))

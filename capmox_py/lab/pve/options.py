@@ -175,10 +175,10 @@ _PRIVILEGES = {
 
 
 def privilege_for(option: str) -> str | None:
-    """What it takes to set or delete an option, or None if only root@pam may."""
+    """Returns the privilege that is needed to set or delete an option, or None if only root@pam may."""
     return next((privilege for names, privilege in _PRIVILEGES.items() if re.fullmatch(names, option)), None)
 
 
 def kind_of(option: str) -> str:
-    """`net` for `net0`."""
+    """Returns an option's name without its number: `net` for `net0`."""
     return option.rstrip("0123456789")

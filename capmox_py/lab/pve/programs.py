@@ -43,7 +43,7 @@ class System:
     """Whether the time that its first-boot work takes has passed."""
 
     def has(self, program: str) -> bool:
-        """On Talos the agent sits in a container that holds nothing else."""
+        """Returns whether a program exists. On Talos the agent sits in a container that holds nothing else."""
         name = program.rpartition("/")[2]
         if name == "cloud-init":
             return self.cloud_init != "absent"

@@ -16,13 +16,13 @@ Config = dict[str, Value]
 
 
 def parse(text: Value, default_key: str = "") -> dict[str, str]:
-    """Split `a,b=c` into its properties; the one without a key is filed under `default_key`."""
+    """Splits `a,b=c` into its properties; the one without a key is filed under `default_key`."""
     parts = (part.partition("=") for part in str(text).split(",") if part.strip())
     return dict((key, value) if equals else (default_key, key) for key, equals, value in parts)
 
 
 def render(properties: Mapping[str, str], first: str) -> str:
-    """Write properties as Proxmox stores them: `first`, then the rest by name, whatever order they came in."""
+    """Writes properties as Proxmox stores them: `first`, then the rest by name, whatever order they came in."""
     return ",".join([first, *(f"{key}={value}" for key, value in sorted(properties.items()))])
 
 
@@ -35,7 +35,7 @@ def split_list(text: Value) -> list[str]:
 
 
 def expand_ranges(text: str) -> list[int]:
-    """The ids in a list such as `0-3;8`."""
+    """Returns the ids in a list such as `0-3;8`."""
     ids: list[int] = []
     for part in split_list(text):
         low, _, high = part.partition("-")

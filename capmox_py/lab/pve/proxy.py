@@ -1,86 +1,72 @@
 """A request's way through Proxmox: authentication, route, privileges, forwarding, schema, handler; and the faults."""
 
 import threading
-from dataclasses import dataclass
-from typing import Any
+import traceback
 from urllib.parse import unquote
+from wsgiref.types import WSGIApplication
 
-import flask
+import werkzeug
+from werkzeug import Response
 
-from capmox_py.lab.pve import endpoints, routing, schema, wire
+from capmox_py.lab.pve import controls, routing, schema, wire
 from capmox_py.lab.pve.access import Caller
 from capmox_py.lab.pve.calls import Call
 from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.errors import ApiError, timed_out
 from capmox_py.lab.pve.faults import Fault
 from capmox_py.lab.pve.hosts import Host
-from capmox_py.lab.pve.routing import Request, Route
+from capmox_py.lab.pve.routing import Request
 from capmox_py.lab.pve.timeline import Wait
 
-__all__ = ["create_app", "endpoints"]  # Importing the endpoints fills the table of routes.
+_API = "/api2/json"
+_WORKERS_WORKERS_PER_HOST = 3
 
 _WORKERS_PER_HOST = 3
 
 
-def create_app(datacenter: Datacenter, entry_host: str | None) -> flask.Flask:
-    """The API as one host serves it. With None, it is served by the first host that is well, as by a load balancer."""
-    app = flask.Flask(__name__, static_folder=None)
+def create_app(datacenter: Datacenter, entry_host: str | None, set_host: controls.SetHost) -> WSGIApplication:
+    """Returns the API as one host serves it. With None, the first healthy host serves it, as behind a load balancer."""
 
-    @app.route("/api2/json/<path:path>", methods=["GET", "POST", "PUT", "DELETE"])
-    def api(path: str) -> flask.Response:
-        if len(flask.request.get_data()) < (flask.request.content_length or 0):
+    @werkzeug.Request.application
+    def app(http: werkzeug.Request) -> Response:
+        if not http.path.startswith(f"{_API}/"):
+            return controls.answer(datacenter, set_host, http)
+        if len(http.get_data()) < (http.content_length or 0):
             return wire.reset()  # the client died in the middle of its request
         hosts = datacenter.hosts
-        well = (host for host in hosts.values() if host.state in ("online", "maintenance"))
-        entry = hosts[entry_host] if entry_host else next(well, next(iter(hosts.values())))
+        healthy = (host for host in hosts.values() if host.is_healthy)
+        entry = hosts[entry_host] if entry_host else next(healthy, next(iter(hosts.values())))
         try:
-            return wire.compress(_Exchange.read(datacenter, entry, flask.request, f"/{path}").answer(), flask.request)
+            return wire.compress(_Exchange(datacenter, entry, http).answer(), http)
         except Exception as error:
+            traceback.print_exc()
             datacenter.timeline.crashes.append(error)
-            raise
-
-    @app.route("/simulator/calls", methods=["GET", "DELETE"])
-    def counts() -> dict[str, object]:
-        """The counts so far; DELETE also starts them afresh."""
-        calls = datacenter.calls
-        report = {"total": calls.total, "calls": calls.counts, "peakInFlight": calls.peak_in_flight}
-        if flask.request.method == "DELETE":
-            calls.clear()
-        return report
+            return Response(status=500)
 
     return app
 
 
-@dataclass
 class _Exchange:
-    datacenter: Datacenter
-    entry: Host
-    call: Call
-    route: Route | None
-    params: dict[str, Any]
-    file: bytes
-    credentials: tuple[str, str, str | None]
-    framing_error: ApiError | None
-
-    @classmethod
-    def read(cls, datacenter: Datacenter, entry: Host, http: flask.Request, path: str) -> "_Exchange":
-        route, variables = routing.find(http.method, path)
+    def __init__(self, datacenter: Datacenter, entry: Host, http: werkzeug.Request) -> None:
+        self.datacenter, self.entry = datacenter, entry
+        path = http.path.removeprefix(_API)
+        self.route, variables = routing.find(http.method, path)
+        self.is_upload = self.route is not None and self.route.template.endswith("/upload")
+        self.framing_error: ApiError | None = None
         try:
-            (params, file), framing_error = wire.read(http), None
+            params, self.file = wire.read(http)
         except ApiError as error:
-            params, file, framing_error = {}, b"", error
-        params |= variables
+            params, self.file, self.framing_error = {}, b"", error
+        self.params = params | variables
         authorization, ticket = http.headers.get("Authorization", ""), unquote(http.cookies.get("PVEAuthCookie", ""))
-        needs_csrf = http.method != "GET" and not (route and route.is_upload)
-        csrf_token = http.headers.get("CSRFPreventionToken", "") if needs_csrf else None
+        needs_csrf = http.method != "GET" and not self.is_upload
+        self.credentials = authorization, ticket, http.headers.get("CSRFPreventionToken", "") if needs_csrf else None
         claimed = ticket.removeprefix("PVE:").split(":")[0] or authorization[len("PVEAPIToken=") :].rpartition("=")[0]
-        shown = {key: value for key, value in params.items() if key != "password"}
-        call = Call(
-            http.method, route.template if route else path, path, shown, claimed, variables.get("node", entry.name)
-        )
-        return cls(datacenter, entry, call, route, params, file, (authorization, ticket, csrf_token), framing_error)
+        shown = {key: value for key, value in self.params.items() if key != "password"}
+        template = self.route.template if self.route else path
+        self.call = Call(http.method, template, path, shown, claimed, variables.get("node", entry.name))
 
-    def answer(self) -> flask.Response:
+    def answer(self) -> Response:
         with self.datacenter.calls.answering(self.call):
             faults = self.datacenter.faults.for_call(self.call)
             self._strike(faults, "before")
@@ -97,7 +83,7 @@ class _Exchange:
                 fault.callback(self.call)
             fault.strike()
 
-    def _answer_despite(self, faults: list[Fault]) -> flask.Response:
+    def _answer_despite(self, faults: list[Fault]) -> Response:
         fault = next((fault for fault in faults if fault.kind in ("refuse", "lose", "late")), None)
         if fault is None:
             return self._carry_out()
@@ -110,23 +96,20 @@ class _Exchange:
             return wire.reset()
         return wire.failure(ApiError(fault.message, fault.status) if fault.kind == "refuse" else timed_out())
 
-    def _pause(self, wait: Wait) -> None:
+    def _carry_out_after(self, wait: Wait) -> None:
         with self.datacenter.timeline.lock:
             self.datacenter.timeline.block(wait)
-
-    def _carry_out_after(self, wait: Wait) -> None:
-        self._pause(wait)
         self._carry_out()
 
-    def _carry_out(self) -> flask.Response:
+    def _carry_out(self) -> Response:
         with self.datacenter.timeline.lock:
             if not self.entry.is_up or self.datacenter.timeline.stopped:
                 return wire.reset()
             try:
                 data = self._dispatch()
             except ApiError as error:
-                if error.status == 401 or (error.status == 403 and self.route and self.route.is_upload):
-                    self._pause(Wait(self.datacenter.timing.auth_hold))
+                if error.status == 401 or (error.status == 403 and self.is_upload):
+                    self.datacenter.timeline.block(Wait(self.datacenter.timing.auth_hold))
                 return wire.failure(error)
         return wire.success(data)
 
@@ -134,7 +117,7 @@ class _Exchange:
         route, datacenter = self.route, self.datacenter
         is_login = route is not None and route.template == "/access/ticket"
         caller = Caller("", []) if is_login else datacenter.access.authenticate(*self.credentials)
-        if self.framing_error and not (route and route.is_upload):
+        if self.framing_error and not self.is_upload:
             raise self.framing_error
         if route is None:
             raise ApiError(f"Method '{self.call.method} {self.call.path}' not implemented", 501)
@@ -143,7 +126,7 @@ class _Exchange:
         # An upload is read only after that check, and stays with the host that received it.
         if self.framing_error:
             raise self.framing_error
-        host = self._reach(self.entry.name if route.is_upload else self.call.host, route.protected)
+        host = self._reach(self.entry.name if self.is_upload else self.call.host, route.protected)
         host.busy_workers += route.protected
         try:
             request.params = schema.validate(route.fields, self.params, datacenter.version)
@@ -163,7 +146,7 @@ class _Exchange:
             has_worker = not needs_worker or host.busy_workers < _WORKERS_PER_HOST
             return host.is_up and has_worker and "hanging" not in (host.state, self.entry.state)
 
-        self._pause(Wait(self.datacenter.timing.proxy_timeout, answers))
+        self.datacenter.timeline.block(Wait(self.datacenter.timing.proxy_timeout, answers))
         if not answers():
             raise timed_out()
         return host

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -48,7 +48,7 @@ class Request:
         return self.caller.privileges(path, self.datacenter.pool_of(path))
 
     def may(self, path: str, privileges: str) -> bool:
-        """Whether the caller has one of `privileges`, which are joined by `|`."""
+        """Returns whether the caller has one of `privileges`, which are joined by `|`."""
         held = self.privileges(path)
         return any(name in held for name in privileges.split("|"))
 
@@ -64,9 +64,14 @@ class Request:
             if self.params.get(name) and not self.caller.is_root:
                 raise bad_parameters({name: "Only root may use this option."})
 
-    def start_task(self, task_type: TaskType, body: Callable[[Task], Work]) -> Task:
-        """Start a task on the VM in the path."""
-        return self.datacenter.start_task(self.host, task_type, self.vmid, self.caller.id, body)
+    def start_task(
+        self, task_type: TaskType, body: Callable[[Task], Work], *, subject: str | None = None, host: str = ""
+    ) -> Task:
+        """Starts a task, by default on the host and the VM in the path. A clone's faults go by the new VM."""
+        vmid = self.params.get("newid", self.params.get("vmid"))
+        task_id = str(self.vmid) if subject is None else subject
+        task = Task(host or self.host, task_type, task_id, self.caller.id, self.datacenter.timing.of_task(task_type))
+        return self.datacenter.tasks.start(task, body, vmid)
 
 
 Handler = Callable[[Request], object]
@@ -89,10 +94,6 @@ class Route:
         # A volume id has slashes of its own.
         return re.compile(_VARIABLE.sub("([^/]+)", self.template.replace("{volume}", "(.+)")) + "/?")
 
-    @property
-    def is_upload(self) -> bool:
-        return self.template.endswith("/upload")
-
     def check_privileges(self, request: Request) -> None:
         if callable(self.needs):
             self.needs(request)
@@ -110,9 +111,8 @@ def route(
     def register(handler: Handler) -> Handler:
         names = _VARIABLE.findall(template)
         variables = {name: schema.required(_VARIABLES.get(name, schema.TEXT)) for name in names}
-        ROUTES.append(
-            Route(method, template, handler, {**variables, **(fields or {})}, needs, protected or method != "GET")
-        )
+        takes_worker = protected or method != "GET"
+        ROUTES.append(Route(method, template, handler, {**variables, **(fields or {})}, needs, takes_worker))
         return handler
 
     return register
@@ -122,11 +122,11 @@ def on_vm(privileges: str) -> Needs:
     return "/vms/{vmid}", privileges
 
 
+@lru_cache(maxsize=4096)
 def find(method: str, path: str) -> tuple[Route | None, dict[str, str]]:
-    """The route for a path, and the path's variables."""
+    """Returns the route for a path, and the path's variables, which callers must not change."""
     for candidate in ROUTES:
         if candidate.method == method and (match := candidate.pattern.fullmatch(path)):
-            return candidate, dict(
-                zip(_VARIABLE.findall(candidate.template), map(unquote, match.groups()), strict=True)
-            )
+            names = _VARIABLE.findall(candidate.template)
+            return candidate, dict(zip(names, map(unquote, match.groups()), strict=True))
     return None, {}

@@ -38,7 +38,7 @@ class Field:
         return replace(self, enum=tuple(word for word in self.enum if word not in lacking)) if lacking else self
 
     def check(self, raw: object) -> Any:
-        """Return `raw` in this field's type, or raise ValueError."""
+        """Returns `raw` in this field's type, or raises ValueError."""
         if self.type == "array":
             return [str(item) for item in raw] if isinstance(raw, list) else [str(raw)]
         if isinstance(raw, list | dict):
@@ -86,7 +86,7 @@ def required(field: Field) -> Field:
 
 
 def named(pattern: str, complaint: str, *, many: bool = False, max_length: int | None = None) -> Field:
-    """A string in one of Proxmox's named formats, or with `many` a list of them."""
+    """Returns a field for one of Proxmox's named formats, or with `many` for a list in that format."""
 
     def check(text: str) -> None:
         for item in properties.split_list(text) if many else [text]:
@@ -116,7 +116,7 @@ def property_string(fields: Fields, default_key: str = "", max_length: int | Non
 
 
 def examine(fields: Fields, given: Mapping[str, object], version: int = 9) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values that pass, in their types, and what is wrong with the others."""
+    """Returns the values that pass, in their types, and what is wrong with the others."""
     values = {}
     errors = {name: MISSING for name, field in fields.items() if field.required and name not in given}
     for name, raw in given.items():

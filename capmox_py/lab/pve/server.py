@@ -5,8 +5,8 @@ import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
+from wsgiref.types import WSGIApplication
 
-import flask
 from cheroot import wsgi
 from cheroot.server import HTTPConnection
 from cheroot.ssl.builtin import BuiltinSSLAdapter
@@ -67,7 +67,7 @@ class _Server(wsgi.Server):
 class Listener:
     """Keeps its port while it is closed: connections are then refused, and it can open again at the same URL."""
 
-    def __init__(self, app: flask.Flask, certificates: Certificates) -> None:
+    def __init__(self, app: WSGIApplication, certificates: Certificates) -> None:
         self._app = app
         pem = str(certificates.server_file)
         self._tls = BuiltinSSLAdapter(pem, pem, str(certificates.ca_file))

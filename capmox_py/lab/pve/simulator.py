@@ -1,4 +1,4 @@
-"""The simulator's life: its entry points, its credentials, and hosts that come and go."""
+"""The simulator as a whole: its URLs, its credentials, and hosts that come and go."""
 
 import tempfile
 import threading
@@ -6,11 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Self, get_args
 
-from capmox_py.lab.pve import failover
+from capmox_py.lab.pve import endpoints, failover  # noqa: F401 (importing the endpoints registers their routes)
 from capmox_py.lab.pve.access import ROOT, Grants
 from capmox_py.lab.pve.admin import Admin
 from capmox_py.lab.pve.certificates import Certificates
-from capmox_py.lab.pve.controls import add_controls
 from capmox_py.lab.pve.datacenter import Datacenter
 from capmox_py.lab.pve.proxy import create_app
 from capmox_py.lab.pve.server import Listener
@@ -52,7 +51,7 @@ class Simulator(Admin):
         return self
 
     def stop(self) -> None:
-        """Also raises the first exception that a callback, or a bug in the simulator, threw in another thread."""
+        """Stops, and raises the first exception that a callback or a bug in the simulator threw in another thread."""
         timeline = self._datacenter.timeline
         if timeline.stopped:
             return
@@ -65,11 +64,11 @@ class Simulator(Admin):
             raise timeline.crashes[0]
 
     def url_of(self, host: str) -> str:
-        """An entry point through one host, which refuses connections while that host is offline."""
+        """Returns the URL of one host, which refuses connections while that host is offline."""
         return self._listen(self._datacenter.hosts[host].name)
 
     def set_host(self, host: str, state: HostState) -> None:
-        """`offline` cuts the power. A `hanging` host stays listed, but calls to it get 596 after `proxyTimeout`."""
+        """Changes a host's state. `offline` cuts the power. Calls to a `hanging` host get 596 after `proxyTimeout`."""
         if state not in get_args(HostState):
             raise ValueError(f"no host state '{state}'; there are {', '.join(get_args(HostState))}")
         with self._lock:
@@ -84,7 +83,7 @@ class Simulator(Admin):
             self._listen(host)
 
     def env(self, caller_id: str = TOKEN) -> dict[str, str]:
-        """The variables that lead a client here, as a token or, for an id such as `root@pam`, with a password."""
+        """Returns a client's `PROXMOX_` variables: with a token or, for a user such as `root@pam`, a password."""
         names = ("PROXMOX_TOKEN", "PROXMOX_SECRET") if "!" in caller_id else ("PROXMOX_USER", "PROXMOX_PASSWORD")
         credentials = zip(names, (caller_id, self._access.callers[caller_id].secret), strict=True)
         return {"PROXMOX_URL": self.url, **dict(credentials), "PROXMOX_CA_FILE": self.ca_file}
@@ -102,7 +101,7 @@ class Simulator(Admin):
         privsep: bool = True,
         unpropagated: Collection[str] = (),
     ) -> dict[str, str]:
-        """Make a token such as `capi@pve!ctl`, or change its ACL, and return its `env`. An ACL of None grants all."""
+        """Makes a token such as `capi@pve!ctl`, or changes its ACL, and returns its `env`. None grants everything."""
         if "!" not in token_id:
             raise ValueError(f"'{token_id}' is no token id: that looks like user@realm!name")
         own = [self._access.acl(acl, unpropagated)] if privsep else []
@@ -112,19 +111,18 @@ class Simulator(Admin):
         return self.env(token_id)
 
     def revoke_token(self, token_id: str = TOKEN) -> None:
-        """Adding it again gives it a new secret."""
+        """Removes a token. Adding it again gives it a new secret."""
         with self._lock:
             del self._access.callers[token_id]
 
     def age_tickets(self, seconds: float) -> None:
-        """Make the tickets issued so far that much older. They last two hours."""
+        """Makes the tickets issued so far that much older. They last two hours."""
         self._access.ticket_age_seconds += seconds
 
     def _listen(self, host: str | None) -> str:
         with self._listeners_lock:
             if host not in self._listeners:
-                app = create_app(self._datacenter, host)
-                add_controls(app, self._access, self.set_host)
+                app = create_app(self._datacenter, host, self.set_host)
                 self._listeners[host] = Listener(app, self._certificates)
             self._listeners[host].set_open(host is None or self._datacenter.hosts[host].is_up)
             return self._listeners[host].url

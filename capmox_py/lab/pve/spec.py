@@ -125,13 +125,9 @@ class StorageSpec(_Section):
         return {"shared": True} | given if is_remote else given
 
     @model_validator(mode="after")
-    def _has_one_size_if_shared(self) -> Self:
+    def _has_options_that_fit(self) -> Self:
         if self.shared and any(each.size_gib or each.used_gib is not None for each in self.on_hosts.values()):
             raise ValueError(f"storage {self.name} is shared, so onHosts can only say where it is active")
-        return self
-
-    @model_validator(mode="after")
-    def _is_sparse_only_on_zfs(self) -> Self:
         if self.sparse and self.type not in ("zfs", "zfspool"):
             raise ValueError(f"storage {self.name} cannot be sparse: only the types zfspool and zfs have that option")
         return self
@@ -217,8 +213,7 @@ class LabSpec(_Section):
             *_duplicates("storage", (storage.name for storage in self.storages)),
             *_duplicates("PCI mapping", (mapping.name for mapping in self.pci_mappings)),
             *_duplicates("guest", (guest.vmid for guest in self.guests)),
-            *self._loose_ends(),
-            *(problem for guest in self.guests for problem in self.problems_of(guest)),
+            *self.dangling_references(self.guests),
         ]
         if self.standalone and len(self.hosts) > 1:
             problems.append("a standalone lab has exactly one host")
@@ -226,29 +221,23 @@ class LabSpec(_Section):
             raise ValueError("; ".join(problems))
         return self
 
-    def problems_of(self, guest: GuestSpec) -> Iterator[str]:
-        """What a guest refers to that this lab lacks."""
-        yield from self._unknown(f"guest {guest.vmid}", [guest.host, *guest.replicated_to], guest.pool)
-        for config in (guest.config, *guest.snapshots.values()):
-            for key in typed_config(guest.type, config).keys() & options.DRIVES.keys():
-                name = properties.storage_of(properties.parse(config[key], "file")["file"])
-                if name and not any(s.name == name and guest.host in (s.hosts or [guest.host]) for s in self.storages):
+    def dangling_references(self, guests: list[GuestSpec]) -> Iterator[str]:
+        """Yields a problem for each host, pool or storage that the lab or these guests name, and that the lab lacks."""
+        hosts = {host.name for host in self.hosts}
+        storages = {storage.name: set(storage.hosts or ()) for storage in self.storages}
+        for owner, named, pool in (
+            *((f"storage {each.name}", [*(each.hosts or []), *each.on_hosts], each.pool) for each in self.storages),
+            *((f"PCI mapping {each.name}", [*each.devices], None) for each in self.pci_mappings),
+            *((f"guest {each.vmid}", [each.host, *each.replicated_to], each.pool) for each in guests),
+        ):
+            yield from (f"{owner} names host '{name}', which is not in hosts" for name in named if name not in hosts)
+            if pool and pool not in self.pools:
+                yield f"{owner} names pool '{pool}', which is not in pools"
+        for guest in guests:
+            for key, text in (item for config in (guest.config, *guest.snapshots.values()) for item in config.items()):
+                name = text and key in options.DRIVES and properties.storage_of(properties.parse(text, "file")["file"])
+                if name and not (name in storages and guest.host in (storages[name] or [guest.host])):
                     yield f"guest {guest.vmid} has {key} on storage '{name}', which host {guest.host} lacks"
-
-    def _loose_ends(self) -> Iterator[str]:
-        for storage in self.storages:
-            yield from self._unknown(
-                f"storage {storage.name}", [*(storage.hosts or []), *storage.on_hosts], storage.pool
-            )
-        for mapping in self.pci_mappings:
-            yield from self._unknown(f"PCI mapping {mapping.name}", mapping.devices, None)
-
-    def _unknown(self, owner: str, hosts: Iterable[str], pool: str | None) -> Iterator[str]:
-        for name in hosts:
-            if not any(host.name == name for host in self.hosts):
-                yield f"{owner} names host '{name}', which is not in hosts"
-        if pool and pool not in self.pools:
-            yield f"{owner} names pool '{pool}', which is not in pools"
 
 
 _CONTAINER_SIZES = {
@@ -260,7 +249,7 @@ _CONTAINER_SIZES = {
 
 
 def typed_config(guest_type: str, config: dict[str, Any]) -> properties.Config:
-    """A config in the types that Proxmox reports. Of a container's options only the sizes matter here."""
+    """Returns a config in the types that Proxmox reports. Of a container's options only the sizes matter here."""
     config = {key: value for key, value in config.items() if value is not None and key != "digest"}
     fields = options.STORED if guest_type == "qemu" else dict.fromkeys(config, schema.TEXT) | _CONTAINER_SIZES
     values, errors = schema.examine({key: fields[key] for key in config if key in fields}, config)
@@ -275,5 +264,5 @@ def _duplicates(kind: str, names: Iterable[object]) -> list[str]:
 
 
 def sample_lab() -> LabSpec:
-    """The datacenter that the lab and the demo use unless they are given a file."""
+    """Returns the datacenter that the lab and the demo use unless they are given a file."""
     return LabSpec.model_validate(yaml.safe_load((resources.files(__package__) / "sample.yaml").read_text()))

@@ -14,7 +14,7 @@ from capmox_py.lab.pve.spec import PciMappingSpec
 
 
 def check(datacenter: Datacenter, guest: Guest, log: list[str]) -> None:
-    """Raise the start task's error, if any. Free memory plays no part: Proxmox never looks at it."""
+    """Raises the start task's error, if any. Free memory plays no part: Proxmox never looks at it."""
     host = datacenter.hosts[guest.host]
     for drive in guest.drives.values():
         if drive.storage:
@@ -35,7 +35,7 @@ def check(datacenter: Datacenter, guest: Guest, log: list[str]) -> None:
 
 
 def _numa_nodes(config: Config) -> dict[int, dict[str, str]]:
-    """Without `numa=1` the entries are ignored."""
+    """Returns the `numaN` options by number. Without `numa=1` Proxmox ignores them."""
     entries = guests.numbered(config, "numa") if config.get("numa") else {}
     return {int(key.removeprefix("numa")): properties.parse(text) for key, text in entries.items()}
 
@@ -89,7 +89,7 @@ def _numa_cpus_complaint(guest: Guest) -> str | None:
 
 
 def _ide_complaint(guest: Guest, host: Host) -> str | None:
-    """ARM's `virt` machine has no IDE bus."""
+    """Returns QEMU's error for an IDE drive on ARM, whose `virt` machine has no IDE bus."""
     if guest.config.get("arch", host.spec.arch) != "aarch64":
         return None
     return next((f"kvm: -device id={key}: Bus 'ide.0' not found" for key in guests.numbered(guest.config, "ide")), None)

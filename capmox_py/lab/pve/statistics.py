@@ -58,18 +58,14 @@ class Statistics:
         self._latest = 0.0
 
     def get(self, key: int | str | tuple[str, str], expiry_seconds: float) -> Row:
-        """The figures of a VMID, a host, or a host and storage; none if they are too old."""
+        """Returns the figures of a VMID, a host, or a host and storage; none if they are too old."""
         published_at, row = self._entries.get(key, (0, {}))
         # An expiry of 0 keeps only what the latest pass has published.
         return row if published_at == self._latest or time.monotonic() - published_at < expiry_seconds else {}
 
     def publish(self) -> None:
         now = self._latest = time.monotonic()
-        hosts = {
-            name: host
-            for name, host in self._hosts.items()
-            if host.state in ("online", "maintenance") and host.publishes_statistics
-        }
+        hosts = {name: host for name, host in self._hosts.items() if host.is_healthy and host.publishes_statistics}
         entries = self._entries = {
             key: entry
             for key, entry in self._entries.items()

@@ -24,12 +24,12 @@ class Volume:
 
     @property
     def vmid(self) -> int | None:
-        """A disk belongs to the VMID in its name, whoever holds that now."""
+        """Returns the VMID in a disk's name. The disk belongs to whoever holds that VMID now."""
         return owner_of(self.volid) if self.content == "images" else None
 
     @property
     def base(self) -> str | None:
-        """The template's volume that a linked clone's id names."""
+        """Returns the template's volume that a linked clone's id names."""
         linked = re.fullmatch(r"(.*base-\d+-[^/]+)/.+", self.volid)
         return linked[1] if linked else None
 
@@ -107,7 +107,7 @@ class Storage:
         self.volumes[volume.host, volid] = volume
 
     def register(self, host: str, volid: str, size_bytes: int, content: str) -> None:
-        """Note a volume that was there all along, so that its space is already counted as used."""
+        """Notes a volume that was there all along, so that its space is already counted as used."""
         self.volumes.setdefault((self.place(host), volid), Volume(volid, self.place(host), size_bytes, content))
 
     def make_base(self, volume: Volume) -> str:
@@ -127,7 +127,7 @@ class Storage:
             self.used_bytes[volume.host] = max(0, self.used_bytes[volume.host] - self._footprint(volume))
 
     def _footprint(self, volume: Volume) -> int:
-        """A thick disk has its size set aside. A thin one, and any linked clone, takes what the guest has written."""
+        """Returns the space taken: a thick disk's size, or what a guest has written to a thin disk or linked clone."""
         if volume.content != "images" or (self.is_thick and not volume.base):
             return volume.size_bytes
         return volume.size_bytes * self.spec.written_percent // 100

@@ -26,10 +26,10 @@ class Task:
     type: TaskType
     id: str
     caller: str
-    pid: int
     seconds: float
     """How long its work takes."""
-    faults: list[Fault] = field(repr=False)
+    pid: int = 0
+    faults: list[Fault] = field(default_factory=list, repr=False)
     started_at: int = field(default_factory=lambda: int(time.time()))
     ended_at: int | None = None
     exit_status: str | None = None
@@ -60,7 +60,7 @@ class Task:
         yield from self.stage("work", self.seconds)
 
     def stage(self, name: Stage, seconds: float = 0) -> Work:
-        """Let time pass, and give faults their chance."""
+        """Lets time pass, and then lets the faults of this stage strike."""
         yield Wait(seconds)
         for fault in self.faults:
             if fault.stage != name or fault.released:
@@ -84,20 +84,10 @@ class Tasks:
         self.by_host: dict[str, dict[str, Task]] = defaultdict(dict)
         """By UPID, oldest first."""
 
-    def start(
-        self,
-        host: str,
-        task_type: TaskType,
-        task_id: int | str,
-        caller: str,
-        seconds: float,
-        body: Callable[[Task], Work],
-        vmid: int | None,
-    ) -> Task:
-        """Run a body up to its first real wait: a task that takes no time has ended when this returns."""
-        faults = self._faults.for_task(task_type, caller, vmid)
-        task = Task(host, task_type, str(task_id), caller, next(self._pids), seconds, faults)
-        known = self.by_host[host]
+    def start(self, task: Task, body: Callable[[Task], Work], vmid: int | None) -> Task:
+        """Runs a body up to its first real wait: a task that takes no time has ended when this returns."""
+        task.pid, task.faults = next(self._pids), self._faults.for_task(task.type, task.caller, vmid)
+        known = self.by_host[task.host]
         known[task.upid] = task
         if len(known) > _KEPT_PER_HOST and (oldest := next((t for t in known.values() if t.ended_at), None)):
             del known[oldest.upid]
@@ -123,7 +113,7 @@ class Tasks:
         return all(shared and task.locks[lock] for task in self.running if lock in task.locks)
 
     def acquire(self, task: Task, lock: str, seconds: float, complaint: str, shared: bool = False) -> Work:
-        """Take a lock until the task ends."""
+        """Takes a lock until the task ends."""
         yield Wait(seconds, lambda: self.is_free(lock, shared))
         if not self.is_free(lock, shared):
             raise ApiError(complaint)

@@ -57,12 +57,12 @@ class Timeline:
             self._actions.pop(wait, None)
 
     def block(self, wait: Wait) -> None:
-        """Pause the calling thread, and let others have the lock meanwhile."""
+        """Pauses the calling thread, and lets others have the lock meanwhile."""
         timeout = wait.seconds if wait.seconds < math.inf else None
         self._changed.wait_for(lambda: self.stopped or wait.is_over(), timeout)
 
     def settle(self) -> None:
-        """End every wait whose condition has come true."""
+        """Ends every wait whose condition has come true."""
         self._changed.notify_all()
         if self._settling:
             return

@@ -6,7 +6,7 @@ import re
 from typing import Any
 from urllib.parse import unquote_plus
 
-import flask
+from werkzeug import Request, Response
 from werkzeug.sansio.multipart import Data, Epilogue, Field, File, MultipartDecoder
 
 from capmox_py.lab.pve.errors import ApiError
@@ -17,8 +17,8 @@ _MAX_BODY_BYTES = 512 * 1024
 _UPLOAD_FIELDS = ["content", "checksum-algorithm", "checksum"]
 
 
-def read(request: flask.Request) -> tuple[dict[str, Any], bytes]:
-    """A request's parameters, and the file if it is an upload."""
+def read(request: Request) -> tuple[dict[str, Any], bytes]:
+    """Returns a request's parameters, and the file if it is an upload."""
     body = request.get_data()
     if "chunked" in request.headers.get("Transfer-Encoding", ""):
         raise ApiError("chunked transfer encoding not supported", 501)
@@ -49,7 +49,7 @@ def _read_json(body: bytes) -> dict[str, Any]:
 
 
 def _read_upload(body: bytes, boundary: str) -> tuple[dict[str, Any], bytes]:
-    """Proxmox takes the parts in one order only, and stops at the file."""
+    """Reads a multipart body. Proxmox takes the parts in one order only, and stops at the file."""
     params: dict[str, Any] = {}
     expected = _UPLOAD_FIELDS
     for part, content in _parts(body, boundary):
@@ -81,31 +81,31 @@ def _parts(body: bytes, boundary: str) -> list[tuple[Field | File, bytearray]]:
     return parts
 
 
-def success(data: object) -> flask.Response:
-    return _json("200 OK", {"data": data})
+def success(data: object) -> Response:
+    return json_response("200 OK", {"data": data})
 
 
-def failure(error: ApiError) -> flask.Response:
-    """The error's first line is the reason phrase. Refusals by the proxy itself have no body."""
+def failure(error: ApiError) -> Response:
+    """Returns an error's answer, with its first line as the reason phrase. The proxy's own refusals have no body."""
     reason = re.split(r"[\r\n]", error.message)[0].encode().decode("latin-1")
     status = f"{error.status} {reason}"
     if (error.status == 401 and error.message != "authentication failure") or error.status >= 595:
-        return flask.Response(status=status)
+        return Response(status=status)
     details = {"errors": error.errors} if error.errors else {}
-    return _json(status, {"data": None, "message": f"{error.message}\n", **details})
+    return json_response(status, {"data": None, "message": f"{error.message}\n", **details})
 
 
-def reset() -> flask.Response:
-    return flask.Response(status=RESET)
+def reset() -> Response:
+    return Response(status=RESET)
 
 
-def compress(response: flask.Response, request: flask.Request) -> flask.Response:
+def compress(response: Response, request: Request) -> Response:
     if len(response.data) > 1024 and request.accept_encodings["gzip"]:
         response.data = gzip.compress(response.data, compresslevel=1)
         response.content_encoding = "gzip"
     return response
 
 
-def _json(status: str, body: object) -> flask.Response:
+def json_response(status: int | str, body: object) -> Response:
     text = json.dumps(body, separators=(",", ":"))
-    return flask.Response(text, status, content_type="application/json;charset=UTF-8")
+    return Response(text, status, content_type="application/json;charset=UTF-8")

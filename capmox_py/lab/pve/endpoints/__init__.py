@@ -1,39 +1,7 @@
 """The calls that the simulator answers, one module for each subject. Importing a module registers its routes."""
 
-from capmox_py.lab.pve.endpoints import (
-    access,
-    accounts,
-    agent,
-    clone,
-    cluster,
-    config,
-    destroy,
-    ha,
-    hosts,
-    imports,
-    listings,
-    migrate,
-    pools,
-    power,
-    storage,
-    tasks,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "access",
-    "accounts",
-    "agent",
-    "clone",
-    "cluster",
-    "config",
-    "destroy",
-    "ha",
-    "hosts",
-    "imports",
-    "listings",
-    "migrate",
-    "pools",
-    "power",
-    "storage",
-    "tasks",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -23,7 +23,7 @@ def log_in(request: Request) -> object:
 
 @route("GET", "/access/permissions", {"path": TEXT})
 def permissions(request: Request) -> object:
-    """Without a path: the top of the tree, every path that has an ACL, and the members of pools."""
+    """Lists privileges: by default at the top of the tree, at every path with an ACL, and on pools' members."""
     if path := request.params.get("path"):
         return {path: dict(request.privileges(path.rstrip("/") or "/"))}
     datacenter = request.datacenter

@@ -34,7 +34,7 @@ _PATHS = re.compile(
 
 @contextmanager
 def _changing(request: Request, failure: str) -> Iterator[Accounts]:
-    """Proxmox puts the name of the change before whatever goes wrong under the file's lock."""
+    """Wraps a change to user.cfg. Proxmox puts `failure` before whatever goes wrong under the file's lock."""
     try:
         request.datacenter.check_quorum(request.entry_host)
         yield request.datacenter.accounts
@@ -128,7 +128,7 @@ def _token_id(request: Request) -> str:
 
 @route("POST", _TOKEN_PATH, _TOKEN | {"privsep": FLAG, "comment": TEXT}, needs=_may_manage_tokens)
 def add_token(request: Request) -> object:
-    """This is the only answer that holds the secret."""
+    """Makes a token. This is the only answer that holds its secret."""
     datacenter, token = request.datacenter, _token_id(request)
     datacenter.accounts.check_exists(request.params["userid"])
     if token in datacenter.accounts.tokens:

@@ -27,7 +27,7 @@ def _may_run(request: Request) -> None:
 
 
 def _seconds_with_agent(boot: Boot, timing: Timing) -> float:
-    """Negative while it boots. Shortening the timing also hurries the guests that are already booting."""
+    """Returns how long the agent has run, which is negative during the boot. A shorter `timing` applies at once."""
     return time.monotonic() - boot.started_at - min(boot.agent_after_seconds, timing.boot)
 
 
@@ -61,7 +61,7 @@ def os_info(request: Request) -> object:
 
 @route("GET", f"{VM}/agent/network-get-interfaces", needs=_may_ask, protected=True)
 def interfaces(request: Request) -> object:
-    """Proxmox hands on the agent's error to this command as if it were the answer."""
+    """Lists the guest's NICs. If the agent refuses, Proxmox hands on its error as if it were the answer."""
     guest, boot = _reach(request)
     if guest.behaviour.agent == "noInterfaces":
         refusal = "Command guest-network-get-interfaces has been disabled"
@@ -88,7 +88,7 @@ def _interface(name: str, mac: str, addresses: list[str]) -> Row:
 
 @route("POST", f"{VM}/agent/exec", _EXEC, needs=_may_run)
 def execute(request: Request) -> object:
-    """The agent uses no shell: a single string is the name of one program."""
+    """Starts a program. The agent uses no shell, so a single string is the name of one program."""
     guest, boot = _reach(request)
     if guest.behaviour.agent == "noExec":
         raise ApiError("Agent error: Command guest-exec has been disabled")
@@ -122,7 +122,7 @@ def _exit_status(ending: Ending | None) -> dict[str, Value]:
 
 @route("GET", f"{VM}/agent/exec-status", {"pid": schema.required(schema.integer())}, needs=_may_run, protected=True)
 def exec_status(request: Request) -> object:
-    """The agent forgets a process once it has reported its end."""
+    """Reports on a process. The agent forgets it once it has reported its end."""
     (guest, boot), pid = _reach(request), request.params["pid"]
     if guest.behaviour.agent == "noExecStatus":
         raise ApiError("Agent error: Command guest-exec-status has been disabled")

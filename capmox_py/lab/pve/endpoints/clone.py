@@ -39,12 +39,10 @@ def _may_clone(request: Request) -> None:
 
 @route("POST", f"{VM}/clone", _CLONE, needs=_may_clone)
 def clone(request: Request) -> object:
-    """The task's id is the source's VMID, not the new one."""
+    """Starts a clone. The task's id is the source's VMID, not the new one."""
     job = _Clone(request)
     job.check()
-    return request.datacenter.start_task(
-        request.host, "qmclone", request.vmid, request.caller.id, job.run, job.vmid
-    ).upid
+    return request.start_task("qmclone", job.run).upid
 
 
 class _Clone:
@@ -58,7 +56,7 @@ class _Clone:
         self.disks: list[Drive] = []
 
     def check(self) -> tuple[Guest, Config]:
-        """Made before the answer, and again in the task. Nothing asks whether the target is up or has room."""
+        """Returns the source and its config, or refuses. Proxmox does not ask whether the target is up or has room."""
         datacenter, params = self.datacenter, self.params
         if "pool" in params and params["pool"] not in datacenter.spec.pools:
             raise forbidden(f"pool '{params['pool']}' does not exist")
@@ -113,7 +111,7 @@ class _Clone:
         is_stopped = not datacenter.vm_process(self.host, self.request.vmid).is_running
         yield from datacenter.lock_vm(task, self.request.vmid, shared=is_stopped, patience=0.1)
         yield from datacenter.lock_vm(task, self.vmid, patience=0.1)
-        source, config = self.check()
+        source, config = self.check()  # as before the answer
         if datacenter.version >= 9:
             task.log.append(f"creating a clone of VM {source.vmid} with ID {self.vmid}")
         if self.vmid in datacenter.guests:
@@ -139,7 +137,7 @@ class _Clone:
             raise ApiError(f"clone failed: {error.message}") from None
 
     def _copy(self, task: Task, source: Guest, config: Config, guest: Guest, final: Config, seconds: float) -> Work:
-        """The config is rewritten after each drive, so the name and description show once the first is done."""
+        """Copies the drives. The config is rewritten after each, so the name and notes show once the first is done."""
         drives = {key: drive for key, drive in guests.drives_in(config).items() if drive.is_image}
         if not drives:
             yield from task.stage("work", seconds)
@@ -173,7 +171,7 @@ class _Clone:
         return lock
 
     def _undo(self, guest: Guest) -> None:
-        """A config that has already moved to the target stays there, without its disks."""
+        """Removes the clone. A config that has already moved to the target stays there, without its disks."""
         for disk in self.disks:
             self.datacenter.storages[disk.storage].free(self.host, disk.volid)
         if self.datacenter.guests.get(self.vmid) is guest and guest.host == self.host:

@@ -46,7 +46,7 @@ def read_container(request: Request) -> object:
 
 
 def _shown(key: str, value: Value) -> Value:
-    """Proxmox converts only integers and booleans when it reads the file, so `cpulimit` stays text."""
+    """Returns an option as the API shows it. Only integers and booleans are converted, so `cpulimit` stays text."""
     if key == "cipassword":
         return "*" * 10
     if key == "description":
@@ -89,7 +89,7 @@ def update_in_task(request: Request) -> object:
 
 
 def outcome_within(request: Request, task: Task, seconds: int | None) -> str | None:
-    """For a caller who offers to wait: nothing if the task succeeds in time, its error if it fails, else its UPID."""
+    """Waits that long for a task. Returns None if it succeeds in time, raises its error, or else returns its UPID."""
     if seconds:
         request.datacenter.timeline.block(Wait(seconds, lambda: task.ended_at is not None))
         if task.has_succeeded:
@@ -157,7 +157,7 @@ def _write(request: Request) -> None:
 
 @route("PUT", f"{VM}/resize", _RESIZE, needs=on_vm("VM.Config.Disk"))
 def resize(request: Request) -> object:
-    """Every error but a malformed parameter comes from the task."""
+    """Grows a disk. Every error but a malformed parameter comes from the task."""
     request.refuse_unless_root("skiplock")
 
     def body(task: Task) -> Work:

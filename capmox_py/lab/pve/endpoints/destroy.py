@@ -56,7 +56,7 @@ def _check_no_linked_clones(request: Request, guest: Guest) -> None:
 
 
 def _free_disks(request: Request, task: Task, guest: Guest) -> None:
-    """A disk that cannot be removed stays behind without failing the task."""
+    """Removes a VM's disks. One that cannot be removed stays behind without failing the task."""
     datacenter = request.datacenter
     for disk in datacenter.disks_of(guest):
         storage = datacenter.storages[disk.storage]

@@ -35,7 +35,7 @@ def managed_vm(request: Request) -> Guest | None:
 def file_request(
     request: Request, guest: Guest, task_type: TaskType, act: Callable[[Request], object], state: str | None = None
 ) -> str:
-    """Start a task that ends `OK` as soon as the wish is noted. The manager acts later, as root, wherever the VM is."""
+    """Starts a task that ends `OK` once the request is noted. The manager acts later, as root, wherever the VM is."""
     datacenter = request.datacenter
 
     def manage() -> None:

@@ -58,7 +58,7 @@ def status(request: Request) -> object:
 
 @route("GET", f"{HOST}/report", needs=(HOST, "Sys.Audit"), protected=True)
 def report(request: Request) -> object:
-    """Like the real one, it includes the guests' configs, and so must stay out of logs."""
+    """Returns the support report. Like the real one it holds the guests' configs, and so must stay out of logs."""
     datacenter, host = request.datacenter, request.datacenter.hosts[request.host]
     configs = {
         f"cat /etc/pve/{'qemu-server' if guest.type == 'qemu' else 'lxc'}/{guest.vmid}.conf": "\n".join(

@@ -30,7 +30,7 @@ def _may_download(request: Request) -> None:
 
 @route("POST", f"{HOST}/storage/{{storage}}/download-url", _DOWNLOAD, needs=_may_download)
 def download(request: Request) -> object:
-    """The file gets its name only when it is complete. A file that has the name already is never replaced."""
+    """Downloads a file, which gets its name only when it is complete. An existing file is never replaced."""
     datacenter, kind, host = request.datacenter, request.params["content"], request.host
     target = datacenter.storage(request.params["storage"], host)
     if not target.holds_files:
@@ -58,7 +58,7 @@ def download(request: Request) -> object:
             task.log.append(f"Cannot write to '{volid}' ({error.message}).")
             raise ApiError("download failed: exit code 3") from None
 
-    return datacenter.start_task(host, "download", name, request.caller.id, body).upid
+    return request.start_task("download", body, subject=name).upid
 
 
 def _fetched(timeline: Timeline, url: str) -> Generator[Wait, None, bytes]:
@@ -105,7 +105,7 @@ _CREATE = {
 
 @route("POST", f"{HOST}/qemu", _CREATE)
 def create(request: Request) -> object:
-    """The request takes the VMID. The task writes the config at its end, and removes it if it fails."""
+    """Creates a VM. The request takes the VMID, and the task writes the config at its end or removes it."""
     datacenter, vmid = request.datacenter, request.vmid
     config: Config = {key: value for key, value in request.params.items() if key in options.OPTIONS}
     request.require_on_vm("VM.Allocate")
@@ -170,7 +170,7 @@ def _import_disk(request: Request, task: Task, guest: Guest, key: str, drive: Dr
 
 @route("POST", f"{VM}/template", {"disk": Field(enum=tuple(options.DRIVES))}, needs=on_vm("VM.Allocate"))
 def convert(request: Request) -> object:
-    """The VM counts as a template before its disks are converted. With `disk`, a second call finishes that."""
+    """Marks a VM as a template, and then converts its disks. With `disk`, a second call finishes that."""
     _check_convertible(request)
 
     def body(task: Task) -> Work:

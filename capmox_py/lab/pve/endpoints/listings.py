@@ -51,7 +51,7 @@ def guest_row(request: Request, guest: Guest) -> Row:
 
 
 def _figures_of(request: Request, guest: Guest) -> Row:
-    """None arrive from beyond a split, so the last ones expire."""
+    """Returns a guest's published figures. None arrive from beyond a split, so there the last ones expire."""
     datacenter = request.datacenter
     is_beyond = datacenter.guests_at_split and not datacenter.reaches(request.entry_host, guest.host)
     has_expired = is_beyond and time.monotonic() >= datacenter.split_at + datacenter.timing.stats_expiry

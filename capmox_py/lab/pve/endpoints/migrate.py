@@ -25,7 +25,7 @@ _MIGRATE = {
 
 @route("GET", f"{VM}/migrate", {"target": schema.HOST}, needs=on_vm("VM.Migrate"), protected=True)
 def preconditions(request: Request) -> object:
-    """Ignores `target`. A host that is off, full, or lacks a bridge or CPU flag is still "allowed"."""
+    """Lists obstacles, whatever the `target`. A host that is off, full, or lacks a bridge or CPU flag is "allowed"."""
     datacenter = request.datacenter
     datacenter.check_quorum(request.host)
     guest = request.vm()
@@ -107,7 +107,7 @@ def migrate(request: Request) -> object:
 
 
 def _storage_map(request: Request) -> dict[str, str]:
-    """From source to target storage; the entry for "" serves all others."""
+    """Returns the target storage for each source storage. The entry for "" serves all others."""
     pairs = (entry.rpartition(":") for entry in properties.split_list(request.params.get("targetstorage", "")))
     return {source: target for source, _, target in pairs if target != "1"}
 

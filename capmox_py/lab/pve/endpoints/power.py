@@ -116,7 +116,7 @@ def _shut_down(request: Request) -> str:
 
 
 def _lock_if_running(request: Request, task: Task) -> Generator[Wait, None, bool]:
-    """Stopping a VM that is already stopped succeeds, even if it is locked."""
+    """Takes the VM's lock, and returns whether it runs. Stopping a stopped VM succeeds, even if it is locked."""
     yield from request.datacenter.lock_vm(task, request.vmid)
     guest = request.datacenter.vm_process(request.host, request.vmid)
     if guest.is_running:

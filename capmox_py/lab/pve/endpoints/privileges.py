@@ -8,7 +8,7 @@ from capmox_py.lab.pve.routing import Request
 
 
 def check_device(request: Request, key: str, value: Value) -> None:
-    """May the caller give a VM this bridge, CPU model or device of the host?"""
+    """Raises unless the caller may give a VM this bridge, CPU model or device of the host."""
     kind = options.kind_of(key)
     if kind == "net":
         settings = Nic.parse(value).settings
@@ -32,7 +32,7 @@ def check_device(request: Request, key: str, value: Value) -> None:
 
 
 def check_option(request: Request, key: str, value: Value | None) -> None:
-    """May the caller set an option to `value`, or take that value away?"""
+    """Raises unless the caller may set an option to `value`, or take that value away."""
     if request.caller.is_root:
         return
     if key in options.DRIVES:
@@ -55,7 +55,7 @@ def check_option(request: Request, key: str, value: Value | None) -> None:
 
 
 def check_volume(request: Request, key: str, drive: Drive) -> None:
-    """May the caller allocate or attach what a drive names?"""
+    """Raises unless the caller may allocate or attach what a drive names."""
     if drive.volid.startswith("/") and not request.caller.is_root:
         raise ApiError("Only root can pass arbitrary filesystem paths.")
     if not drive.storage:

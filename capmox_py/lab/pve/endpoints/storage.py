@@ -32,7 +32,7 @@ _EXTENSIONS = {"iso": r"\.(iso|img)$", "vztmpl": r"\.tar\.(gz|xz|zst|bz2)$", "im
 
 
 def _status(storage: Storage, host: str) -> Row:
-    """A storage that cannot be reached is no error: it is inactive, with zeros."""
+    """Returns a storage's status. One that cannot be reached is no error: it is inactive, with zeros."""
     is_active = storage.is_active(host)
     total, used = (storage.size_bytes(host), storage.used_bytes[storage.place(host)]) if is_active else (0, 0)
     return {
@@ -69,7 +69,7 @@ def _digest(request: Request) -> str:
 
 @route("PUT", "/storage/{storage}", _REDEFINITION, needs=("/storage", "Datastore.Allocate"))
 def redefine(request: Request) -> object:
-    """`content` replaces the list."""
+    """Changes a storage's definition. `content` replaces the list."""
     storage = request.datacenter.storages.get(request.params["storage"])
     kinds = properties.split_list(request.params.get("content", ""))
     request.datacenter.check_quorum(request.entry_host)
@@ -159,7 +159,7 @@ def attributes(request: Request) -> object:
 
 @route("DELETE", f"{_STORAGE}/content/{{volume}}", {"storage": schema.STORAGE, "delay": schema.integer(1, 30)})
 def delete(request: Request) -> object:
-    """Succeeds if the file is missing, and also if a VM still has it attached."""
+    """Deletes a volume. That succeeds if the file is missing, and also if a VM still has it attached."""
     volid = _volid(request)
     request.require(f"/storage/{request.params['storage']}", "Datastore.Allocate")
     storage = _active_storage(request)
@@ -169,13 +169,13 @@ def delete(request: Request) -> object:
         storage.free(request.host, volid)
         task.log.append(f"Removed volume '{volid}'")
 
-    task = request.datacenter.start_task(request.host, "imgdel", storage.name, request.caller.id, body)
+    task = request.start_task("imgdel", body, subject=storage.name)
     return outcome_within(request, task, request.params.get("delay"))
 
 
 @route("POST", f"{_STORAGE}/upload", UPLOAD, needs=("/storage/{storage}", "Datastore.AllocateTemplate"))
 def upload(request: Request) -> object:
-    """The task runs on the host that took the request, and copies the file to the one in the path."""
+    """Takes a file. The task runs on the host that took the request, and copies the file to the one in the path."""
     datacenter, kind = request.datacenter, request.params["content"]
     storage = datacenter.storage(request.params["storage"], request.host)
     if not storage.holds_files:
@@ -199,7 +199,7 @@ def upload(request: Request) -> object:
         except ApiError as error:
             raise ApiError(f"import failed: {error.message}") from None
 
-    return datacenter.start_task(request.entry_host, "imgcopy", "", request.caller.id, body).upid
+    return request.start_task("imgcopy", body, subject="", host=request.entry_host).upid
 
 
 def file_name(request: Request) -> str:
@@ -215,7 +215,7 @@ def file_name(request: Request) -> str:
 
 
 def _activate_over_ssh(request: Request) -> None:
-    """Runs inside the request, so a target that hangs holds a worker of the host that took the upload."""
+    """Waits for the target inside the request, so one that hangs holds a worker of the host that took the upload."""
     datacenter, target = request.datacenter, request.datacenter.hosts[request.host]
     datacenter.timeline.block(Wait(datacenter.timing.proxy_timeout, lambda: target.state != "hanging"))
     if target.state == "hanging":

@@ -25,7 +25,7 @@ _RECENT_PER_HOST = 25
 
 
 def _owns(request: Request, user: str) -> bool:
-    """A user also owns the tasks of their tokens, but a token only its own."""
+    """Returns whether the caller owns that user's task. Users own their tokens' tasks, but a token only its own."""
     return request.caller.id in (user, user.partition("!")[0])
 
 
@@ -108,7 +108,7 @@ def _passes(task: Task, params: Row) -> bool:
 
 @route("GET", "/cluster/tasks")
 def cluster_tasks(request: Request) -> object:
-    """The filter compares the user without the token's name, so a token is not even shown its own tasks."""
+    """Lists recent tasks. The filter drops a token's name, so without Sys.Audit a token sees not even its own."""
     tasks = list(request.datacenter.tasks.running)
     for known in request.datacenter.tasks.by_host.values():
         tasks += [task for task in known.values() if task.ended_at][-_RECENT_PER_HOST:]
