@@ -88,7 +88,7 @@ _COLUMNS = {
 
 
 def crds(conversion: Json | None = None) -> list[Json]:
-    """All our CRDs. v1alpha1 needs the conversion webhook, so it is served only when given that one's clientConfig."""
+    """Returns all the CRDs. They serve v1alpha1 only if `conversion`, the webhook's clientConfig, is given."""
     return [deepcopy(_crd(kind, conversion)) for kind in MODELS[names.API_VERSION]]
 
 

@@ -1,4 +1,4 @@
-"""The model for each kind, in each version that we serve."""
+"""The model for each kind, in each version that is served."""
 
 from capmox_py.api import cluster, host, leftover, machine, names, quota, templates
 from capmox_py.api.meta import Object

@@ -1,4 +1,4 @@
-"""The names that we share with CAPMOX and Cluster API, and our own. Stored objects carry them, so none may change."""
+"""The names of CAPMOX, Cluster API and capmox-py itself. Stored objects carry them, so none may change."""
 
 from typing import Final
 
@@ -40,7 +40,7 @@ CONVERSION_DATA_ANNOTATION = "cluster.x-k8s.io/conversion-data"
 # Kubernetes
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 
-# Ours
+# capmox-py
 ANNOTATION_PREFIX = "capmox-py.cluster.x-k8s.io/"
 MOVE_TO_ANNOTATION = ANNOTATION_PREFIX + "move-to"
 HOST_LABEL = "proxmox.node.cluster.x-k8s.io/host"  # on a Machine. Cluster API copies labels of this domain to the Node

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, Routing, RoutingRule
+from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, Routing
 
 MAX_DEVICES = 32  # Proxmox has net0 to net31
 MAX_QUEUES = 64
@@ -92,7 +92,7 @@ def _check_membership(vrfs: dict[str, VRF], device_names: set[str]) -> Iterator[
 
 
 def _check_routes(routing: Routing, table: int, seen: dict[object, str], at: str) -> Iterator[str]:
-    """`table` is the one for routes that name none. `seen` collects each route's path by what the kernel keys it on."""
+    """Checks routes, whose default is `table`. `seen` collects each one's path by what the kernel keys it on."""
     for index, route in enumerate(routing.routes or ()):
         path = f"{at}.routes[{index}]"
         problems = [*_check_route(route, path)]
@@ -115,21 +115,18 @@ def _check_route(route: Route, at: str) -> Iterator[str]:
 
 def _check_rules(routing: Routing, vrf_table: int | None, at: str) -> Iterator[str]:
     for index, rule in enumerate(routing.routing_policy or ()):
-        yield from _check_rule(rule, vrf_table, f"{at}.routingPolicy[{index}]")
-
-
-def _check_rule(rule: RoutingRule, vrf_table: int | None, at: str) -> Iterator[str]:
-    if not rule.to and not rule.from_:
-        yield f"{at}: needs to or from"
-    yield from _check_ends({"to": rule.to, "from": rule.from_}, rule.is6, at)
-    if vrf_table is None and rule.table is None:
-        yield f"{at}.table: is required outside a VRF"
-    if vrf_table is not None and rule.table not in (None, vrf_table):
-        yield f"{at}.table: must be the VRF's, {vrf_table}, or unset"
+        path = f"{at}.routingPolicy[{index}]"
+        if not rule.to and not rule.from_:
+            yield f"{path}: needs to or from"
+        yield from _check_ends({"to": rule.to, "from": rule.from_}, rule.is6, path)
+        if vrf_table is None and rule.table is None:
+            yield f"{path}.table: is required outside a VRF"
+        if vrf_table is not None and rule.table not in (None, vrf_table):
+            yield f"{path}.table: must be the VRF's, {vrf_table}, or unset"
 
 
 def _check_ends(ends: dict[str, str | None], is6: bool | None, at: str) -> Iterator[str]:
-    """The two ends of a route or rule must be valid, and of one known family."""
+    """Checks that the two ends of a route or rule are valid, and of one known family."""
     families = set()
     for field, text in ends.items():
         if network := _parse_network(text):

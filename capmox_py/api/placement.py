@@ -47,7 +47,7 @@ class Binding(Model):
 class Placement(Model):
     host: str
     size: Size
-    source: Source | None = None  # None for a VM that we adopted
+    source: Source | None = None  # None for an adopted VM
     numa: Binding | None = None  # None leaves the template's NUMA options alone
     failure_domain: str | None = None
     iso_storage: str | None = None
@@ -56,7 +56,7 @@ class Placement(Model):
 
     @property
     def landing_host(self) -> str:
-        """The host that the finished clone is on, before any migration."""
+        """Returns the host that the finished clone is on, before any migration."""
         return self.source.host if self.source and self.source.route == "migrate" else self.host
 
 

@@ -53,7 +53,7 @@ class Record(Model):
     vmid: int
     placement: Placement
     iso: Iso | None = None  # None once it is deleted
-    uuid: str | None = None  # the VM's SMBIOS UUID: from then on the only proof that a VM is ours
+    uuid: str | None = None  # the VM's SMBIOS UUID: from then on the only proof that a VM is this machine's
     addresses: dict[str, list[str]] | None = None  # by NIC; once they are here, the claims are left as they are
     provisioned: bool = False
     seal: str | None = None  # None in a record that release 0.1.0 wrote
@@ -74,7 +74,7 @@ class Record(Model):
 
     @property
     def mark(self) -> str:
-        """The line that the clone's notes end with."""
+        """Returns the line that the clone's notes end with."""
         return f"Managed by capmox-py for ProxmoxMachine {self.namespace}/{self.name} (token {self.token})"
 
 
@@ -91,7 +91,7 @@ def read_record(annotations: Mapping[str, str]) -> Record | None:
 
 
 def iso_volume(storage: str, vmid: int, token: str) -> str:
-    """VMIDs are reused, so the token is what makes the name ours alone."""
+    """Returns the volume ID of a machine's ISO. VMIDs are reused, so only the token makes it unique."""
     return f"{storage}:iso/capmox-py-{vmid}-{token}.iso"
 
 
@@ -100,7 +100,7 @@ def token_in_notes(description: str) -> str | None:
 
 
 def machine_in_notes(description: str) -> str | None:
-    """As namespace/name."""
+    """Returns the machine that a VM's notes name, as namespace/name."""
     return marks[-1][0] if (marks := _MARK.findall(description)) else None
 
 

@@ -28,7 +28,7 @@ def field_reference() -> str:
 
 
 def _add_section(schema: Json, level: str, sections: dict[str, str]) -> None:
-    """One table for this type, then for each type below it that has none yet."""
+    """Adds a table for this type, and one for each type below it that has none yet."""
     if schema["title"] in sections:
         return
     rows = list(_rows(schema))
@@ -42,7 +42,7 @@ def _add_section(schema: Json, level: str, sections: dict[str, str]) -> None:
 
 
 def _rows(schema: Json, prefix: str = "") -> Iterator[tuple[str, Json, bool]]:
-    """(path, schema, whether required) for each field. A small object's fields are listed in place."""
+    """Yields each field's path and schema, and whether it is required. A small object's fields are listed in place."""
     for name, field in schema["properties"].items():
         if "description" not in field or (name in ("apiVersion", "kind") and "metadata" in schema["properties"]):
             continue

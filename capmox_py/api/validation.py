@@ -74,7 +74,7 @@ def _long_lists(value: object, at: str) -> Iterator[str]:
 
 
 def describe(error: ValidationError) -> list[str]:
-    """A model's refusal, as problems."""
+    """Returns a model's errors as problems."""
     return [f"{_path(detail['loc'])}: {detail['msg']}" for detail in error.errors()]
 
 
@@ -96,7 +96,8 @@ def _check_endpoint(spec: ProxmoxClusterSpec, pools: dict[str, IPConfig | None],
     elif address := parse_address(host):
         for path, pool in pools.items() if not source else ():  # a claim keeps its address from the machines
             for entry in pool.addresses if pool else ():
-                if (ends := ends_of(entry)) and ends[0].version == address.version and _between(address, *ends):
+                ends = ends_of(entry)
+                if ends and ends[0].version == address.version and int(ends[0]) <= int(address) <= int(ends[1]):
                     yield f"{field}: {host} lies in {entry} of {path}.addresses, so a machine could be given it"
     elif not _HOST_NAME.fullmatch(host):
         yield f"{field}: {host!r} is neither an IP address nor a DNS name"
@@ -121,7 +122,7 @@ def _check_pool(pool: IPConfig, at: str) -> Iterator[str]:
 
 
 def ends_of(entry: str) -> tuple[Address, Address] | None:
-    """The first and last address of a pool's entry, or None if it is not valid."""
+    """Returns the first and last address of a pool's entry, or None if it is not valid."""
     try:
         if "-" not in entry:
             network = ip_network(entry, strict=False)
@@ -130,10 +131,6 @@ def ends_of(entry: str) -> tuple[Address, Address] | None:
     except ValueError:
         return None
     return (first, last) if first.version == last.version and int(first) <= int(last) else None
-
-
-def _between(address: Address, first: Address, last: Address) -> bool:
-    return int(first) <= int(address) <= int(last)
 
 
 def _check_disks(disks: Disks, at: str) -> Iterator[str]:

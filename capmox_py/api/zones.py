@@ -17,7 +17,7 @@ class ZonePool:
 
 
 def zone_pools(name: str, spec: ProxmoxClusterSpec) -> list[ZonePool]:
-    """Under the names that CAPMOX gives them, for the cluster of this name."""
+    """Returns the pools of the cluster of this name, under the names that CAPMOX gives them."""
     zones = [(names.DEFAULT_ZONE, name, spec.ipv4_config, spec.ipv6_config)]
     for zone in spec.zone_config or []:
         # A zone's name may have capitals and underscores, and an object's may not.
@@ -47,7 +47,7 @@ def asks_zone(nic: NetworkDevice, family: int) -> bool | None:
 
 
 def takes_from_zone(nic: NetworkDevice, nics: Sequence[NetworkDevice], family: int, own: Container[int | None]) -> bool:
-    """Unasked, only the first NIC does, and only for a family that neither DHCP nor its `own` pools give it."""
+    """Returns whether a NIC takes from the zone's pool. `own` holds the families that its own pools give it."""
     if (asked := asks_zone(nic, family)) is not None:
         return asked
     has_other = (nic.dhcp4 if family == 4 else nic.dhcp6) or family in own

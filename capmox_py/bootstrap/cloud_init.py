@@ -51,7 +51,7 @@ def network_config(network: GuestNetwork) -> bytes:
 
 
 def empty_network_config() -> bytes:
-    """For a guest whose network comes from Ignition."""
+    """Returns a config that sets nothing up, for a guest whose network comes from Ignition."""
     return _dump({"version": 1, "config": []})
 
 

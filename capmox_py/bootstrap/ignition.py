@@ -16,12 +16,12 @@ from capmox_py.bootstrap.identity import Identity
 _Object = dict[str, Any]
 
 _SUPPORTED_VERSION = re.compile(r"[23]\.\d+\.\d+(-experimental)?")
-_LISTS_WE_READ = (("storage", "files"), ("storage", "links"), ("systemd", "units"), ("networkd", "units"))
+_LISTS_READ = (("storage", "files"), ("storage", "links"), ("systemd", "units"), ("networkd", "units"))
 _RESOLVED = "systemd-resolved.service"
 
 
 def parse(data: bytes) -> _Object:
-    """The config, checked as far as `extend` relies on it. The rest is Ignition's to judge."""
+    """Returns the config, checked as far as `extend` relies on it. Ignition judges the rest."""
     try:
         config = json.loads(data)
     except (ValueError, RecursionError):
@@ -32,7 +32,7 @@ def parse(data: bytes) -> _Object:
             pass
         case _:
             raise BootstrapError("the Ignition config needs an ignition.version of 2.x.y or 3.x.y")
-    for section, key in _LISTS_WE_READ:
+    for section, key in _LISTS_READ:
         _entries(config, section, key)
     return dict(config)
 
@@ -52,12 +52,12 @@ def extend(data: bytes, identity: Identity, network: GuestNetwork) -> bytes:
 
 def _add_files(config: _Object, files: dict[str, str], **fields: str) -> None:
     taken = [entry.get("path") for key in ("files", "links") for entry in _entries(config, "storage", key)]
-    ours = [
+    added = [
         {**fields, "path": path, "mode": 0o644, "overwrite": True, "contents": {"source": f"data:,{quote(text)}"}}
         for path, text in files.items()
         if path not in taken
     ]
-    _append(config, "storage", "files", ours)
+    _append(config, "storage", "files", added)
 
 
 def _add_networkd_units(config: _Object, units: dict[str, str]) -> None:
@@ -71,7 +71,7 @@ def _add_networkd_units(config: _Object, units: dict[str, str]) -> None:
 
 
 def _enable_resolved(config: _Object) -> None:
-    """networkd hands the name servers to systemd-resolved."""
+    """Enables systemd-resolved, to which networkd hands the name servers."""
     match [unit for unit in _entries(config, "systemd", "units") if unit.get("name") == _RESOLVED]:
         case []:
             _append(config, "systemd", "units", [{"name": _RESOLVED, "enabled": True}])

@@ -27,7 +27,7 @@ def plan_network(
     addresses: Mapping[str, Sequence[Address]],
     dns_servers: Sequence[str],
 ) -> GuestNetwork:
-    """`macs` and `addresses` are keyed by device name. `dns_servers` serve every device that names none itself."""
+    """Returns the guest's network. `macs` and `addresses` are by NIC; `dns_servers` serve a NIC that names none."""
     vrf_of = {device: vrf for vrf in spec.vrfs or () for device in vrf.interfaces or ()}
     tables = _RoutingTables()
     interfaces = []
@@ -114,7 +114,7 @@ def _interface(
 
 
 def _vrf(vrf: VRF, tables: _RoutingTables) -> GuestVRF:
-    """Everything in a VRF uses its table: netplan accepts no other."""
+    """Returns a VRF whose routes and rules all use its table, since netplan accepts no other."""
     routes = tables.add(vrf.name, (_route(route, vrf.table) for route in vrf.routes or ()), vrf)
     return GuestVRF(vrf.name, vrf.table, routes, tuple(_rule(rule, vrf.table) for rule in vrf.routing_policy or ()))
 
@@ -150,7 +150,7 @@ def _ip(text: str) -> IP:
 
 
 def _unscoped(text: str) -> str:
-    """Python keeps any text after an IPv6 address's `%`. netplan refuses it, and with it the whole network."""
+    """Refuses an IPv6 address with a `%`. Python takes it, but netplan would refuse the whole network for it."""
     if "%" in text:
         raise ValueError(f"{text!r} has a zone")
     return text

@@ -16,9 +16,9 @@ _SHORTEST_FRAGMENT = 8  # a shorter part of a word is found in any certificate b
 
 
 def redact(message: str, payload: bytes) -> str:
-    """Takes out each word that is, holds or is part of a value in the payload.
+    """Returns the message without each word that is, holds or is part of a value in the payload.
 
-    So goes any word that looks random, since the payload may be compressed or hold its secrets in base64.
+    Any word that looks random goes too, since the payload may be compressed or hold its secrets in base64.
     """
     text = payload.decode(errors="replace")
     labels = {label for found in _LABEL.findall(text) for label in found}

@@ -26,7 +26,7 @@ class Payload:
 
     @property
     def is_talos(self) -> bool:
-        """Talos's provider writes no format, so the keys at the top of its machine config must tell."""
+        """Returns whether the data is a Talos machine config. Its provider writes no format, so the keys must tell."""
         return all(re.search(key, self.data, re.MULTILINE) for key in (rb"^version: *v1alpha1\b", rb"^machine:"))
 
 
@@ -42,7 +42,7 @@ def check_payload(payload: Payload) -> None:
 
 
 def build_seed(payload: Payload, identity: Identity, network: GuestNetwork) -> bytes:
-    """The ISO. It holds time stamps, so the same input does not give the same bytes."""
+    """Returns the ISO. It holds time stamps, so the same input does not give the same bytes."""
     check_payload(payload)
     # The data is never parsed as cloud-config: it may be Jinja, MIME or gzip.
     files = {"user-data": payload.data, "meta-data": cloud_init.meta_data(identity)}

@@ -15,7 +15,7 @@ _DHCP = {(True, True): "yes", (True, False): "ipv4", (False, True): "ipv6", (Fal
 
 
 def environment_file(identity: Identity, network: GuestNetwork) -> str:
-    """The variables that Flatcar templates written for CAPMOX expect. As there, an address has its prefix length."""
+    """Returns the variables that CAPMOX's Flatcar templates expect. As there, an address has its prefix length."""
     addresses = [address for interface in network.interfaces for address in interface.addresses]
     return _lines(
         [
@@ -30,7 +30,7 @@ def environment_file(identity: Identity, network: GuestNetwork) -> str:
 
 
 def networkd_units(network: GuestNetwork) -> dict[str, str]:
-    """Contents by file name. The names are CAPMOX's, since users' drop-ins refer to them."""
+    """Returns the units by file name. The names are CAPMOX's, since users' drop-ins refer to them."""
     units = {
         f"{position:02}-{interface.name}.network": _unit(*_interface(interface))
         for position, interface in enumerate(network.interfaces)

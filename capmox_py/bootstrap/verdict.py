@@ -78,12 +78,12 @@ class _Report:
     stderr: str
 
     def lacks(self, path: str) -> bool:
-        """A file that the agent is not allowed to see, as under SELinux, is not known to be missing."""
+        """Returns whether a file is known to be missing. One that the agent may not see, as under SELinux, is not."""
         return any(path in line and "No such file" in line for line in self.stderr.splitlines())
 
     @property
     def has_rebooted(self) -> bool:
-        """Whether cloud-init ran the scripts in an earlier boot than this one."""
+        """Returns whether cloud-init ran the scripts in an earlier boot than this one."""
         return [path for path in self.files if path in (_THIS_BOOT, _SCRIPTS_RAN)] == [_THIS_BOOT, _SCRIPTS_RAN]
 
     def quote(self, text: str) -> str:
@@ -99,7 +99,7 @@ class _Report:
 
 
 def _writes_sentinel(payload: Payload) -> bool:
-    """Only the file's name is looked for, since Ignition data has its slashes escaped."""
+    """Returns whether the data names the sentinel file. Ignition data escapes slashes, so the folder is ignored."""
     return _SENTINEL.rpartition("/")[2].encode() in payload.data
 
 
@@ -117,7 +117,7 @@ def _judge_cloud_init(report: _Report) -> Verdict:
 
 
 def _without_sentinel(report: _Report, state: str) -> Verdict | None:
-    """Returns None if nothing speaks against success."""
+    """Returns the verdict on a guest without the sentinel file, or None if nothing speaks against success."""
     warnings = _section(report.status, "recoverable_errors")
     if state == "disabled":
         why = report.quote(_section(report.status, "detail"))
@@ -141,7 +141,7 @@ def _without_sentinel(report: _Report, state: str) -> Verdict | None:
 
 
 def _judge_ignition(report: _Report) -> Verdict:
-    """kubeadm runs in a unit that is skipped in the boots after its success."""
+    """Judges by kubeadm's unit, which systemd skips in the boots after its success."""
     system, unit, *_ = [*report.status.split(), "", ""]
     if _SENTINEL in report.files:
         return Verdict("bootstrapped")

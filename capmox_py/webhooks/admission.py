@@ -17,20 +17,20 @@ _TEMPLATE_SPEC = "spec.template.spec"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AdmissionResult:
     problems: list[str] = field(default_factory=list)  # any of these refuses the request
     warnings: list[str] = field(default_factory=list)
 
 
-def review(kind: str, request: Json) -> Verdict:
+def review(kind: str, request: Json) -> AdmissionResult:
     new, old = request["object"], request.get("oldObject")
     if not old:
         return _judge(kind, new)
     # Only new mistakes count. An object that was stored with one must still get its finalizers and IDs, and be mended.
-    verdict, known = _judge(kind, new), _judge(kind, old)
-    return Verdict(
-        [problem for problem in verdict.problems if problem not in known.problems] + _check_change(kind, request),
-        verdict.warnings if new.get("spec") != old.get("spec") else [],
+    result, known = _judge(kind, new), _judge(kind, old)
+    return AdmissionResult(
+        [problem for problem in result.problems if problem not in known.problems] + _check_change(kind, request),
+        result.warnings if new.get("spec") != old.get("spec") else [],
     )
 
 
@@ -38,29 +38,29 @@ def _parse(kind: str, obj: Json) -> Object:
     return MODELS[names.API_VERSION][kind].model_validate({"spec": obj.get("spec")})
 
 
-def _judge(kind: str, obj: Json) -> Verdict:
-    """Templates only get warnings, because a ClusterClass's patches may yet put them right."""
+def _judge(kind: str, obj: Json) -> AdmissionResult:
+    """Checks one object. A template only gets warnings, because a ClusterClass's patches may yet put it right."""
     try:
         # The API server has checked the schema, but only of the version that was sent, and not all rules fit in CEL.
         parsed = _parse(kind, obj)
     except ValidationError as error:
-        return Verdict(describe(error))
+        return AdmissionResult(describe(error))
     match parsed:
         case ProxmoxCluster():
-            return Verdict(check_cluster(parsed.spec))
+            return AdmissionResult(check_cluster(parsed.spec))
         case ProxmoxMachine():
-            return Verdict(check_machine(parsed.spec))
+            return AdmissionResult(check_machine(parsed.spec))
         case ProxmoxClusterTemplate():
-            return Verdict(warnings=check_cluster(parsed.spec.template.spec, _TEMPLATE_SPEC))
+            return AdmissionResult(warnings=check_cluster(parsed.spec.template.spec, _TEMPLATE_SPEC))
         case ProxmoxMachineTemplate():
             spec = parsed.spec.template.spec
-            verdict = Verdict(warnings=check_machine(spec, _TEMPLATE_SPEC))
+            result = AdmissionResult(warnings=check_machine(spec, _TEMPLATE_SPEC))
             if spec.provider_id:
-                verdict.problems.append(f"{_TEMPLATE_SPEC}.providerID: names one VM, so a template cannot have it")
+                result.problems.append(f"{_TEMPLATE_SPEC}.providerID: names one VM, so a template cannot have it")
             if spec.virtual_machine_id:
-                verdict.warnings.append(f"{_TEMPLATE_SPEC}.virtualMachineID: names one existing VM; use vmIDRange")
-            return verdict
-    return Verdict()
+                result.warnings.append(f"{_TEMPLATE_SPEC}.virtualMachineID: names one existing VM; use vmIDRange")
+            return result
+    return AdmissionResult()
 
 
 def _check_change(kind: str, request: Json) -> list[str]:
@@ -77,7 +77,7 @@ def _tags(machine: Json) -> set[str]:
 
 
 def _spec(kind: str, obj: Json) -> object:
-    """The spec with its defaults, which an object that has just been converted may lack."""
+    """Returns the spec with its defaults, which an object that has just been converted may lack."""
     try:
         return _parse(kind, obj)
     except ValidationError:
@@ -85,6 +85,6 @@ def _spec(kind: str, obj: Json) -> object:
 
 
 def _is_topology_dry_run(request: Json) -> bool:
-    """Cluster API's topology controller tries a change out to learn whether it needs a new template."""
+    """Returns whether Cluster API is only trying a change out, to learn whether it needs a new template."""
     annotations = request["object"].get("metadata", {}).get("annotations", {})
     return bool(request.get("dryRun")) and names.DRY_RUN_ANNOTATION in annotations

@@ -1,8 +1,8 @@
-"""The webhooks' HTTP side: unwraps the API server's reviews and wraps our answers."""
+"""The webhooks' HTTP side: unwraps the API server's reviews and wraps the answers."""
 
 from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import flask
 from pydantic import BaseModel, ValidationError
@@ -18,6 +18,8 @@ from capmox_py.webhooks.registration import VALIDATE_PATHS
 # A list is converted in one request. This holds some 10,000 machines with their managed fields.
 MAX_BODY_MIB = 64
 
+_Request = TypeVar("_Request")
+
 
 class _AdmissionRequest(BaseModel):
     uid: str
@@ -32,12 +34,8 @@ class _ConversionRequest(BaseModel):
     objects: list[Json]
 
 
-class _AdmissionReview(BaseModel):
-    request: _AdmissionRequest
-
-
-class _ConversionReview(BaseModel):
-    request: _ConversionRequest
+class _Review(BaseModel, Generic[_Request]):
+    request: _Request
 
 
 def create_app() -> flask.Flask:
@@ -52,7 +50,7 @@ def create_app() -> flask.Flask:
 
 
 def _convert() -> Json:
-    request = _ConversionReview.model_validate_json(flask.request.get_data()).request
+    request = _Review[_ConversionRequest].model_validate_json(flask.request.get_data()).request
     response: Json = {"uid": request.uid, "result": {"status": "Success"}}
     try:
         response["convertedObjects"] = [convert(obj, request.desiredAPIVersion) for obj in request.objects]
@@ -62,12 +60,12 @@ def _convert() -> Json:
 
 
 def _validate(kind: str) -> Json:
-    request = _AdmissionReview.model_validate_json(flask.request.get_data()).request
-    verdict = admission.review(kind, dict(request))
-    response: Json = {"uid": request.uid, "allowed": not verdict.problems, "warnings": verdict.warnings}
-    if verdict.problems:
+    request = _Review[_AdmissionRequest].model_validate_json(flask.request.get_data()).request
+    result = admission.review(kind, dict(request))
+    response: Json = {"uid": request.uid, "allowed": not result.problems, "warnings": result.warnings}
+    if result.problems:
         # With the reason Invalid, kubectl would print only the status's `details`, not this message.
-        response["status"] = {"code": HTTPStatus.BAD_REQUEST, "message": "; ".join(verdict.problems)}
+        response["status"] = {"code": HTTPStatus.BAD_REQUEST, "message": "; ".join(result.problems)}
     return {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
 
 

@@ -14,7 +14,7 @@ _CA_INJECTION = {"cert-manager.io/inject-ca-from": f"{_NAMESPACE}/capmox-py-serv
 
 
 def generated_files() -> dict[str, str]:
-    """Each file's text, by its path in the repository."""
+    """Returns each file's text, by its path in the repository."""
     definitions = {f"{crd['spec']['names']['plural']}.yaml": crd for crd in crds(_service(CONVERT_PATH))}
     admission = validating_configuration(_service)
     for caller in (admission, *(crd for crd in definitions.values() if "conversion" in crd["spec"])):

@@ -1,4 +1,4 @@
-"""Tells the API server where our admission webhooks are."""
+"""Tells the API server where the admission webhooks are."""
 
 from collections.abc import Callable
 

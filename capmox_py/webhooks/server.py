@@ -42,7 +42,7 @@ class WebhookServer:
 
 class _Server(wsgi.Server):
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        """cheroot would write to stderr, and does so for every probe that only opens the port."""
+        """Logs what cheroot would write to stderr, which it does for every probe that only opens the port."""
         (log.error if level >= logging.ERROR else log.debug)("Webhook server", detail=msg, exc_info=traceback)
 
 

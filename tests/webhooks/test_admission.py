@@ -1,6 +1,6 @@
 import pytest
 
-from capmox_py.webhooks.admission import Verdict, review
+from capmox_py.webhooks.admission import AdmissionResult, review
 from tests.api.builders import a_machine, as_template, nics
 
 PROVIDER_ID = "proxmox://0a1b2c3d-0000-4000-8000-0123456789ab"
@@ -15,8 +15,8 @@ def update(old, new):
 def test_an_old_mistake_does_not_block_an_update(mistake):
     old = a_machine(**mistake)
     assert review("ProxmoxMachine", {"object": old}).problems
-    assert update(old, old | {"metadata": {"finalizers": ["a"]}}) == Verdict()
-    assert update(old, a_machine(**mistake, providerID=PROVIDER_ID, virtualMachineID=100)) == Verdict()
+    assert update(old, old | {"metadata": {"finalizers": ["a"]}}) == AdmissionResult()
+    assert update(old, a_machine(**mistake, providerID=PROVIDER_ID, virtualMachineID=100)) == AdmissionResult()
 
 
 def test_a_new_mistake_beside_an_old_one_is_refused():
@@ -38,4 +38,4 @@ def test_a_template_cannot_name_one_vm():
 
 
 def test_spelling_out_a_default_does_not_change_a_template():
-    assert update(as_template(a_machine()), as_template(a_machine(full=True))) == Verdict()
+    assert update(as_template(a_machine()), as_template(a_machine(full=True))) == AdmissionResult()

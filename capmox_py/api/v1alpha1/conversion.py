@@ -22,7 +22,7 @@ class ConversionError(ValueError):
 
 
 def convert(obj: Json, to_api_version: str) -> Json:
-    """A copy of the object in that version. Its fields must have the types that its own version's schema asks for."""
+    """Returns a copy of the object in that version. Its fields must have the types that its own schema asks for."""
     kind, from_api_version = obj.get("kind", ""), obj.get("apiVersion", "")
     for api_version in (from_api_version, to_api_version):
         if kind not in MODELS.get(api_version, ()):

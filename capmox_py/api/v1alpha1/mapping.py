@@ -4,7 +4,6 @@ The API server also converts incomplete objects, to work out who owns which fiel
 """
 
 from copy import deepcopy
-from typing import Any
 
 from capmox_py.api import names
 from capmox_py.api.base import Json
@@ -17,7 +16,7 @@ _CLONE_SPEC_STUB = {"machineSpec": {"controlPlane": {"sourceNode": "pve1", "full
 
 
 def translate(body: Json, kind: str, to_api_version: str) -> Json:
-    """The `spec` and `status` of an object in the other version."""
+    """Returns the `spec` and `status` of an object in the other version."""
     body = deepcopy(body)
     up = to_api_version == names.API_VERSION
     spec = body.get("spec")
@@ -36,7 +35,7 @@ def translate(body: Json, kind: str, to_api_version: str) -> Json:
 
 
 def _drop_unset(fields: Json, *keys: str) -> None:
-    """In v1alpha1, 0 and "" mean unset."""
+    """Removes the fields that are 0 or "", which in v1alpha1 means unset."""
     for key in keys:
         if not fields.get(key):
             fields.pop(key, None)
@@ -92,7 +91,7 @@ def _machine_down(spec: Json) -> None:
 
 
 def _pools_by_family(device: Json) -> Json:
-    """v1alpha2 does not say which family a pool has. A wrong guess only shows: the way back is the same."""
+    """Guesses each pool's family, which v1alpha2 does not state. A wrong guess converts back to the same list."""
     pools = device.get("ipPoolRef", [])
     if len(pools) == 1:
         name = pools[0].get("name", "")
@@ -123,15 +122,11 @@ def _status_down(status: Json) -> None:
     status["inClusterIpPoolRef"] = status.get("inClusterIPPoolRef")
     if "ipAddresses" in status:
         status["ipAddresses"] = {
-            entry.get("net", ""): {family: _first(entry.get(family)) for family in ("ipv4", "ipv6")}
+            entry.get("net", ""): {family: next(iter(entry.get(family, ())), None) for family in ("ipv4", "ipv6")}
             for entry in status["ipAddresses"]
         }
     for condition in status.get("conditions", ()):
         _drop_unset(condition, "message")
-
-
-def _first(items: list[Any] | None) -> Any:
-    return items[0] if items else None
 
 
 _SPEC_MAPPINGS = {

@@ -13,7 +13,7 @@ _COUPLED = ({"target", "allowedNodes"}, {"ipv4PoolRef", "ipv6PoolRef"})
 
 
 def difference(lossy: Json, original: Json) -> tuple[Json, Json]:
-    """Both sides, cut down to where they differ."""
+    """Returns both sides, cut down to where they differ."""
     lossy_part, original_part = {}, {}
     for key in sorted(lossy.keys() | original.keys()):
         if all(lossy.get(other) == original.get(other) for other in _coupled_with(key)):
@@ -26,7 +26,7 @@ def difference(lossy: Json, original: Json) -> tuple[Json, Json]:
 
 
 def restore(lossy: Any, original: Any, current: Any) -> Any:
-    """`current`, with the original put back wherever it still has the lossy value. None is an absent field."""
+    """Returns `current` with the original put back wherever it still has the lossy value. None is an absent field."""
     if current == lossy:
         return original
     if isinstance(current, dict) and isinstance(original, dict) and isinstance(lossy, dict | None):

@@ -44,7 +44,7 @@ class Core:
         self._caches.stop()
 
     def hold_nodes(self) -> None:
-        """From now on, provisioned Machines get no `nodeRef`, as if their kubelets had not joined yet."""
+        """Gives provisioned Machines no `nodeRef` from now on, as if their kubelets had not joined yet."""
         self._machines.let_nodes_join(False)
 
     def release_nodes(self) -> None:
