@@ -14,6 +14,9 @@ from capmox_py.proxmox.errors import Busy, ProxmoxError
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
 from capmox_py.proxmox.outages import Outages
 from capmox_py.proxmox.poller import Pending, Poller
+from capmox_py.scheduler.needs import needs
+from capmox_py.scheduler.request import Request
+from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.threads import THREADS
 
 FIRST_RETRY_SECONDS = 0.5
@@ -43,6 +46,13 @@ class Session:
     def label(self) -> str:
         """For metrics. Names alone can clash: many a datacenter is one host called pve."""
         return f"{self.inventory.datacenter or 'pve'}-{self.datacenter.fingerprint.replace(':', '')[:6].lower()}"
+
+    def snapshot(self) -> Snapshot:
+        return self.datacenter.snapshot(self.inventory_cache)
+
+    def gather_for(self, request: Request) -> None:
+        """Reads from Proxmox what the scheduler needs for this request."""
+        self.datacenter.gather(self.inventory_cache, partial(needs, request))
 
 
 class Connection:

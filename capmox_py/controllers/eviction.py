@@ -5,9 +5,7 @@ The machines of a lost host are all replaced at once.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from pydantic import ValidationError
 
@@ -15,7 +13,6 @@ from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import Record
-from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
@@ -31,7 +28,6 @@ from capmox_py.placement.moves import is_ready_to_move
 from capmox_py.placement.requests import move_for, request_for
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.scheduler.move import Move
-from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
 
 _OUR_REQUEST = "capmox-py"  # the annotation's value, by which we tell our requests from those of others
@@ -59,7 +55,7 @@ class EvictionReconciler:
         is_active = cluster and not is_paused(cluster, cluster) and not is_deleting(cluster)
         steps = None
         try:
-            if is_active and proxmox_cluster and is_selected(proxmox_cluster, context.settings.watch_filter):
+            if is_active and proxmox_cluster and context.is_selected(proxmox_cluster):
                 steps = self._drain(key, proxmox_cluster, objects, may_evict)
         except (ProxmoxError, ValidationError):
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
@@ -110,7 +106,7 @@ class EvictionReconciler:
         return steps
 
     def _evictions(self, machines: list[ClusterMachine], cluster: Object, session: Session) -> Iterator[Eviction]:
-        snapshot = session.datacenter.snapshot(session.inventory_cache)
+        snapshot = session.snapshot()
         cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
         templates: dict[str | None, ProxmoxMachineSpec | None] = {}  # by the UID of a MachineSet or control plane
         lost = LostHosts(session, self._context.fleet.host_objects, cluster)
@@ -124,7 +120,7 @@ class EvictionReconciler:
                 if (group := dig(each.owner, "uid")) not in templates:
                     templates[group] = next_spec(self._context, each.key.namespace, each.owner)
                 replacement = replace(request, machine=templates[group] or request.machine)
-                session.datacenter.gather(session.inventory_cache, partial(needs, replacement))
+                session.gather_for(replacement)
                 move = None if loss else _move(session, request, each.record)
                 yield Eviction(each, seconds, replacement, move, str(loss) if loss else None)
 
@@ -141,19 +137,16 @@ class EvictionReconciler:
         if step and step.reason not in (dig(find_condition(each.obj, EVICTING), "reason"), *UNDER_WAY):
             events.warning(each.obj, step.reason, message)
         conditions = [Condition(EVICTING, True, step.reason, message)] if step else []
-        write_status(
-            self._context.clock, cache.proxmox_machines, each.obj, conditions, without=[] if step else [EVICTING]
-        )
+        write_status(self._context, each.obj, conditions, without=[] if step else [EVICTING])
 
     def _fears_loss(self, cluster: Object | None) -> bool:
         """Returns whether a host with machines is offline, and may be lost to this cluster by now or later."""
         context, name = self._context, dig(cluster, "spec", "infrastructureRef", "name")
         obj = context.cache.proxmox_clusters.get(Key(key_of(cluster).namespace, name)) if cluster and name else None
-        if obj and can_lose_hosts(obj, context.fleet.host_objects):
-            with suppress(ProxmoxError):
-                session = context.connections.session(key_of(obj))
-                return session is not None and has_machines_offline(session)
-        return False
+        session = (
+            context.usable_session(key_of(obj)) if obj and can_lose_hosts(obj, context.fleet.host_objects) else None
+        )
+        return session is not None and has_machines_offline(session)
 
     def _any_host_evicts(self) -> bool:
         hosts = self._context.fleet.host_objects
@@ -188,7 +181,7 @@ def _move(session: Session, request: Request, record: Record | None) -> Move | N
         return None
     move = move_for(request, record)
     if is_ready_to_move(record) and not record.migration:
-        session.datacenter.gather(session.inventory_cache, partial(needs, move))
+        session.gather_for(move)
     return move
 
 
@@ -201,4 +194,4 @@ def _check_fallbacks_afresh(session: Session, drain: Drain, evictions: list[Evic
             steps = drain.decide(evictions, placer)
         for move in (move for key, move in moves.items() if steps[key].room):
             login.forget_mobility(move.vmid, of_hosts=True)
-            datacenter.gather(login, partial(needs, move))
+            session.gather_for(move)

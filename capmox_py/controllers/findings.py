@@ -5,13 +5,10 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from capmox_py.api.cluster import ProxmoxClusterSpec
-from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.findings.addresses import Cluster
 from capmox_py.findings.cluster import cluster_findings, demands_of
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
-from capmox_py.proxmox.errors import ProxmoxError
-from capmox_py.scheduler.snapshot import Snapshot
 
 
 class FindingsReconciler:
@@ -22,9 +19,10 @@ class FindingsReconciler:
     def __call__(self, key: Key) -> None:
         cache = self._context.cache
         obj = cache.proxmox_clusters.get(key)
-        if not obj or is_deleting(obj) or not is_selected(obj, self._context.settings.watch_filter):
+        if not obj or is_deleting(obj) or not self._context.is_selected(obj):
             return
-        clusters, snapshot = self._clusters(), self._snapshot(key)
+        clusters, session = self._clusters(), self._context.usable_session(key)
+        snapshot = session.snapshot() if session else None
         if key not in clusters:
             return  # it is invalid, and its condition says so
         machines = cache.proxmox_machines.by_index("cluster", cache.cluster_served_by(obj))
@@ -46,9 +44,3 @@ class FindingsReconciler:
         with suppress(ValidationError):
             return spec, Cluster(str(key_of(obj)), ProxmoxClusterSpec.model_validate(spec))
         return spec, None
-
-    def _snapshot(self, key: Key) -> Snapshot | None:
-        with suppress(ProxmoxError):  # the cluster's condition tells of that
-            if session := self._context.connections.session(key):
-                return session.datacenter.snapshot(session.inventory_cache)
-        return None

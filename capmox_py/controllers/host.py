@@ -33,14 +33,14 @@ def reconcile_host(context: Context, key: Key) -> None:
     if verdict:
         conditions, figures = verdict
         without = [] if any(each.type == DRAINED for each in conditions) else [DRAINED]
-        write_status(context.clock, context.cache.proxmox_hosts, obj, conditions, figures, without=without)
+        write_status(context, obj, conditions, figures, without=without)
 
 
 def _find(context: Context, host: ProxmoxHost) -> tuple[list[Condition], Object] | None:
     """Returns the host's conditions and figures, or None until a connection is up, as just after a start."""
     sessions, rival = context.connections.sessions(), None
     for session in sessions:
-        snapshot = session.datacenter.snapshot(session.inventory_cache)
+        snapshot = session.snapshot()
         view, datacenter = snapshot.host(host.host_name), snapshot.inventory.datacenter
         chosen = view.proxmox_host.metadata.name if view and view.proxmox_host else None
         if view and chosen == host.metadata.name:

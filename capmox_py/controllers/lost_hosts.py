@@ -63,7 +63,7 @@ class LostHosts:
     def _taints_of(self, host: str) -> Sequence[Taint]:
         """A host that was removed from Proxmox has no view, but its ProxmoxHost still counts."""
         session = self._session
-        if view := session.datacenter.snapshot(session.inventory_cache).host(host):
+        if view := session.snapshot().host(host):
             return view.taints
         ours = (each for each in self._host_objects if each.spec.datacenter in (None, session.inventory.datacenter))
         return [taint for each in ours if each.host_name == host for taint in each.spec.taints or ()]

@@ -16,7 +16,6 @@ from capmox_py.controllers.eviction import EvictionReconciler
 from capmox_py.controllers.findings import FindingsReconciler
 from capmox_py.controllers.gauges import Gauges
 from capmox_py.controllers.host import reconcile_host
-from capmox_py.controllers.leftover.gauges import LossGauges
 from capmox_py.controllers.leftover.reconciler import LeftoverReconciler
 from capmox_py.controllers.machine.reconciler import MachineReconciler
 from capmox_py.controllers.metrics import Metrics
@@ -83,7 +82,6 @@ class Manager:
         self._queues = Queues(*(controller.queue for controller in self._controllers))
         self._triggers = Triggers(cache, fleet, self._queues)
         self.metrics.registry.register(Gauges(context, self._controllers))
-        self.metrics.registry.register(LossGauges(context))
 
     def start(self, give_up: threading.Event | None = None) -> None:
         """Returns once the workers run, or on `give_up`. Until Kubernetes can be read, it says why and waits."""

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from capmox_py.api.preemption import PREEMPTIONS_ANNOTATION, Preemption, encode_preemptions, read_preemptions
 from capmox_py.controllers.context import Context
-from capmox_py.kube.capi import is_paused
 from capmox_py.kube.controller import Again, Backoff, Outcome
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, Object, annotations_of, key_of
@@ -67,15 +66,15 @@ def _preempt(context: Context, datacenter: Datacenter, member: Member, hold: Hol
 
 def _still_waits(context: Context, obj: Object, priority: int) -> bool:
     """The line hears of a change only when the machine is reconciled, and hundreds may be ahead of it."""
-    member = context.fleet.quotas.standing(context.cache.member_of(obj))
-    return member.priority >= priority and not member.deleting and not is_paused(obj, context.cache.cluster_of(obj))
+    member = context.standing_of(obj)
+    return member.priority >= priority and not member.deleting and not context.is_paused(obj)
 
 
 def _confirmed(context: Context, victim: Member, priority: int) -> tuple[Object, Object] | None:
     """Returns the victim's ProxmoxMachine and Machine, if the objects as they are now still allow its removal."""
     obj = context.cache.proxmox_machines.get(_key(victim))
     machine = context.cache.machine_of(obj) if obj else None
-    if obj and machine and may_be_preempted(context.fleet.quotas.standing(context.cache.member_of(obj)), priority):
+    if obj and machine and may_be_preempted(context.standing_of(obj), priority):
         return obj, machine
     return None
 
@@ -88,7 +87,7 @@ def _close_those_that_succeeded(context: Context) -> None:
         if (preemption := pending.get(preemption_key(member))) and has_led_to(preemption, member, host):
             obj = context.cache.proxmox_machines.get(_key(member))
             cluster = context.cache.proxmox_cluster_of(obj) if obj else None
-            if cluster and not is_paused(cluster, context.cache.cluster_of(cluster)):
+            if cluster and not context.is_paused(cluster):
                 others = [each for each in read_preemptions(annotations_of(cluster)) if each != preemption]
                 _save(context, cluster, others)
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.quota import ProxmoxQuota, as_quantity
 from capmox_py.api.validation import describe
-from capmox_py.controllers.cache import cluster_key, is_selected
+from capmox_py.controllers.cache import cluster_key
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube.objects import Key, Object, dig, key_of
@@ -30,9 +30,7 @@ class QuotaReconciler:
             return
         used = self._context.fleet.used(quotas, quota)
         figures = {name: as_quantity(name, used[name]) for name in (*_ALWAYS_SHOWN, *quota.spec.limits, *used)}
-        write_status(
-            self._context.clock, self._context.cache.quotas, obj, [_readiness(obj, quotas, quota)], {"used": figures}
-        )
+        write_status(self._context, obj, [_readiness(obj, quotas, quota)], {"used": figures})
         self._tell_of_caps(key, quotas, quota)
 
     def _tell_of_caps(self, key: Key, quotas: Quotas, quota: ProxmoxQuota) -> None:
@@ -40,7 +38,7 @@ class QuotaReconciler:
         priorities = self._priorities() if quota.spec.max_priority is not None else {}
         for name in context.cache.proxmox_clusters.keys():  # noqa: SIM118
             obj = context.cache.proxmox_clusters.get(name) if quotas.of(name.namespace) is quota else None
-            if obj and is_selected(obj, context.settings.watch_filter):
+            if obj and context.is_selected(obj):
                 with suppress(ValidationError):  # the cluster's own condition tells of that
                     spec = ProxmoxClusterSpec.model_validate(obj["spec"])
                     asked = priorities.get(cluster_key(obj) or key_of(obj), ())

@@ -3,11 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from capmox_py.clock import Clock
-from capmox_py.kube.conditions import set_condition
-from capmox_py.kube.informer import Informer
+import structlog
+
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.kube.conditions import find_condition, set_condition
 from capmox_py.kube.objects import Object, dig
 from capmox_py.kube.patches import merge_patch
+
+log = structlog.get_logger()
 
 
 class Condition(NamedTuple):
@@ -22,24 +26,32 @@ NOT_PAUSED = Condition("Paused", False, "NotPaused")
 
 
 def write_status(
-    clock: Clock,
-    informer: Informer,
+    context: Context,
     obj: Object,
     conditions: Sequence[Condition] = (),
     fields: Object | None = None,
     *,
     without: Collection[str] = (),
 ) -> Object:
-    """A field that is None is removed, and so are the conditions named in `without`."""
+    """Returns the object as written. A field that is None is removed, and so is each condition in `without`."""
+    informer = next(each for each in context.cache if each.resource.kind == obj["kind"])
     old = dig(obj, "status", default={})
     merged = [condition for condition in old.get("conditions", []) if condition["type"] not in without]
     for condition in conditions:
-        merged = set_condition(merged, *condition, obj["metadata"]["generation"], clock.now())
+        merged = set_condition(merged, *condition, obj["metadata"]["generation"], context.clock.now())
     patch = merge_patch({"status": old}, {"status": old | (fields or {}) | {"conditions": merged or None}})
     # The list of conditions is replaced whole, so it must be built on the current one.
     return informer.patch(obj, patch, precondition=True, subresource="status")
 
 
+def announce(context: Context, obj: Object, wait: Wait, message: str) -> None:
+    """Sends an Event and logs, unless the object's `Ready` had that reason already."""
+    if wait.reason and wait.reason != dig(find_condition(obj, "Ready"), "reason"):
+        is_trouble = isinstance(wait, Trouble)
+        (context.events.warning if is_trouble else context.events.normal)(obj, wait.reason, message)
+        (log.warning if is_trouble else log.info)(message, reason=wait.reason)
+
+
 def quantity(milli: int) -> str:
-    """CPU, as Kubernetes writes it."""
+    """Returns an amount of CPU as Kubernetes writes it."""
     return f"{milli}m" if milli % 1000 else str(milli // 1000)

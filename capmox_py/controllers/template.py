@@ -11,13 +11,10 @@ from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.placement import Size
 from capmox_py.api.validation import describe
-from capmox_py.controllers.cache import is_selected
-from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.kube.capi import is_paused
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
 from capmox_py.proxmox.errors import ProxmoxError
@@ -32,19 +29,19 @@ _GPU_RESOURCES = {"10de": "nvidia.com/gpu", "1002": "amd.com/gpu"}
 
 
 def reconcile_template(context: Context, key: Key) -> Outcome:
-    """Its size depends on its cluster's `limitRange` and `resourceOverride`, so one without a cluster gets none."""
+    """Writes the template's capacity. That depends on its cluster's limits, so one without a cluster gets none."""
     cache = context.cache
     obj = cache.templates.get(key)
     cluster = cache.proxmox_cluster_of(obj) if obj else None
-    if not obj or not cluster or is_deleting(obj) or is_paused(obj, cache.cluster_of(obj)):
+    if not obj or not cluster or is_deleting(obj) or context.is_paused(obj):
         return None
-    if not is_selected(cluster, context.settings.watch_filter):
+    if not context.is_selected(cluster):
         return None
     try:
         spec = ProxmoxMachineSpec.model_validate(obj["spec"]["template"]["spec"])
         cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
         size, snapshot = template_size(spec, cluster_spec), Snapshot()
-        if session := _session(context, cluster):
+        if session := context.usable_session(key_of(cluster)):  # a size that the spec states can be told without one
             snapshot = session.datacenter.gather(session.inventory_cache, partial(_needs, spec, size))
             size = template_size(spec, cluster_spec, snapshot)
         elif size is None or dig(obj, "status", "capacity"):
@@ -60,19 +57,12 @@ def reconcile_template(context: Context, key: Key) -> Outcome:
         "capacity": _capacity(size, spec) | _gpus(spec, snapshot),
         "nodeInfo": {"architecture": architecture, "operatingSystem": "linux"},
     }
-    write_status(context.clock, cache.templates, obj, [Condition("CapacityKnown", True, "CapacityKnown")], fields)
-    return None
-
-
-def _session(context: Context, cluster: Object) -> Session | None:
-    """Returns None while the cluster has no connection. A size that the spec states can be told without one."""
-    with suppress(ProxmoxError):
-        return context.connections.session(key_of(cluster))
+    write_status(context, obj, [Condition("CapacityKnown", True, "CapacityKnown")], fields)
     return None
 
 
 def _needs(spec: ProxmoxMachineSpec, stated: Size | None, snapshot: Snapshot) -> Needs:
-    """Architecture and vendors hardly ever change, so for them alone nothing is read a second time."""
+    """Returns what to read from Proxmox. Architecture and vendors hardly ever change, so they are read once."""
     lacks_vendors = not _mappings(spec, snapshot).keys() <= snapshot.inventory.pci_devices.keys()
     is_read = stated and _configs(spec, snapshot)
     return Needs(pci_devices=lacks_vendors) | (Needs() if is_read else template_needs(spec, snapshot))
@@ -104,5 +94,5 @@ def _capacity(size: Size, spec: ProxmoxMachineSpec) -> Object:
 
 def _unknown(context: Context, obj: Object, why: str) -> Outcome:
     condition = Condition("CapacityKnown", False, "SizeUnknown", why)
-    write_status(context.clock, context.cache.templates, obj, [condition], {"capacity": None, "nodeInfo": None})
+    write_status(context, obj, [condition], {"capacity": None, "nodeInfo": None})
     return Again(TEMPLATE_SECONDS)

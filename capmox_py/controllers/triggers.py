@@ -7,7 +7,7 @@ from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import Cache, claimant_of, cluster_key
 from capmox_py.controllers.cluster.endpoint import CLAIM_SUFFIX
 from capmox_py.controllers.drain import EVICTING
-from capmox_py.controllers.leftover.watches import LeftoverWatches
+from capmox_py.controllers.leftover.watches import watch_leftovers
 from capmox_py.controllers.lost_hosts import can_lose_hosts
 from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION
@@ -63,7 +63,7 @@ class Triggers:
         cache.pools.subscribe(_when(_intent, self._pool_changed))
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
         cache.addresses.subscribe(_when(_content, self._address_changed))
-        LeftoverWatches(cache, self._fleet, self._queues.leftovers, self._queues.clusters).subscribe()
+        watch_leftovers(cache, self._fleet, self._queues.leftovers, self._queues.clusters)
         waiting = filter(waits_for_room, filter(None, map(cache.proxmox_machines.get, cache.proxmox_machines.keys())))
         self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting)
 

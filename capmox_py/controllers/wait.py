@@ -4,6 +4,7 @@ Only a function whose name starts with `require_`, `await_` or `ensure_` does th
 """
 
 from capmox_py.kube.controller import Again, Backoff, Outcome
+from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
 
 
 class Wait(Exception):
@@ -24,6 +25,13 @@ class Trouble(Wait):
 
     def __init__(self, reason: str, message: str, then: Outcome = Backoff()) -> None:  # noqa: B008
         super().__init__(reason, message, then)
+
+
+def as_wait(error: Wait | ProxmoxError) -> Wait:
+    """Returns what an object waits for after a step has raised this."""
+    if isinstance(error, Busy | ConfigChanged | NoSuchVm):
+        return Wait(then=Backoff())  # things have moved meanwhile; the next look tells what there is to tell
+    return error if isinstance(error, Wait) else Trouble(error.reason, str(error))
 
 
 def at_once() -> Wait:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.settings import Settings
-from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.controllers.wait import Trouble, Wait, as_wait
 from capmox_py.datacenter.inventory import Guest, Listing
 from capmox_py.kube.controller import Again
 from capmox_py.onboarding.errors import OnboardingError
@@ -16,7 +16,7 @@ from capmox_py.onboarding.trial_machine import managed_vm
 from capmox_py.onboarding.trial_steps import Skipped, Steps
 from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
-from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
+from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.proxmox.outages import Outages
 from capmox_py.proxmox.poller import Poller
@@ -135,10 +135,10 @@ class _Trial:
         raise Skipped("interrupted")
 
     def _remove(self) -> str:
-        self._vm.retries.setback = None
+        self._vm.memory.retries.setback = None
         started = well_at = self._now()
         while not isinstance(outcome := self._attempt(self._steps.ensure_destroyed), str):
-            if not isinstance(outcome, Trouble) and self._vm.retries.setback is None:
+            if not isinstance(outcome, Trouble) and self._vm.memory.retries.setback is None:
                 well_at = self._now()
             is_hopeless = isinstance(outcome, Trouble) and self._now() - well_at >= self._patience.trouble_seconds
             if is_hopeless or self._now() - started > self._patience.task_seconds:
@@ -159,12 +159,8 @@ class _Trial:
             self._revive_hosts()
             self._vm.session.inventory_cache.refresh(self._patience.settings.poll_seconds)
             return step()
-        except (Busy, ConfigChanged, NoSuchVm):
-            return Wait()
-        except ProxmoxError as error:
-            return Trouble(error.reason, str(error))
-        except Wait as wait:
-            return wait
+        except (Wait, ProxmoxError) as error:
+            return as_wait(error)
 
     def _revive_hosts(self) -> None:
         """The client sends nothing to a host that has failed to answer, until a probe gets through."""

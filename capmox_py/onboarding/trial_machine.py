@@ -15,9 +15,10 @@ from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.metrics import Metrics
 from capmox_py.controllers.settings import Settings
 from capmox_py.controllers.vm.authors import Author
-from capmox_py.controllers.vm.managed import ManagedVm, Sighting
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.memory import VmMemory
 from capmox_py.controllers.vm.retries import Retries
-from capmox_py.controllers.vm.store import History, RecordStore
+from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Clone, Writes
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.client import Client
@@ -60,9 +61,8 @@ def managed_vm(
     clock, absent = session.client.transport.clock, _absent(warn)
     context = Context(settings, absent, absent, absent, absent, absent, Metrics(), clock)
     metadata = {"namespace": "doctor", "name": f"capmox-py-trial-{secrets.token_hex(3)}", "uid": str(uuid.uuid4())}
-    writes = Writes(wake, clock, clone=Clone.NONE)
-    store = RecordStore(None, {"metadata": metadata, "spec": {}}, Author(clock), History(), writes)
-    return ManagedVm(context, session, store, writes, Retries(clock, settings.poll_seconds), Sighting())
+    memory = VmMemory(metadata["uid"], Writes(wake, clock, clone=Clone.NONE), Retries(clock, settings.poll_seconds))
+    return ManagedVm(context, session, RecordStore(None, {"metadata": metadata, "spec": {}}, Author(clock), memory))
 
 
 def _absent(warn: Callable[[str], None]) -> Any:

@@ -10,7 +10,7 @@ from capmox_py.api.placement import Migration
 from capmox_py.controllers.machine import clone, guest, prepare
 from capmox_py.controllers.machine.wanted import changes_after_join
 from capmox_py.controllers.vm import migration, restore, tasks
-from capmox_py.controllers.vm.delete import Shutdown, ensure_deleted
+from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.iso import ensure_iso_deleted
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.proof import require_proof
@@ -21,7 +21,6 @@ from capmox_py.onboarding.trial_machine import MEMORY_MIB, TrialScope, scope_for
 from capmox_py.placement.facts import gather
 from capmox_py.placement.requests import move_for
 from capmox_py.placement.vmids import NO_FREE_VMID, all_taken
-from capmox_py.proxmox.errors import NoAnswer, ProxmoxError
 from capmox_py.scheduler.decision import Decision
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
@@ -42,7 +41,6 @@ class Steps:
     _guest: guest.GuestCheck = field(default_factory=guest.GuestCheck)
     _attempt: migration.Attempt = field(default_factory=migration.Attempt)
     _source: str | None = None  # of the migration, once it has been sent
-    _shutdown: Shutdown = field(default_factory=Shutdown)
 
     def ensure_placed(self) -> str:
         """Takes the first template that the scheduler finds a host for."""
@@ -58,7 +56,7 @@ class Steps:
     def ensure_cloned(self) -> str:
         vm = self.vm
         if vm.writes.clone is Clone.NONE:
-            self._send_clone()
+            clone.send(self._scope(), vm)
         tasks.await_tasks(vm)
         tasks.require_no_failure(vm)
         if (seen := restore.await_clone(vm)) is None:
@@ -122,7 +120,7 @@ class Steps:
         if vm.store.record is None or (not vm.record.uuid and vm.writes.has_made_nothing):
             raise Skipped("nothing was made")
         migration.await_end(vm, self._attempt)
-        ensure_deleted(vm, self._shutdown)
+        ensure_deleted(vm)
         return f"VM {vm.record.vmid}, its disks and its ISO are gone"
 
     def _scope(self) -> TrialScope:
@@ -144,16 +142,6 @@ class Steps:
             raise Trouble(NO_FREE_VMID, all_taken(None))
         vm.store.save(vm.record_for_clone(placement, vmid))
         return f"VM {vmid} ({MEMORY_MIB} MiB, 1 vCPU) goes to {placement.host}, from template {template.vmid}"
-
-    def _send_clone(self) -> None:
-        vm = self.vm
-        vm.writes.clone, vm.sighting.host = Clone.UNKNOWN, vm.record.placement.landing_host
-        try:
-            vm.begin(Act.CLONE, partial(clone.send, self._scope(), vm))
-        except ProxmoxError as error:
-            if not isinstance(error, NoAnswer):
-                vm.writes.clone = Clone.NONE
-            raise
 
     def _ensure_prepared(self, *, until: Act) -> None:
         vm = self.vm

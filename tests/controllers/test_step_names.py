@@ -20,9 +20,13 @@ def name_of(call):
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
+def catches_wait(handler):
+    return "Wait" in map(ast.unparse, getattr(handler.type, "elts", [handler.type]))
+
+
 def ends(node):
     """Yields the lines that raise a Wait, or call a function that may."""
-    if isinstance(node, ast.Try) and any(ast.unparse(handler.type) == "Wait" for handler in node.handlers):
+    if isinstance(node, ast.Try) and any(map(catches_wait, node.handlers)):
         return
     raises = isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call) and name_of(node.exc) not in ERRORS
     if raises or (isinstance(node, ast.Call) and can_end(name_of(node))):

@@ -1,22 +1,17 @@
-"""Keeps `status.nodeLocations`, CAPMOX's list of each machine's host. We write it for its readers, and never use it."""
+"""Keeps `status.nodeLocations`, CAPMOX's list of each machine's host. The controller never reads it."""
 
 from capmox_py.api import names
-from capmox_py.controllers.cache import cluster_key, is_selected, locations_digest
+from capmox_py.controllers.cache import cluster_key, locations_digest
 from capmox_py.controllers.context import Context
-from capmox_py.kube.capi import is_paused
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, key_of, labels_of
 
 
 def reconcile_locations(context: Context, key: Key) -> None:
     cache = context.cache
     obj = cache.proxmox_clusters.get(key)
-    if (
-        not obj
-        or not is_selected(obj, context.settings.watch_filter)
-        or names.CLUSTER_FINALIZER not in finalizers_of(obj)
-    ):
+    if not obj or not context.is_selected(obj) or names.CLUSTER_FINALIZER not in finalizers_of(obj):
         return
-    if is_paused(obj, cache.cluster_of(obj)) or names.MANAGED_BY_ANNOTATION in annotations_of(obj):
+    if context.is_paused(obj) or names.MANAGED_BY_ANNOTATION in annotations_of(obj):
         return
     locations: dict[str, list[Object]] = {}
     for machine in cache.proxmox_machines.by_index("cluster", cluster_key(obj)):

@@ -9,7 +9,7 @@ from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.validation import check_cluster, describe
 from capmox_py.api.zones import zone_pools
-from capmox_py.controllers.cache import claimant_of, cluster_key, is_selected
+from capmox_py.controllers.cache import claimant_of, cluster_key
 from capmox_py.controllers.cluster import endpoint, secrets
 from capmox_py.controllers.cluster.pools import ensure_pool, own_pools, pool_status
 from capmox_py.controllers.cluster.secrets import HELD_SECRET_ANNOTATION
@@ -21,7 +21,6 @@ from capmox_py.controllers.owners import own
 from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
-from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.errors import Forbidden
@@ -48,7 +47,7 @@ class ClusterReconciler:
 
     def __call__(self, key: Key) -> Outcome:
         obj = self._clusters.get(key)
-        if obj is None or not is_selected(obj, self._context.settings.watch_filter):
+        if obj is None or not self._context.is_selected(obj):
             self._context.connections.unbind(key)
             return None
         secret = self._connect(obj)  # its machines need that even when the object itself is not ours to touch
@@ -68,8 +67,8 @@ class ClusterReconciler:
         return secret
 
     def _manage(self, obj: Object, secret: Object | None) -> Outcome:
-        if is_paused(obj, self._context.cache.cluster_of(obj)):
-            write_status(self._context.clock, self._clusters, obj, [PAUSED])
+        if self._context.is_paused(obj):
+            write_status(self._context, obj, [PAUSED])
             return None
         status: Object = {}
         conditions: list[Condition] = []
@@ -121,12 +120,12 @@ class ClusterReconciler:
         if newest := max(machines, key=lambda obj: obj["metadata"]["creationTimestamp"], default=None):
             with suppress(ValidationError):  # the machine's own condition tells of it
                 spec = ProxmoxMachineSpec.model_validate(newest["spec"])
-        domains = failure_domains(cluster.spec, spec, session.datacenter.snapshot(session.inventory_cache))
+        domains = failure_domains(cluster.spec, spec, session.snapshot())
         return [{"name": name, "controlPlane": admits} for name, admits in domains.items()]
 
     def _spread(self, cluster: ProxmoxCluster, owner: Key, session: Session, domains: list[Object]) -> Condition | None:
         key = cluster.spec.failure_domain_key or ""
-        hosts = session.datacenter.snapshot(session.inventory_cache).hosts() if key else []
+        hosts = session.snapshot().hosts() if key else []
         return spread_condition(
             self._context.cache.control_plane_of(owner),
             {host.name: host.labels[key] for host in hosts if key in host.labels},
@@ -205,7 +204,7 @@ class ClusterReconciler:
             conditions.append(Condition(kind, verdict.reason == "Provisioned", verdict.reason, verdict.message))
         is_too_small = verdict.reason == "Provisioned" and all(each.type != CONTROL_PLANE_SPREAD for each in conditions)
         without = ["ClusterReady", *[CONTROL_PLANE_SPREAD] * is_too_small]
-        write_status(self._context.clock, self._clusters, obj, [*conditions, NOT_PAUSED], status, without=without)
+        write_status(self._context, obj, [*conditions, NOT_PAUSED], status, without=without)
         if before.get("reason") != verdict.reason:
             tell = self._context.events.warning if isinstance(verdict, Trouble) else self._context.events.normal
             tell(obj, verdict.reason, verdict.message or "Proxmox answers, and machines can be made")

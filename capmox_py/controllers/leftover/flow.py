@@ -1,23 +1,19 @@
 """A leftover's one flow: it waits until its VM can be reached, wherever that is, destroys it, and deletes itself."""
 
-from dataclasses import dataclass, field
-
 import structlog
 
-from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
+from capmox_py.api.record import RECORD_ANNOTATION, Record
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.leftover.claims import keep_claims
 from capmox_py.controllers.leftover.handover import hosts_needed
 from capmox_py.controllers.owners import own
 from capmox_py.controllers.vm import tasks
-from capmox_py.controllers.vm.delete import Shutdown, ensure_deleted
+from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.iso import ensure_iso_deleted
-from capmox_py.controllers.vm.managed import ManagedVm, Sighting
-from capmox_py.controllers.vm.retries import Retries
-from capmox_py.controllers.vm.store import History, RecordStore, await_rival
+from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.store import RecordStore, await_rival
 from capmox_py.controllers.vm.tasks import HOST_OFFLINE
-from capmox_py.controllers.vm.writes import Writes
 from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.datacenter.inventory import Guest, Membership
 from capmox_py.kube.controller import Again
@@ -28,19 +24,6 @@ from capmox_py.proxmox.errors import HostUnreachable, no_quorum
 _LEFT_BY_HA = (None, "ignored", "disabled", "error")  # in any other state, HA brings the VM to another host
 
 log = structlog.get_logger()
-
-
-@dataclass(slots=True)
-class Memory:
-    """What this process remembers of a leftover. Losing it costs time, never safety."""
-
-    uid: str
-    writes: Writes
-    retries: Retries
-    history: History
-    sighting: Sighting = field(default_factory=Sighting)
-    # Nothing drains this node any more, and its successor may be running.
-    shutdown: Shutdown = field(default_factory=lambda: Shutdown(is_graceful=False))
 
 
 def await_machine(cache: Cache, leftover: Object) -> None:
@@ -55,15 +38,15 @@ def await_machine(cache: Cache, leftover: Object) -> None:
         raise Trouble("OwnershipUnproven", message, then=None)
 
 
-def ensure_ended(context: Context, store: RecordStore, memory: Memory) -> None:
+def ensure_ended(context: Context, store: RecordStore) -> None:
     """Returns once the leftover has been deleted. Its claims go with it."""
-    memory.writes.collect()
+    store.memory.writes.collect()
     if _is_abandoned(store.obj):
         _give_up(context, store)
     elif _ensure_record_open(store):
         await_rival(store, 2 * context.settings.settle_seconds)
         keep_claims(context.cache, store.obj, store.obj)
-        _ensure_vm_gone(_require_vm(context, store, memory), memory.shutdown)
+        _ensure_vm_gone(_require_vm(context, store))
     leftovers = context.cache.leftovers
     if not is_deleting(store.obj):  # first, so that no crash leaves a leftover without its record
         leftovers.delete(store.obj)
@@ -74,29 +57,26 @@ def ensure_ended(context: Context, store: RecordStore, memory: Memory) -> None:
 
 def _ensure_record_open(store: RecordStore) -> bool:
     """Fills `store.record`. Returns False for an object that has no VM and is being deleted."""
-    try:
-        stored = read_record(annotations_of(store.obj))
-    except UnreadableRecord as error:
-        raise Trouble("UnreadableRecord", f"{error}. Nothing is done until it is restored", then=None) from error
-    if stored is None and store.history.record:  # a `kubectl replace` or a GitOps tool has taken it away
-        store.save(Record.model_validate_json(store.history.record))
+    stored = store.require_readable()
+    if stored is None and store.memory.record:  # a `kubectl replace` or a GitOps tool has taken it away
+        store.save(Record.model_validate_json(store.memory.record))
     elif stored is None:
         raise Trouble("UnreadableRecord", f"the annotation {RECORD_ANNOTATION} is missing; restore it", then=None)
     elif own_record(store.obj):
-        store.record, store.history.record = stored, annotations_of(store.obj)[RECORD_ANNOTATION]
+        store.record, store.memory.record = stored, annotations_of(store.obj)[RECORD_ANNOTATION]
         store.save(stored)  # puts back a finalizer that was stripped
     elif not is_deleting(store.obj):
         raise Trouble("CopiedRecord", f"this object is a copy, and has no say over VM {stored.vmid}; delete it", None)
     return store.record is not None
 
 
-def _require_vm(context: Context, store: RecordStore, memory: Memory) -> ManagedVm:
+def _require_vm(context: Context, store: RecordStore) -> ManagedVm:
     if (proxmox_cluster := context.cache.proxmox_cluster_of(store.obj)) is None:
         raise Trouble("ClusterNotFound", "its ProxmoxCluster, which has the credentials, is missing", then=None)
     store.obj = own(context.cache.leftovers, store.obj, proxmox_cluster)
     if (session := context.connections.session(key_of(proxmox_cluster))) is None:
         raise Wait()
-    vm = ManagedVm(context, session, store, memory.writes, memory.retries, memory.sighting)
+    vm = ManagedVm(context, session, store)
     if vm.record.datacenter != session.datacenter.fingerprint:
         where = f"the Proxmox cluster whose root CA is {vm.record.datacenter}"
         message = f"VM {vm.record.vmid} belongs in {where}, and the credentials now lead to another; point them back"
@@ -104,9 +84,9 @@ def _require_vm(context: Context, store: RecordStore, memory: Memory) -> Managed
     return vm
 
 
-def _ensure_vm_gone(vm: ManagedVm, shutdown: Shutdown) -> None:
+def _ensure_vm_gone(vm: ManagedVm) -> None:
     row, listing = vm.row, vm.session.listing
-    vm.sighting.host = row.host if row else vm.sighting.host
+    vm.memory.host = row.host if row else vm.memory.host
     if row and row.host in listing.hosts and row.host in listing.offline_hosts:
         message = f"VM {row.vmid} is on {row.host}, which is offline. It is destroyed as soon as it can be reached"
         raise Wait(HOST_OFFLINE, message)
@@ -117,7 +97,7 @@ def _ensure_vm_gone(vm: ManagedVm, shutdown: Shutdown) -> None:
         _ensure_written_off(vm, row, membership)
         return
     try:
-        ensure_deleted(vm, shutdown)
+        ensure_deleted(vm)
     except HostUnreachable as error:
         if host := next((each for each in hosts_needed(vm) if each in vm.session.listing.offline_hosts), None):
             message = f"{host}, which is offline, may still have the ISO or a part of VM {vm.record.vmid}"
@@ -131,11 +111,7 @@ def _ensure_written_off(vm: ManagedVm, row: Guest, membership: Membership) -> No
     if row.ha_state not in _LEFT_BY_HA:
         message = f"{row.host} was removed from Proxmox, but HA is going to bring VM {row.vmid} to another host"
         raise Wait(HOST_OFFLINE, message, Again(vm.context.settings.poll_seconds))
-    vm.store.take_charge()
-    tasks.await_tasks(vm)
-    tasks.require_no_failure(vm)
-    if not tasks.settle(vm):
-        raise tasks.settling(vm)
+    tasks.await_idle(vm)
     ensure_iso_deleted(vm)
     listing = vm.session.inventory_cache.refresh()
     if listing.guests.get(row.vmid) != row or row.host in listing.hosts:

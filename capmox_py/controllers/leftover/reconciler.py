@@ -4,29 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import structlog
-
 from capmox_py.api.leftover import LEFTOVER_FINALIZER
-from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.leftover import flow
-from capmox_py.controllers.leftover.flow import Memory
-from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, write_status
+from capmox_py.controllers.status import NOT_PAUSED, PAUSED, Condition, announce, write_status
 from capmox_py.controllers.vm.authors import Author, Stamp
+from capmox_py.controllers.vm.memory import VmMemory, texts_of
 from capmox_py.controllers.vm.retries import Retries
-from capmox_py.controllers.vm.store import History, RecordStore, texts_of
+from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.tasks import HOST_OFFLINE
 from capmox_py.controllers.vm.writes import Writes
-from capmox_py.controllers.wait import Trouble, Wait
-from capmox_py.kube.capi import is_paused
-from capmox_py.kube.conditions import find_condition
+from capmox_py.controllers.wait import Trouble, Wait, as_wait
 from capmox_py.kube.controller import Backoff, Outcome
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, Object, dig, finalizers_of, is_deleting, key_of
 from capmox_py.placement.requests import own_record
-from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
-
-log = structlog.get_logger()
+from capmox_py.proxmox.errors import ProxmoxError
 
 
 class LeftoverReconciler:
@@ -35,18 +28,18 @@ class LeftoverReconciler:
         self._leftovers = context.cache.leftovers
         self._wake = wake
         self._author = Author(context.clock)
-        self._memories: dict[Key, Memory] = {}
+        self._memories: dict[Key, VmMemory] = {}
         self._leftovers.subscribe(self._leftover_changed)
 
     def __call__(self, key: Key) -> Outcome:
         obj = self._leftovers.get(key)
         try:
-            if obj is None or not is_selected(obj, self._context.settings.watch_filter):
+            if obj is None or not self._context.is_selected(obj):
                 self._forget(key)
-            elif is_paused(obj, self._context.cache.cluster_of(obj)):
+            elif self._context.is_paused(obj):
                 self._forget(key)  # another controller may have it before we see it again
                 self._context.bequests.pop(obj["metadata"]["uid"], None)
-                write_status(self._context.clock, self._leftovers, obj, [PAUSED])
+                write_status(self._context, obj, [PAUSED])
             elif (LEFTOVER_FINALIZER in finalizers_of(obj) or not is_deleting(obj)) and (verdict := self._run(obj)):
                 self._report(key, verdict)
                 return verdict.then
@@ -58,21 +51,17 @@ class LeftoverReconciler:
         try:
             flow.await_machine(self._context.cache, obj)  # first, since only then do its writes count as ours
             memory = self._memories[key_of(obj)] = self._recall(obj)
-            store = RecordStore(self._leftovers, obj, self._author, memory.history, memory.writes, LEFTOVER_FINALIZER)
-            flow.ensure_ended(self._context, store, memory)
-        except (Busy, ConfigChanged, NoSuchVm):
-            return Wait(then=Backoff())  # things moved under us; the next look tells what there is to tell
-        except ProxmoxError as error:
-            return Trouble(error.reason, str(error))
-        except Wait as wait:
-            return wait
+            store = RecordStore(self._leftovers, obj, self._author, memory, LEFTOVER_FINALIZER)
+            flow.ensure_ended(self._context, store)
+        except (Wait, ProxmoxError) as error:
+            return as_wait(error)
         return None
 
-    def _recall(self, obj: Object) -> Memory:
+    def _recall(self, obj: Object) -> VmMemory:
         """A machine of this process bequeaths what it knew of its writes. Anyone else's count as open."""
         key, uid, context = key_of(obj), obj["metadata"]["uid"], self._context
         memory = self._memories.get(key)
-        if memory and memory.uid == uid and not memory.history.is_foreign(obj):
+        if memory and memory.uid == uid and not memory.is_foreign(obj):
             return memory
         self._forget(key)
         writes, bequest = Writes(partial(self._wake, key), context.clock), context.bequests.pop(uid, None)
@@ -81,7 +70,7 @@ class LeftoverReconciler:
         else:
             writes.inherit()
         retries = Retries(context.clock, context.settings.max_backoff_seconds)
-        return Memory(uid, writes, retries, History(texts_of(obj)))
+        return VmMemory(uid, writes, retries, texts_of(obj))
 
     def _report(self, key: Key, verdict: Wait) -> None:
         if not verdict.reason or (obj := self._leftovers.get(key)) is None:
@@ -90,26 +79,23 @@ class LeftoverReconciler:
         if verdict.reason == HOST_OFFLINE or (isinstance(verdict, Trouble) and verdict.reason != "CopiedRecord"):
             message += ". To give the VM up, set spec.abandon: true"
         conditions = [Condition("Ready", False, verdict.reason, message), NOT_PAUSED]
-        write_status(self._context.clock, self._leftovers, obj, conditions, self._fields(obj))
-        if dig(find_condition(obj, "Ready"), "reason") != verdict.reason:
-            events, is_trouble = self._context.events, isinstance(verdict, Trouble)
-            (events.warning if is_trouble else events.normal)(obj, verdict.reason, message)
-            (log.warning if is_trouble else log.info)(message, reason=verdict.reason)
+        write_status(self._context, obj, conditions, self._fields(obj))
+        announce(self._context, obj, verdict, message)
 
     def _fields(self, obj: Object) -> Object:
         if (record := own_record(obj)) is None:
             return {}
         memory = self._memories.get(key_of(obj))
-        host = (memory and memory.sighting.host) or dig(obj, "status", "proxmoxNode") or record.placement.host
+        host = (memory and memory.host) or dig(obj, "status", "proxmoxNode") or record.placement.host
         addresses = dict.fromkeys(ip for ips in (record.addresses or {}).values() for ip in ips)
         return {"proxmoxNode": host, "addresses": list(addresses) or None}
 
     def _leftover_changed(self, old: Object | None, new: Object | None) -> None:
         if old and new and texts_of(old) != texts_of(new):
-            if is_selected(new, self._context.settings.watch_filter):
+            if self._context.is_selected(new):
                 self._author.witness(new)
             memory = self._memories.get(key_of(new))
-            if not memory or memory.history.is_foreign(new) or None in texts_of(new):
+            if not memory or memory.is_foreign(new) or None in texts_of(new):
                 self._wake(key_of(new))
 
     def _forget(self, key: Key) -> None:

@@ -92,7 +92,7 @@ def _ensure_recorded(vm: ManagedVm, vmid: int, provider_id: str) -> None:
     scope = None if is_deleting(vm.store.obj) else require_scope(vm.context.cache, vm.store.obj)
     record = _require_record(scope, vm, seen)
     vm.writes.inherit()  # whoever had it before may have left a write open
-    vm.sighting.host = seen.vm.host
+    vm.memory.host = seen.vm.host
     vm.store.save(record, {names.ZONE_LABEL: scope.zone(record)} if scope and record.provisioned else None)
     vm.announce("Adopted", f"VM {vmid} on {seen.vm.host}")
 

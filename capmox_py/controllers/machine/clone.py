@@ -12,7 +12,6 @@ from capmox_py.controllers.machine.scope import MachineScope
 from capmox_py.controllers.vm import restore, tasks
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.proof import Holder, Seen, not_ours
-from capmox_py.controllers.vm.retries import Retries
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Act, Clone
 from capmox_py.controllers.wait import Trouble, Wait, at_once
@@ -27,13 +26,14 @@ class WaitingForTurn(Wait):
     """The machine keeps its place in the line for its storage."""
 
 
-def release_room(store: RecordStore, retries: Retries, trouble: Trouble) -> None:
+def release_room(store: RecordStore, trouble: Trouble) -> None:
     """Drops the record of a machine that is in trouble and has no VM, so that others can have its room.
 
     A clone's first failure may be bad luck, and costs it nothing.
     """
-    is_first_failure = retries.setback and (retries.setback.count, retries.setback.message) == (1, trouble.message)
-    if store.record and not store.record.uuid and store.writes.has_made_nothing and not is_first_failure:
+    setback = store.memory.retries.setback
+    is_first_failure = setback and (setback.count, setback.message) == (1, trouble.message)
+    if store.record and not store.record.uuid and store.memory.writes.has_made_nothing and not is_first_failure:
         store.save(None)
 
 
@@ -78,23 +78,21 @@ def ensure_clone_sent(scope: MachineScope, vm: ManagedVm) -> None:
         raise WaitingForTurn(tasks.CLONING, message)
     vm.store.confirm()  # however long it has waited, no other process has moved on with this machine
     _require_still_wanted(scope, vm)
-    vm.writes.placed_for, vm.writes.clone, vm.sighting.host = None, Clone.UNKNOWN, vm.record.placement.landing_host
     try:
-        vm.begin(Act.CLONE, partial(send, scope, vm))
+        send(scope, vm)
+    except NoAnswer:
+        raise
     except ProxmoxError as error:
-        if isinstance(error, NoAnswer):
-            raise
-        vm.writes.clone = Clone.NONE
         vm.session.inventory_cache.forget(source.vmid)
         if isinstance(error, Busy | NoSuchVm):
             raise
-        raise vm.retries.set_back(tasks.CLONING, error.reason, str(error)) from error
+        raise vm.memory.retries.set_back(tasks.CLONING, error.reason, str(error)) from error
     vm.context.fleet.note_row(vm.key, True)
 
 
 def _placement_stands(vm: ManagedVm) -> bool:
     """Returns whether the placement still holds. After a long wait, its hosts may be down or its VMID taken."""
-    if vm.store.record is None or vm.writes.placed_for != vm.retries.inputs:
+    if vm.store.record is None or vm.writes.placed_for != vm.memory.retries.inputs:
         return False
     vm.session.inventory_cache.refresh(FRESH_SECONDS)
     listing = vm.session.inventory.listing
@@ -113,7 +111,18 @@ def _require_still_wanted(scope: MachineScope, vm: ManagedVm) -> None:
         raise Wait(tasks.DELETING, "its Machine is being deleted")
 
 
-def send(scope: MachineScope, vm: ManagedVm) -> Task:
+def send(scope: MachineScope, vm: ManagedVm) -> None:
+    """Sends the clone. Only a refusal shows that it has made nothing."""
+    vm.writes.placed_for, vm.writes.clone, vm.memory.host = None, Clone.UNKNOWN, vm.record.placement.landing_host
+    try:
+        vm.begin(Act.CLONE, partial(_clone, scope, vm))
+    except ProxmoxError as error:
+        if not isinstance(error, NoAnswer):
+            vm.writes.clone = Clone.NONE
+        raise
+
+
+def _clone(scope: MachineScope, vm: ManagedVm) -> Task:
     spec, record, source = scope.spec, vm.record, _source(vm.record)
     template = vm.session.inventory.source_config(source.vmid, spec.snap_name)
     notes = spec.description if spec.description is not None else template.description if template else ""

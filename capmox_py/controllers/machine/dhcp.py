@@ -54,7 +54,7 @@ def ensure_leases_followed(vm: ManagedVm, watch: LeaseWatch) -> Outcome:
     if now >= watch.due_at:
         watch.due_at = now + interval
         # The MACs take the place of a proof: a stranger on the VMID has others, so nothing that it reports is used.
-        macs = watch.macs = watch.macs if watch.macs and vm.sighting.host else require_proof(vm).config.macs
+        macs = watch.macs = watch.macs if watch.macs and vm.memory.host else require_proof(vm).config.macs
         question = partial(addresses_by_nic, vm.session.client.vm(vm.host, vm.record.vmid), macs)
         watch.probe = vm.session.poller.watch(("agent", vm.host), question, guest_pace, vm.writes.wake)
     return Again(watch.due_at - now)

@@ -3,13 +3,13 @@
 import structlog
 
 from capmox_py.api import names
-from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
+from capmox_py.api.record import RECORD_ANNOTATION, Record
 from capmox_py.controllers.claims import Claims
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.leftover import handover
 from capmox_py.controllers.machine import clone, dhcp, health, move, place
 from capmox_py.controllers.machine.adopt import NothingOfOurs, ensure_adopted
-from capmox_py.controllers.machine.memory import Memory
+from capmox_py.controllers.machine.memory import MachineMemory
 from capmox_py.controllers.machine.provision import ensure_provisioned
 from capmox_py.controllers.machine.report import PROVISIONED
 from capmox_py.controllers.machine.scope import require_proxmox_cluster, require_scope
@@ -17,10 +17,10 @@ from capmox_py.controllers.vm import migration, proof, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.store import RecordStore, await_rival
-from capmox_py.controllers.wait import Trouble, Wait, soonest
+from capmox_py.controllers.wait import Trouble, Wait, as_wait, soonest
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import annotations_of, dig, finalizers_of, is_deleting, key_of
-from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
+from capmox_py.proxmox.errors import ProxmoxError
 
 _DOUBTS = ("WrongDatacenter", "OwnershipUnproven")  # an admin may settle these by removing the record
 _WITHOUT_VM = ("VMNotFound", "CopiedRecord")
@@ -28,7 +28,7 @@ _WITHOUT_VM = ("VMNotFound", "CopiedRecord")
 log = structlog.get_logger()
 
 
-def run(context: Context, store: RecordStore, memory: Memory) -> Wait | None:
+def run(context: Context, store: RecordStore, memory: MachineMemory) -> Wait | None:
     """Takes the machine's next steps. Returns what it then waits for, or None once it has been let go."""
     memory.writes.collect()
     memory.moving.is_in_line = False
@@ -37,25 +37,21 @@ def run(context: Context, store: RecordStore, memory: Memory) -> Wait | None:
             _ensure_gone(context, store, memory)
             return None
         verdict = _ensure_running(context, store, memory)
-    except (Busy, ConfigChanged, NoSuchVm):
-        verdict = Wait(then=Backoff())  # things moved under us; the next look tells what there is to tell
-    except ProxmoxError as error:
-        verdict = Trouble(error.reason, str(error))
-    except Wait as wait:
-        verdict = wait
+    except (Wait, ProxmoxError) as error:
+        verdict = as_wait(error)
     if verdict.reason and store.record and not is_deleting(store.obj):
         context.fleet.note_vm(key_of(store.obj), has_one=verdict.reason not in _WITHOUT_VM)
     if verdict.reason in _DOUBTS:
-        memory.history.record = None
+        memory.record = None
     if isinstance(verdict, Trouble) and not is_deleting(store.obj):
-        clone.release_room(store, memory.retries, verdict)
+        clone.release_room(store, verdict)
     elif is_deleting(store.obj) and verdict.reason and not isinstance(verdict, Trouble):
         return Wait(tasks.DELETING, verdict.message, verdict.then)
     return verdict
 
 
-def _ensure_running(context: Context, store: RecordStore, memory: Memory) -> Wait:
-    _ensure_record_open(context, store, memory)
+def _ensure_running(context: Context, store: RecordStore, memory: MachineMemory) -> Wait:
+    _ensure_record_open(context, store)
     if store.record:
         store.save(store.record)  # puts back a finalizer that was stripped
         Claims(context.cache, store.obj).owned()
@@ -63,17 +59,17 @@ def _ensure_running(context: Context, store: RecordStore, memory: Memory) -> Wai
         scope = require_scope(context.cache, store.obj)
         if store.record is None:
             place.require_valid(scope)
-        ensure_provisioned(scope, _require_vm(context, store, memory), memory.guest)
+        ensure_provisioned(scope, _require_vm(context, store), memory.guest)
         memory.health.running_at = context.clock.monotonic()
     try:
-        return _require_well(_require_vm(context, store, memory), memory)
+        return _require_well(_require_vm(context, store), memory)
     except ProxmoxError as error:
         # That we cannot ask says nothing of the VM, and must not set a MachineHealthCheck on a whole cluster.
         log.debug("cannot check the VM", cause=str(error))
         return Wait(then=Backoff())
 
 
-def _require_well(vm: ManagedVm, memory: Memory) -> Wait:
+def _require_well(vm: ManagedVm, memory: MachineMemory) -> Wait:
     if wait := move.follow(vm, memory.moving):
         return _require_well_in_migration(vm, memory, wait)
     tasks.require_host_online(vm)
@@ -90,7 +86,7 @@ def _require_well(vm: ManagedVm, memory: Memory) -> Wait:
     return Wait(PROVISIONED, then=soonest(then, next_move))
 
 
-def _require_well_in_migration(vm: ManagedVm, memory: Memory, wait: Wait) -> Wait:
+def _require_well_in_migration(vm: ManagedVm, memory: MachineMemory, wait: Wait) -> Wait:
     """A VM is paused for a moment in every migration, so its health is judged only once that has stalled."""
     if not (vm.record.migration and vm.record.migration.stalled):
         return Wait(then=wait.then)
@@ -99,26 +95,26 @@ def _require_well_in_migration(vm: ManagedVm, memory: Memory, wait: Wait) -> Wai
     return wait if isinstance(wait, Trouble) else Wait(then=wait.then)
 
 
-def _ensure_gone(context: Context, store: RecordStore, memory: Memory) -> None:
+def _ensure_gone(context: Context, store: RecordStore, memory: MachineMemory) -> None:
     if names.MACHINE_FINALIZER not in finalizers_of(store.obj):
         return
     memory.stop_asking_guest()
     try:
-        _ensure_record_open(context, store, memory)
+        _ensure_record_open(context, store)
     except NothingOfOurs as finding:
         log.info("deleting the object alone", cause=finding.message)
     if store.record and store.informer:
         Claims(context.cache, store.obj).owned()
-    if store.record and (store.record.uuid or not store.writes.has_made_nothing):
-        vm = _require_vm(context, store, memory)
+    if store.record and (store.record.uuid or not store.memory.writes.has_made_nothing):
+        vm = _require_vm(context, store)
         if not handover.ensure_handed_over_if_lost(vm):
             _await_host(vm, memory)
-            ensure_deleted(vm, memory.shutdown)
+            ensure_deleted(vm)
             log.info("the VM and its ISO are gone", vmid=store.record.vmid)
     store.save(None)
 
 
-def _await_host(vm: ManagedVm, memory: Memory) -> None:
+def _await_host(vm: ManagedVm, memory: MachineMemory) -> None:
     """Waits until the VM is at rest, on a host that is not offline."""
     try:
         migration.await_end(vm, memory.moving.attempt)
@@ -129,26 +125,23 @@ def _await_host(vm: ManagedVm, memory: Memory) -> None:
         raise
 
 
-def _ensure_record_open(context: Context, store: RecordStore, memory: Memory) -> None:
+def _ensure_record_open(context: Context, store: RecordStore) -> None:
     """Fills `store.record`: from the object, from memory or by adoption. A new machine has none."""
     store.record = _require_own_record(store)
     await_rival(store, 2 * context.settings.settle_seconds)
     if store.record:
-        store.history.record = annotations_of(store.obj)[RECORD_ANNOTATION]
-    elif store.history.record and not dig(store.obj, "spec", "providerID"):
+        store.memory.record = annotations_of(store.obj)[RECORD_ANNOTATION]
+    elif store.memory.record and not dig(store.obj, "spec", "providerID"):
         # A `kubectl replace` or a GitOps tool has taken it away, and nothing else on the object leads to its VM.
-        store.writes.placed_for = None  # its room was free meanwhile
-        store.save(Record.model_validate_json(store.history.record))
+        store.memory.writes.placed_for = None  # its room was free meanwhile
+        store.save(Record.model_validate_json(store.memory.record))
         context.events.warning(store.obj, "RecordRestored", f"{RECORD_ANNOTATION} was removed, and is put back")
     else:
-        ensure_adopted(store.obj, lambda: _require_vm(context, store, memory))
+        ensure_adopted(store.obj, lambda: _require_vm(context, store))
 
 
 def _require_own_record(store: RecordStore) -> Record | None:
-    try:
-        record = read_record(annotations_of(store.obj))
-    except UnreadableRecord as error:
-        raise Trouble("UnreadableRecord", f"{error}. Nothing is done until it is restored", then=None) from error
+    record = store.require_readable()
     if record is None or record.is_for(*key_of(store.obj)):
         return record
     is_edited = (record.namespace, record.name) == key_of(store.obj)
@@ -162,7 +155,7 @@ def _require_own_record(store: RecordStore) -> Record | None:
     )
 
 
-def _require_vm(context: Context, store: RecordStore, memory: Memory) -> ManagedVm:
+def _require_vm(context: Context, store: RecordStore) -> ManagedVm:
     session = context.connections.session(key_of(require_proxmox_cluster(context.cache, store.obj)))
     if session is None:
         raise Wait()
@@ -173,4 +166,4 @@ def _require_vm(context: Context, store: RecordStore, memory: Memory) -> Managed
             "and the credentials now lead to another; point them back. If only the CA has changed, remove the "
             f"annotation {RECORD_ANNOTATION}, and the VM is adopted again by its UUID",
         )
-    return ManagedVm(context, session, store, memory.writes, memory.retries, memory.sighting)
+    return ManagedVm(context, session, store)

@@ -68,7 +68,7 @@ def _await_bootstrap(scope: MachineScope, vm: ManagedVm, check: GuestCheck) -> N
     if found.lacks_netplan:
         warn_of_ignored_fields(vm, "cloud-init without netplan", support.ignored_without_netplan(scope.spec.network))
     if found.state == "failed":
-        raise vm.retries.set_back(WAITING_FOR_CLOUD_INIT, found.reason, found.message)
+        raise vm.memory.retries.set_back(WAITING_FOR_CLOUD_INIT, found.reason, found.message)
     if found.state == "unknown":
         vm.warn(found.reason, found.message)
 
@@ -136,4 +136,4 @@ def _start_over(vm: ManagedVm, check: GuestCheck, error: ProxmoxError) -> Wait:
     if isinstance(error, AgentSilent | Busy):
         return Wait(then=Again(1))
     way_out = "" if isinstance(error, Unreachable) else f"; or {_SKIP_AGENT}"
-    return vm.retries.set_back(WAITING_FOR_AGENT, error.reason, f"cannot check the guest: {error}{way_out}")
+    return vm.memory.retries.set_back(WAITING_FOR_AGENT, error.reason, f"cannot check the guest: {error}{way_out}")

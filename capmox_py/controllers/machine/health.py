@@ -36,7 +36,7 @@ def require_running(vm: ManagedVm, health: Health) -> Outcome:
         _require_seen_running(vm, health, row)
     if not (row and _looks_well(vm, health, row)):
         return Again(LAG_SECONDS)
-    vm.sighting.host, health.uptime_seconds, health.running_at = row.host, row.uptime_seconds, None
+    vm.memory.host, health.uptime_seconds, health.running_at = row.host, row.uptime_seconds, None
     return None
 
 
@@ -52,7 +52,7 @@ def remove_iso(vm: ManagedVm) -> Outcome:
     except Busy:
         return Again(1)
     except ProxmoxError as error:
-        trouble = vm.retries.set_back("RemovingISO", error.reason, str(error))
+        trouble = vm.memory.retries.set_back("RemovingISO", error.reason, str(error))
     except Trouble as found:
         trouble = found
     except Wait as wait:
@@ -94,11 +94,7 @@ def _require_seen_running(vm: ManagedVm, health: Health, row: Guest | None) -> N
 
 
 def _ensure_iso_removed(vm: ManagedVm) -> None:
-    vm.store.take_charge()
-    tasks.await_tasks(vm)
-    tasks.require_no_failure(vm)
-    if not tasks.settle(vm):
-        raise tasks.settling(vm)
+    tasks.await_idle(vm)
     assert vm.record.iso
     holder, seen = look(vm)
     if holder is not Holder.US or seen is None:

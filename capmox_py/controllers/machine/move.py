@@ -5,7 +5,6 @@ It reports in a condition of its own, since a migration says nothing about the n
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
 
 from capmox_py.api import names
 from capmox_py.api.record import FailedMigrations
@@ -35,7 +34,6 @@ from capmox_py.proxmox.errors import Busy, ProxmoxError
 from capmox_py.proxmox.inventory_cache import FRESH_SECONDS
 from capmox_py.scheduler.decision import Decision
 from capmox_py.scheduler.move import Move
-from capmox_py.scheduler.needs import needs
 
 MOVE_REFUSED = "MoveRefused"
 _LONGEST_BACKOFF = 10  # times the controller's own, since each attempt may copy whole disks
@@ -116,8 +114,7 @@ def _await_readiness(vm: ManagedVm) -> None:
         raise Wait(WAITING_FOR_TURN, NOT_JOINED)
     if (failed := vm.record.failed_migrations) and (seconds := _seconds_to_retry(vm, failed)) > 0:
         raise Wait(MIGRATION_FAILED, f"{failed.cause} (attempt {failed.count})", Again(seconds))
-    if not tasks.settle(vm):
-        raise tasks.settling(vm)
+    tasks.await_settled(vm)
 
 
 def _await_peers(vm: ManagedVm) -> None:
@@ -138,14 +135,14 @@ def _seconds_to_retry(vm: ManagedVm, failed: FailedMigrations) -> float:
 def _require_decision(vm: ManagedVm, move: Move) -> Decision:
     """Decides, and records the migration if it can begin. Whatever is acted on rests on facts that were just read."""
     datacenter, login, fleet = vm.session.datacenter, vm.session.inventory_cache, vm.context.fleet
-    datacenter.gather(login, partial(needs, move))
+    vm.session.gather_for(move)
     decision, _ = datacenter.book_move(move, login, reserve=False)
     if not (decision.placement or is_refused(move, decision)):
         return decision
     require_proof(vm)
     login.refresh(FRESH_SECONDS)
     login.forget_mobility(move.vmid, of_hosts=not decision.placement)
-    datacenter.gather(login, partial(needs, move))
+    vm.session.gather_for(move)
     fleet.booking(vm.store.obj, datacenter)
     try:
         decision, booked = datacenter.book_move(move, login)
@@ -181,6 +178,4 @@ def _drop_annotation(vm: ManagedVm) -> None:
 def _tell(vm: ManagedVm, condition: Condition | None) -> None:
     """Writes the condition, or removes it."""
     conditions, without = ([condition], []) if condition else ([], [MIGRATING])
-    vm.store.obj = write_status(
-        vm.context.clock, vm.context.cache.proxmox_machines, vm.store.obj, conditions, without=without
-    )
+    vm.store.obj = write_status(vm.context, vm.store.obj, conditions, without=without)

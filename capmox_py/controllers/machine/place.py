@@ -22,7 +22,6 @@ from capmox_py.placement.vmids import NO_FREE_VMID, all_taken, span_of
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.proxmox.inventory_cache import DETAIL_SECONDS, FRESH_SECONDS, TEMPLATE_SECONDS
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision
-from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import OVER_QUOTA, Request
 from capmox_py.scheduler.rollout import is_rolling
 
@@ -74,38 +73,34 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
         if not was_waiting:
             _warn_of_findings(scope, vm, [])
         raise _refusal(vm, decision)
-    vm.writes.placed_for = vm.retries.inputs
+    vm.writes.placed_for = vm.memory.retries.inputs
     if changed:
         _announce(vm, decision)
         _warn_of_findings(scope, vm, [vm.record.placement.host])
 
 
 def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
-    request, inventory_cache, datacenter = (
-        _request(scope, vm),
-        vm.session.inventory_cache,
-        vm.session.datacenter,
-    )
+    request, session = _request(scope, vm), vm.session
     if vm.context.fleet.roll_call.misses_one_before(vm.context.fleet.quotas.standing(request.member)):
         raise Wait(then=Again(_ROLL_CALL_SECONDS))
     # Hundreds may be waiting. Those that still do not fit find that out without a call.
-    if datacenter.is_waiting(vm.key):
-        datacenter.gather(inventory_cache, partial(needs, request))
-        if not (decision := datacenter.book(request, inventory_cache)).placement:
+    if session.datacenter.is_waiting(vm.key):
+        session.gather_for(request)
+        if not (decision := session.datacenter.book(request, session.inventory_cache)).placement:
             return decision
     try:
         check_payload(scope.require_payload(vm.context.kube))
     except BootstrapError as error:
         raise Trouble("InvalidBootstrapData", str(error)) from error
-    inventory_cache.refresh(FRESH_SECONDS)
-    datacenter.gather(inventory_cache, partial(needs, request))
-    return datacenter.book(request, inventory_cache)
+    session.inventory_cache.refresh(FRESH_SECONDS)
+    session.gather_for(request)
+    return session.datacenter.book(request, session.inventory_cache)
 
 
 def _request(scope: MachineScope, vm: ManagedVm) -> Request:
     """The MachineSet's order of deletion takes a call, so it is read only during a rollout."""
     request = scope.request(vm.session.client.credentials)
-    siblings = vm.session.datacenter.snapshot(vm.session.inventory_cache).siblings.of(request.member)
+    siblings = vm.session.snapshot().siblings.of(request.member)
     if not (scope.machine and is_rolling(request.member, siblings)):
         return request
     return replace(request, member=replace(request.member, deletion_order=deletion_order(vm.context, scope.machine)))
@@ -143,9 +138,8 @@ def _announce(vm: ManagedVm, decision: Decision | None) -> None:
 
 
 def _warn_of_findings(scope: MachineScope, vm: ManagedVm, hosts: list[str]) -> None:
-    inventory_cache, datacenter = vm.session.inventory_cache, vm.session.datacenter
     request, software = scope.request(vm.session.client.credentials), software_of(scope.machine or {})
     with suppress(ProxmoxError):  # a warning is not worth holding up the machine
-        datacenter.gather(inventory_cache, partial(machine_needs, request, hosts))
-    for warning in machine_findings(request, software, hosts, datacenter.snapshot(inventory_cache)):
+        vm.session.datacenter.gather(vm.session.inventory_cache, partial(machine_needs, request, hosts))
+    for warning in machine_findings(request, software, hosts, vm.session.snapshot()):
         vm.warn(warning.reason, warning.message)

@@ -63,12 +63,11 @@ def _ensure_on_host(vm: ManagedVm, seen: Seen) -> None:
     if seen.vm.host == placement.host:
         return
     if source and source.route == "migrate" and seen.vm.host == source.host:
-        vm.sighting.host = placement.host
+        vm.memory.host = placement.host
         vm.begin(Act.MIGRATE, partial(seen.vm.migrate, placement.host))
         tasks.await_tasks(vm)
     # Someone has migrated it. That is their right, so the record follows the VM.
-    if not tasks.settle(vm):
-        raise tasks.settling(vm)
+    tasks.await_settled(vm)
     moved_iso = vm.record.iso and vm.record.iso.model_copy(update={"host": seen.vm.host})
     if moved_iso and not is_shared(moved_iso, vm.session.listing):
         ensure_iso_deleted(vm)

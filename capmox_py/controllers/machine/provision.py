@@ -19,7 +19,7 @@ _ADDRESS_GRACE_SECONDS = 1
 
 def ensure_provisioned(scope: MachineScope, vm: ManagedVm, check: GuestCheck) -> None:
     if vm.store.record is None:
-        vm.retries.await_retry()
+        vm.memory.retries.await_retry()
         clone.ensure_clone_sent(scope, vm)
     elif vm.record.uuid:
         vm.store.take_charge()
@@ -59,10 +59,10 @@ def _await_vm(scope: MachineScope, vm: ManagedVm, claims: list[Claim]) -> Seen:
 
 def _finish(scope: MachineScope, vm: ManagedVm, found: dict[str, list[str]]) -> None:
     # From here on the machine is charged where it is listed, so a listing from the middle of its clone must go.
-    if vm.row and vm.row.host != vm.sighting.host:
+    if vm.row and vm.row.host != vm.memory.host:
         vm.session.inventory_cache.refresh()
     record = vm.record.model_copy(update={"addresses": found, "provisioned": True})
     vm.store.save(record, labels={names.ZONE_LABEL: scope.zone(record)})
-    vm.retries.setback = None
+    vm.memory.retries.setback = None
     created = datetime.fromisoformat(scope.obj["metadata"]["creationTimestamp"])
     vm.context.metrics.provision_seconds.observe((vm.context.clock.now() - created).total_seconds())

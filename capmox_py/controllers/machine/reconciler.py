@@ -7,21 +7,20 @@ import structlog
 
 from capmox_py.api import names
 from capmox_py.api.record import RECORD_ANNOTATION
-from capmox_py.controllers.cache import is_selected
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine import flows
 from capmox_py.controllers.machine.clone import WaitingForTurn
 from capmox_py.controllers.machine.line import settle_place
-from capmox_py.controllers.machine.memory import Memory
+from capmox_py.controllers.machine.memory import MachineMemory
 from capmox_py.controllers.machine.report import report
 from capmox_py.controllers.status import PAUSED, write_status
 from capmox_py.controllers.vm.authors import Author
+from capmox_py.controllers.vm.memory import texts_of
 from capmox_py.controllers.vm.retries import Retries
-from capmox_py.controllers.vm.store import History, RecordStore, texts_of
+from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Writes
 from capmox_py.controllers.wait import Wait
 from capmox_py.kube import capi
-from capmox_py.kube.capi import is_paused
 from capmox_py.kube.controller import Again, Backoff, Outcome
 from capmox_py.kube.errors import NotFound
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, finalizers_of, is_deleting, key_of, owner_of
@@ -37,7 +36,7 @@ class MachineReconciler:
         self._context = context
         self._wake = wake
         self._author = Author(context.clock)
-        self._memories: dict[Key, Memory] = {}
+        self._memories: dict[Key, MachineMemory] = {}
         self._overtaken: dict[Key, Object] = {}  # machines that were deleted past their finalizer, as last seen
         context.cache.proxmox_machines.subscribe(self._machine_changed)
 
@@ -58,28 +57,28 @@ class MachineReconciler:
         cache, memory = self._context.cache, self._memories.get(key)
         obj = cache.proxmox_machines.get(key)
         if obj is None and memory and key in self._overtaken:
-            return RecordStore(None, self._overtaken[key], self._author, memory.history, memory.writes)
-        if obj is None or not is_selected(obj, self._context.settings.watch_filter):
+            return RecordStore(None, self._overtaken[key], self._author, memory)
+        if obj is None or not self._context.is_selected(obj):
             self._forget(key)
-        elif is_paused(obj, cache.cluster_of(obj)):
+        elif self._context.is_paused(obj):
             self._forget(key)  # another controller may have it before we see it again
-            write_status(self._context.clock, cache.proxmox_machines, obj, [PAUSED])
+            write_status(self._context, obj, [PAUSED])
         elif owner_of(obj, capi.GROUP, "Machine") or names.MACHINE_FINALIZER in finalizers_of(obj):
             memory = self._memories[key] = self._recall(obj)
-            return RecordStore(cache.proxmox_machines, obj, self._author, memory.history, memory.writes)
+            return RecordStore(cache.proxmox_machines, obj, self._author, memory)
         return None
 
-    def _recall(self, obj: Object) -> Memory:
+    def _recall(self, obj: Object) -> MachineMemory:
         key, uid, context = key_of(obj), obj["metadata"]["uid"], self._context
         memory, retries = self._memories.get(key), Retries(context.clock, context.settings.max_backoff_seconds)
         if memory is None or memory.uid != uid:
             self._forget(key)
-            memory = Memory(uid, Writes(partial(self._wake, key), context.clock), retries)
-        if memory.history.is_foreign(obj):  # what this process remembers is about another record
+            memory = MachineMemory(uid, Writes(partial(self._wake, key), context.clock), retries)
+        if memory.is_foreign(obj):  # what this process remembers is about another record
             memory.stop_asking_guest()
             memory.writes.inherit()
-            memory = Memory(uid, memory.writes, retries, History(texts_of(obj)))
-        if names.MACHINE_FINALIZER not in finalizers_of(obj) and not memory.history.record:
+            memory = MachineMemory(uid, memory.writes, retries, texts_of(obj))
+        if names.MACHINE_FINALIZER not in finalizers_of(obj) and not memory.record:
             memory.unrecorded_at = context.clock.monotonic()
         cluster = dig(context.cache.proxmox_cluster_of(obj), "metadata", "generation")
         memory.retries.note_inputs((obj["metadata"]["generation"], is_deleting(obj), cluster))
@@ -94,12 +93,12 @@ class MachineReconciler:
             return verdict.then if verdict else None
         if verdict is None:
             return None
-        outcome = report(self._context, store, verdict, memory.step, memory.retries, memory.sighting)
+        outcome = report(self._context, store, verdict, memory.step)
         # Whatever it waits for, it gives up its slot once its clone can no longer arrive.
         return Again(seconds) if not outcome and (seconds := self._clone_may_arrive(store)) else outcome
 
     def _leave_lines(self, key: Key, store: RecordStore | None, verdict: Wait | None) -> None:
-        is_cloning = store is not None and (store.writes.is_cloning or self._clone_may_arrive(store) > 0)
+        is_cloning = store is not None and (store.memory.writes.is_cloning or self._clone_may_arrive(store) > 0)
         if not (store and (memory := self._memories.get(key)) and memory.moving.is_in_line):
             settle_place(self._context, key, store, verdict)
         for datacenter in self._context.fleet.datacenters():
@@ -109,20 +108,20 @@ class MachineReconciler:
     def _clone_may_arrive(self, store: RecordStore) -> float:
         """Returns for how many seconds more."""
         is_open = store.record and not store.record.uuid
-        return store.writes.seconds_left(self._context.settings.settle_seconds) if is_open else 0
+        return store.memory.writes.seconds_left(self._context.settings.settle_seconds) if is_open else 0
 
     def _machine_changed(self, old: Object | None, new: Object | None) -> None:
         memory = self._memories.get(key_of(new or old or {}))
         if old and new and texts_of(old) != texts_of(new):
-            if is_selected(new, self._context.settings.watch_filter):
+            if self._context.is_selected(new):
                 self._author.witness(new)
-            if not memory or memory.history.is_foreign(new):
+            if not memory or memory.is_foreign(new):
                 self._wake(key_of(new))
         elif old and not new and memory and self._was_overtaken(old, memory):
             old["metadata"]["deletionTimestamp"] = self._context.clock.now().isoformat()
             self._overtaken[key_of(old)] = old
 
-    def _was_overtaken(self, gone: Object, memory: Memory) -> bool:
+    def _was_overtaken(self, gone: Object, memory: MachineMemory) -> bool:
         """The API server completes a delete that found no finalizer, even if one has been added since."""
         since = memory.unrecorded_at
         is_young = since is not None and self._context.clock.monotonic() < since + _REQUEST_SECONDS

@@ -1,9 +1,6 @@
 """Tells a machine's story in its status, in Events and in the log. Nothing is ever read back from there."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-
-import structlog
 
 from capmox_py.api import names
 from capmox_py.api.placement import Size
@@ -13,18 +10,15 @@ from capmox_py.controllers.claims import WAITING_FOR_ADDRESS
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING
 from capmox_py.controllers.machine import guest
-from capmox_py.controllers.status import NOT_PAUSED, Condition, quantity, write_status
+from capmox_py.controllers.status import NOT_PAUSED, Condition, announce, quantity, write_status
 from capmox_py.controllers.vm import tasks
-from capmox_py.controllers.vm.managed import Sighting
-from capmox_py.controllers.vm.retries import Retries
+from capmox_py.controllers.vm.memory import VmMemory
 from capmox_py.controllers.vm.store import RecordStore
-from capmox_py.controllers.vm.writes import Act, Writes
+from capmox_py.controllers.vm.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
-from capmox_py.kube.events import Recorder
 from capmox_py.kube.objects import Object, dig, is_deleting, key_of, labels_of
-from capmox_py.proxmox.errors import ProxmoxError
 
 PROVISIONED = "Provisioned"
 
@@ -40,8 +34,6 @@ _BRIEF_SECONDS = 1
 # What we can find out about a node's VM. Any other trouble is ours, and no cause for a health check to replace it.
 _FINDINGS = (PROVISIONED, "VMNotRunning", "VMNotFound", "HostOffline")
 
-log = structlog.get_logger()
-
 
 @dataclass(slots=True)
 class StepTimer:
@@ -49,32 +41,28 @@ class StepTimer:
     since: float = 0
 
 
-def report(
-    context: Context, store: RecordStore, verdict: Wait, step: StepTimer, retries: Retries, sighting: Sighting
-) -> Outcome:
+def report(context: Context, store: RecordStore, verdict: Wait, step: StepTimer) -> Outcome:
     """Writes the verdict to the machine's status, and returns when to look again."""
     obj, record, now = store.obj, store.record, context.clock.monotonic()
     if record and record.provisioned and not (record.seal or dig(obj, "status", "initialization", "provisioned")):
         record = None  # it may be a copy, whose Machine would take the original's Node, and drain it when deleted
-    if retries.setback and retries.setback.step == verdict.reason:
-        verdict = Trouble(retries.setback.reason, retries.setback.message, verdict.then)
+    if (setback := store.memory.retries.setback) and setback.step == verdict.reason:
+        verdict = Trouble(setback.reason, setback.message, verdict.then)
     if step.reason != verdict.reason:
         step.reason, step.since = verdict.reason, now
     if verdict.reason in _BRIEF_STEPS and (seconds := step.since + _BRIEF_SECONDS - now) > 0:
         return Again(seconds)
-    before = find_condition(obj, "Ready") or {}
-    if verdict.reason == before.get("reason") == tasks.CONFIGURING:
+    if verdict.reason == dig(find_condition(obj, "Ready"), "reason") == tasks.CONFIGURING:
         return verdict.then  # its several tasks get one report
     provisioned = bool(record and record.provisioned)
     if verdict.reason or provisioned:
-        fields = _fields(context, obj, record, store.writes, sighting) if record else _no_fields(obj)
+        fields = _fields(context, obj, record, store.memory) if record else _no_fields(obj)
         conditions = _conditions(obj, verdict, provisioned)
-        write_status(context.clock, context.cache.proxmox_machines, obj, conditions, fields, without=["VMProvisioned"])
+        write_status(context, obj, conditions, fields, without=["VMProvisioned"])
         if provisioned:
             _label_machine(context, obj, fields["proxmoxNode"])
-        if verdict.reason and before.get("reason") != verdict.reason:
-            running = record and f"VM {record.vmid} is running on {fields['proxmoxNode']}"
-            _announce(context.events, obj, verdict, verdict.message or running or "")
+        running = f"VM {record.vmid} is running on {fields['proxmoxNode']}" if record else ""
+        announce(context, obj, verdict, verdict.message or running)
     return verdict.then
 
 
@@ -96,33 +84,24 @@ def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition
     return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]
 
 
-def _announce(events: Recorder, obj: Object, verdict: Wait, message: str) -> None:
-    if isinstance(verdict, Trouble):
-        events.warning(obj, verdict.reason, message)
-        log.warning(message, reason=verdict.reason)
-    else:
-        events.normal(obj, verdict.reason, message)
-        log.info(message, reason=verdict.reason)
-
-
 def _no_fields(obj: Object) -> Object:
     """What CAPMOX wrote of a VM that has not been adopted is not ours to wipe."""
     untouched = dig(obj, "spec", "virtualMachineID")
     return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
 
 
-def _fields(context: Context, obj: Object, record: Record, writes: Writes, sighting: Sighting) -> Object:
-    placement, running = record.placement, writes.running
-    last_known = sighting.host or dig(obj, "status", "proxmoxNode")
+def _fields(context: Context, obj: Object, record: Record, memory: VmMemory) -> Object:
+    placement, running = record.placement, memory.writes.running
+    last_known = memory.host or dig(obj, "status", "proxmoxNode")
     host = (last_known if record.provisioned else None) or placement.host
     fields = {
         "proxmoxNode": host,
         "failureDomain": placement.failure_domain if host == placement.host else _domain_of(context, obj, host),
         "numaNodes": (placement.numa.nodes if placement.numa else None) or None,
         "size": _size(placement.size),
-        "interruptible": context.fleet.quotas.standing(context.cache.member_of(obj)).preemptible or None,
+        "interruptible": context.standing_of(obj).preemptible or None,
         "vmStatus": "ready" if record.provisioned else "pending",
-        "bootstrapDataProvided": record.provisioned or Act.START in writes.succeeded or None,
+        "bootstrapDataProvided": record.provisioned or Act.START in memory.writes.succeeded or None,
         "taskRef": running[0].task.upid if running and not record.provisioned else None,
         "retryAfter": None,
         **_addresses(record),
@@ -133,10 +112,9 @@ def _fields(context: Context, obj: Object, record: Record, writes: Writes, sight
 def _domain_of(context: Context, obj: Object, host: str) -> str | None:
     """Returns the failure domain of a host that the VM has moved to. The record keeps the one that chose its pools."""
     cluster = context.cache.proxmox_cluster_of(obj)
-    with suppress(ProxmoxError):
-        if cluster and (session := context.connections.session(key_of(cluster))):
-            view = session.datacenter.snapshot(session.inventory_cache).host(host)
-            return (view.labels.get(dig(cluster, "spec", "failureDomainKey")) or None) if view else None
+    if cluster and (session := context.usable_session(key_of(cluster))):
+        view = session.snapshot().host(host)
+        return (view.labels.get(dig(cluster, "spec", "failureDomainKey")) or None) if view else None
     return str(dig(obj, "status", "failureDomain", default="")) or None
 
 

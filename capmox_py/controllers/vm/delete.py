@@ -1,7 +1,6 @@
 """Removes a VM and its ISO, and returns only when both are known to be gone."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 import structlog
@@ -24,15 +23,9 @@ _OVERDUE_SECONDS = 5  # past its own timeout, after which a shutdown counts as h
 log = structlog.get_logger()
 
 
-@dataclass(slots=True)
-class Shutdown:
-    is_graceful: bool = True  # the guest is asked to shut down before it is stopped
-    sent_at: float | None = None  # of the last request to shut down or stop
-
-
-def ensure_deleted(vm: ManagedVm, shutdown: Shutdown) -> None:
+def ensure_deleted(vm: ManagedVm) -> None:
     """Returns once nothing is left in Proxmox, and nothing more can come."""
-    _await_outcome(vm, shutdown)
+    _await_outcome(vm)
     if vm.record.uuid is None:
         seen = restore.await_clone(vm)
         if seen is None:
@@ -44,7 +37,7 @@ def ensure_deleted(vm: ManagedVm, shutdown: Shutdown) -> None:
     if leaves_vm_to_another(vm, holder):
         return
     if holder is Holder.US and seen:
-        _ensure_off(vm, seen, shutdown)  # this alone need not wait for open writes
+        _ensure_off(vm, seen)  # this alone need not wait for open writes
     if not settled:
         raise tasks.settling(vm)
     if holder is Holder.US and seen:
@@ -54,17 +47,16 @@ def ensure_deleted(vm: ManagedVm, shutdown: Shutdown) -> None:
     # CAPMOX names an ISO by VMID alone, so with a stranger on that VMID the file may be the stranger's.
     if holder is Holder.NOBODY or (vm.record.iso and token_in_iso(vm.record.iso.volume)):
         ensure_iso_deleted(vm)
-    listing = (
-        vm.session.inventory_cache.refresh()
-    )  # or its row would be charged as a stranger's, and hold up those that wait
+    # Or its row would be charged as a stranger's, and hold up those that wait.
+    listing = vm.session.inventory_cache.refresh()
     if holder is Holder.NOBODY and vm.record.vmid in listing.guests:
         raise Wait(then=Again(_RECHECK_SECONDS))  # taken since, or called free by a host that was cut off
 
 
-def _await_outcome(vm: ManagedVm, shutdown: Shutdown) -> None:
+def _await_outcome(vm: ManagedVm) -> None:
     """Waits for the tasks, and raises the failures that still matter."""
     writes = vm.writes
-    _await_tasks(vm, shutdown)
+    _await_tasks(vm)
     writes.failures = [failure for failure in writes.failures if failure.act in _DELETION]
     if Act.POWER_OFF in writes.succeeded:  # the stop has ended a shutdown that hung
         writes.failures = [failure for failure in writes.failures if failure.task.type != "qmshutdown"]
@@ -74,13 +66,13 @@ def _await_outcome(vm: ManagedVm, shutdown: Shutdown) -> None:
         _report_disks_left(vm, task)
 
 
-def _await_tasks(vm: ManagedVm, shutdown: Shutdown) -> None:
+def _await_tasks(vm: ManagedVm) -> None:
     """Waits for the VM's tasks, but not for a shutdown that hangs."""
     if any(each.task.type != "qmshutdown" or each.pending.error for each in vm.writes.running):
         raise tasks.pending(vm)
-    if shutdown.sent_at is not None:
+    if vm.writes.power_off_at is not None:
         allowed = vm.context.settings.shutdown_seconds + _OVERDUE_SECONDS
-        if (seconds := shutdown.sent_at + allowed - vm.context.clock.monotonic()) > 0:
+        if (seconds := vm.writes.power_off_at + allowed - vm.context.clock.monotonic()) > 0:
             tasks.await_tasks(vm, Again(seconds))
 
 
@@ -93,7 +85,7 @@ def _report_disks_left(vm: ManagedVm, destroy: Task) -> None:
             log.warning(message)
 
 
-def _ensure_off(vm: ManagedVm, seen: Seen, shutdown: Shutdown) -> None:
+def _ensure_off(vm: ManagedVm, seen: Seen) -> None:
     if not seen.config.is_hibernated:  # Proxmox destroys such a VM despite its lock
         guards.require_unlocked(seen)
     if guards.is_protected_by_admin(vm.record, seen):
@@ -107,16 +99,18 @@ def _ensure_off(vm: ManagedVm, seen: Seen, shutdown: Shutdown) -> None:
     if holder is not Holder.US or now_seen is None or now_seen.vm != seen.vm:
         raise at_once()
     grace_seconds, now = vm.context.settings.shutdown_seconds, vm.context.clock.monotonic()
-    if shutdown.sent_at is None and shutdown.is_graceful and grace_seconds and power.state == "running":
-        shutdown.sent_at = now
+    sent_at = vm.writes.power_off_at
+    # A leftover is stopped at once: nothing drains its node any more, and its successor may be running.
+    if sent_at is None and not vm.is_leftover and grace_seconds and power.state == "running":
+        vm.writes.power_off_at = now
         vm.begin(Act.POWER_OFF, partial(seen.vm.shut_down, grace_seconds))
-    elif power.is_ha_managed and shutdown.sent_at and now < shutdown.sent_at + max(grace_seconds, 10):
+    elif power.is_ha_managed and sent_at and now < sent_at + max(grace_seconds, 10):
         # For a VM under HA, the task only files a request.
         raise Wait(tasks.DELETING, f"waiting for the HA manager to stop VM {seen.vm.vmid}", Again(_RECHECK_SECONDS))
     else:
-        shutdown.sent_at = now
+        vm.writes.power_off_at = now
         vm.begin(Act.POWER_OFF, seen.vm.stop)
-    _await_tasks(vm, shutdown)
+    _await_tasks(vm)
 
 
 def _ensure_destroyed(vm: ManagedVm, seen: Seen) -> None:

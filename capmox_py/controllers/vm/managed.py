@@ -9,7 +9,7 @@ from capmox_py.api.placement import Placement
 from capmox_py.api.record import Iso, Record, iso_volume
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.vm.retries import Retries
+from capmox_py.controllers.vm.memory import VmMemory
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Act, Writes
 from capmox_py.datacenter.inventory import Guest
@@ -17,29 +17,23 @@ from capmox_py.kube.objects import Key, Object, key_of
 from capmox_py.proxmox.tasks import Task
 
 
-@dataclass(slots=True)
-class Sighting:
-    host: str | None = None  # where the VM was last seen, or is being sent
-
-
 @dataclass(frozen=True)
 class ManagedVm:
     context: Context
     session: Session
     store: RecordStore
-    writes: Writes
-    retries: Retries
-    sighting: Sighting
+
+    @property
+    def memory(self) -> VmMemory:
+        return self.store.memory
+
+    @property
+    def writes(self) -> Writes:
+        return self.memory.writes
 
     @property
     def key(self) -> Key:
         return key_of(self.store.obj)
-
-    @property
-    def machine_key(self) -> Key:
-        """The machine that the VM was made for, and that its notes name. A leftover's own name can differ."""
-        record = self.store.record
-        return Key(record.namespace, record.name) if record else self.key
 
     @property
     def is_leftover(self) -> bool:
@@ -61,7 +55,7 @@ class ManagedVm:
 
     @property
     def host(self) -> str:
-        return self.sighting.host or self.record.placement.host
+        return self.memory.host or self.record.placement.host
 
     def record_for_clone(self, placement: Placement, vmid: int) -> Record:
         """Returns the record to save before the clone is sent."""

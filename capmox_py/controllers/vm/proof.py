@@ -109,13 +109,13 @@ def judge(found: Seen | Unseen, record: Record, writes: Writes) -> Holder:
 
 def look(vm: ManagedVm) -> tuple[Holder, Seen | None]:
     record = vm.record
-    found = locate(vm.session, record.vmid, vm.sighting.host or (vm.row.host if vm.row else record.placement.host))
+    found = locate(vm.session, record.vmid, vm.memory.host or (vm.row.host if vm.row else record.placement.host))
     holder = judge(found, record, vm.writes)
     seen = found if isinstance(found, Seen) else None
     if holder is Holder.US and seen and not record.seal and not machine_in_notes(seen.config.description):
         seals = [twin.seal for obj in twins(vm) if (twin := own_record(obj))]
         holder = Holder.ANOTHER_MACHINE if any(seals) else Holder.DISPUTED if seals else holder
-    vm.sighting.host = seen.vm.host if seen else None
+    vm.memory.host = seen.vm.host if seen else None
     if not vm.is_leftover:
         vm.context.fleet.note_row(vm.key, False if record.uuid and holder is Holder.STRANGER else None)
     return holder, seen

@@ -14,7 +14,7 @@ from capmox_py.controllers.vm.writes import Clone
 from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
-from capmox_py.kube.objects import dig
+from capmox_py.kube.objects import Key, dig
 from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import NoSuchVm
 from capmox_py.proxmox.inventory_cache import FRESH_SECONDS
@@ -50,18 +50,19 @@ def ensure_uuid_recorded(vm: ManagedVm, seen: Seen, addresses: dict[str, list[st
 
 def require_no_other_vm(vm: ManagedVm) -> None:
     """Looks for a VM that the record does not name. The record follows one that bears its token."""
-    names, record, session = vm_names_of(vm.machine_key.name), vm.store.record, vm.session
+    record, session = vm.store.record, vm.session
+    machine = Key(record.namespace, record.name) if record else vm.key  # a leftover's own name can differ
     doubts_nameless = record is not None and is_restored(vm.store.obj)
-    namesakes = _namesakes(vm)
+    namesakes = _namesakes(vm, machine)
 
     def is_likely(row: Guest) -> bool:
-        has_the_name = row.name in names or (doubts_nameless and row.name is None)
+        has_the_name = row.name in vm_names_of(machine.name) or (doubts_nameless and row.name is None)
         return has_the_name and all(row.vmid != each.vmid for each in namesakes)
 
     for seen in read_guests(session, is_likely):
         token, provider_id = token_in_notes(seen.config.description), f"proxmox://{seen.config.uuid}"
         is_a_namesakes = any(token == each.token for each in namesakes)
-        if machine_in_notes(seen.config.description) != str(vm.machine_key) or is_a_namesakes:
+        if machine_in_notes(seen.config.description) != str(machine) or is_a_namesakes:
             continue
         if record and token and (token == record.token or provider_id == dig(vm.store.obj, "spec", "providerID")):
             vm.store.save(_moved(record, seen, token))
@@ -77,11 +78,11 @@ def require_no_other_vm(vm: ManagedVm) -> None:
             raise Trouble("HostUnreachable", message)
 
 
-def _namesakes(vm: ManagedVm) -> list[Record]:
+def _namesakes(vm: ManagedVm, key: Key) -> list[Record]:
     """Returns the records of other VMs for a machine of this name: those of leftovers, and that of their successor."""
     if vm.store.informer is None:
         return []
-    cache, key, token = vm.context.cache, vm.machine_key, vm.store.record and vm.store.record.token
+    cache, token = vm.context.cache, vm.store.record and vm.store.record.token
     found = filter(None, [*cache.leftovers.by_index("machine", key), cache.proxmox_machines.get(key)])
     return [record for obj in found if vm.is_other(obj) and (record := own_record(obj)) and record.token != token]
 

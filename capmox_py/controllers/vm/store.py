@@ -3,48 +3,37 @@
 from dataclasses import dataclass
 
 from capmox_py.api import names
-from capmox_py.api.record import RECORD_ANNOTATION, Record
+from capmox_py.api.record import RECORD_ANNOTATION, Record, UnreadableRecord, read_record
 from capmox_py.controllers.vm.authors import STAMP_ANNOTATION, Author
-from capmox_py.controllers.vm.writes import Writes
-from capmox_py.controllers.wait import Wait
+from capmox_py.controllers.vm.memory import VmMemory
+from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Object, annotations_of, dig, finalizers_of, is_deleting
 
 
-def texts_of(obj: Object) -> tuple[str | None, ...]:
-    """Returns the object's record and stamp, unparsed."""
-    return tuple(map(annotations_of(obj).get, (RECORD_ANNOTATION, STAMP_ANNOTATION)))
-
-
-@dataclass(slots=True)
-class History:
-    """What this process knows to be on the object."""
-
-    texts: tuple[str | None, ...] = ()  # the record and stamp that it saw last, and any that it has sent since
-    record: str | None = None  # to put back if a tool takes it away
-
-    def is_foreign(self, obj: Object) -> bool:
-        """Returns whether someone else has written the record: another controller, a restore or an admin."""
-        return any(text not in (None, *self.texts) for text in texts_of(obj))
-
-
 @dataclass
 class RecordStore:
-    """It serves one reconcile. A write raises Conflict unless `obj` is the current version."""
+    """One object's record, for one reconcile. A write raises Conflict unless `obj` is the current version."""
 
     informer: Informer | None  # None for an object that is gone, whose record lives on in `obj` alone
     obj: Object
     author: Author
-    history: History
-    writes: Writes
+    memory: VmMemory
     finalizer: str = names.MACHINE_FINALIZER
     record: Record | None = None
     is_confirmed: bool = False  # this reconcile has written the record
 
+    def require_readable(self) -> Record | None:
+        """Returns the record that is on the object, which may be a copy."""
+        try:
+            return read_record(annotations_of(self.obj))
+        except UnreadableRecord as error:
+            raise Trouble("UnreadableRecord", f"{error}. Nothing is done until it is restored", then=None) from error
+
     def save(self, record: Record | None, labels: Object | None = None) -> None:
         if record is None:
-            self.history.record = None  # first, as the write may land and its reply be lost
+            self.memory.record = None  # first, as the write may land and its reply be lost
         if record != self.record or bool(record) != (self.finalizer in finalizers_of(self.obj)):
             self._write(record, labels)
 
@@ -60,9 +49,9 @@ class RecordStore:
 
     def _write(self, record: Record | None, labels: Object | None = None) -> None:
         text, stamp = record.encode() if record else None, self.author.stamp(self.obj)
-        self.history.texts = *self.history.texts[:2], text, stamp
+        self.memory.texts = *self.memory.texts[:2], text, stamp
         if self.author.rival_wrote(self.obj) and self.record and self.record.uuid:
-            self.writes.lose_track()  # unlike a clone, the rival's other writes came with no new stamp
+            self.memory.writes.lose_track()  # unlike a clone, the rival's other writes came with no new stamp
         annotations = {RECORD_ANNOTATION: text, STAMP_ANNOTATION: stamp}
         if self.informer:
             patch = self._patch(record, {"annotations": annotations} | ({"labels": labels} if labels else {}))
@@ -70,7 +59,7 @@ class RecordStore:
         else:
             self.obj["metadata"]["annotations"] = {name: value for name, value in annotations.items() if value}
         self.record, self.is_confirmed = record, True
-        self.history.texts, self.history.record = (text, stamp), text
+        self.memory.texts, self.memory.record = (text, stamp), text
 
     def _patch(self, record: Record | None, metadata: Object) -> Object:
         finalizers = [finalizer for finalizer in finalizers_of(self.obj) if finalizer != self.finalizer]
@@ -84,7 +73,7 @@ class RecordStore:
 
 def await_rival(store: RecordStore, seconds: float) -> None:
     """Leaves the object to a rival that works on it. Twice the settling time lets that rival get something done."""
-    if store.author.rival_wrote(store.obj) and (seconds := store.writes.seconds_left(seconds)):
+    if store.author.rival_wrote(store.obj) and (seconds := store.memory.writes.seconds_left(seconds)):
         if store.record and store.author.owes_answer(store.obj):
             store.confirm()
         raise Wait(then=Again(seconds))

@@ -58,8 +58,8 @@ def require_no_failure(vm: ManagedVm) -> None:
     if failures:
         act, task, end = failures[0]
         step, reason = _STEPS[act]
-        raise vm.retries.set_back(step, reason, f"{act.value} failed: {_cause(vm, task, end)}")
-    vm.retries.await_retry()
+        raise vm.memory.retries.set_back(step, reason, f"{act.value} failed: {_cause(vm, task, end)}")
+    vm.memory.retries.await_retry()
 
 
 def take_failure(vm: ManagedVm, act: Act) -> str | None:
@@ -81,6 +81,19 @@ def settle(vm: ManagedVm) -> bool:
         seconds = vm.context.settings.settle_seconds
         writes.settle(vm.session, seconds, _hosts_with_our_tasks(vm), lambda task: _could_be_ours(vm, task))
     return writes.is_settled
+
+
+def await_settled(vm: ManagedVm) -> None:
+    if not settle(vm):
+        raise settling(vm)
+
+
+def await_idle(vm: ManagedVm) -> None:
+    """Takes charge of the VM, and returns once no write to it is open and no failure is left to tell."""
+    vm.store.take_charge()
+    await_tasks(vm)
+    require_no_failure(vm)
+    await_settled(vm)
 
 
 def settling(vm: ManagedVm) -> Wait:

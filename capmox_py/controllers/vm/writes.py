@@ -65,6 +65,7 @@ class Writes:
     failures: list[Failure] = field(default_factory=list)  # not dealt with yet
     clone: Clone = Clone.UNKNOWN
     placed_for: object = None  # the inputs of a placement that this process made and has not tried to clone yet
+    power_off_at: float | None = None  # when the VM was last asked to shut down or stop
     _cloned_at: float = -math.inf
     _lost_at: float | None = None
 
@@ -86,7 +87,8 @@ class Writes:
 
     def start_afresh(self, clone: Clone) -> None:
         """Forgets how the writes for an earlier placement ended."""
-        self.clone, self.succeeded, self.failures, self.placed_for, self._cloned_at = clone, {}, [], None, -math.inf
+        self.clone, self.succeeded, self.failures, self._cloned_at = clone, {}, [], -math.inf
+        self.placed_for = self.power_off_at = None
 
     def inherit(self) -> None:
         """Takes over a VM whose last writes were someone else's."""
@@ -149,7 +151,7 @@ class Writes:
             running.pending.cancel()
 
     def _watch(self, act: Act, task: Task, session: Session) -> None:
-        ask = partial(_has_left_the_list if act is Act.EARLIER else _end, session, task)
+        ask = partial(partial(_has_left_the_list, session) if act is Act.EARLIER else session.client.task_end, task)
         self.running += (Running(act, task, session.poller.watch(task.host, ask, task_pace, self.wake)),)
 
 
@@ -157,10 +159,6 @@ def _clone_after(end: TaskEnd) -> Clone:
     if end.succeeded:
         return Clone.DONE
     return Clone.UNCLEAN if end.was_killed or failed_at_pool(end.exit_status) else Clone.FAILED
-
-
-def _end(session: Session, task: Task) -> TaskEnd | None:
-    return session.client.task_end(task)
 
 
 def _has_left_the_list(session: Session, task: Task) -> TaskEnd | None:
