@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from capmox_py.datacenter.inventory import Guest, Storage
 from capmox_py.doctor.findings import Finding, Status, listed
-from capmox_py.placement.requests import NO_CLUSTER
+from capmox_py.placement.requests import NO_CLUSTER, anonymous_request
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.planning.messages import counted
 from capmox_py.planning.state import hosts_in
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
-from capmox_py.scheduler.request import PLAIN_MACHINE, Member, Request
+from capmox_py.scheduler.request import PLAIN_MACHINE
 from capmox_py.scheduler.routes import Routes
 from capmox_py.scheduler.snapshot import Snapshot
 
@@ -48,10 +48,10 @@ def _templates(snapshot: Snapshot, is_root: bool) -> Iterator[Finding]:
         fix = "make one with `capmox-py template import`, or grant VM.Audit on the template"
         yield Finding("templates", "fail", "the login sees no VM template", fix)
     for template in sorted(snapshot.templates, key=lambda each: each.vmid):
-        yield _template(template, snapshot, Request(Member("", "", "", {}), PLAIN_MACHINE, NO_CLUSTER, None, is_root))
+        yield _template(template, snapshot, is_root)
 
 
-def _template(template: Guest, snapshot: Snapshot, request: Request) -> Finding:
+def _template(template: Guest, snapshot: Snapshot, is_root: bool) -> Finding:
     tags = f", tagged {listed(sorted(template.tags))}" if template.tags else ""
     name = f"{template.vmid} ({template.name}{tags}) on {template.host}"
     if (config := snapshot.inventory.configs.get(template.vmid)) is None:
@@ -61,7 +61,7 @@ def _template(template: Guest, snapshot: Snapshot, request: Request) -> Finding:
         command = f"qm set {template.vmid} --agent 1"
         return Finding("templates", "warn", f"{name} has the QEMU guest agent turned off", fix, (command,))
     try:
-        routes = Routes(request, [template], snapshot.inventory)
+        routes = Routes(anonymous_request(PLAIN_MACHINE, NO_CLUSTER, is_root=is_root), [template], snapshot.inventory)
     except Unplaceable as error:
         return Finding("templates", "warn", f"{name} cannot be cloned: {error.message}")
     if not routes.remote:

@@ -6,7 +6,7 @@ Each returns what it found.
 from dataclasses import dataclass, field
 from functools import partial
 
-from capmox_py.api.placement import Migration
+from capmox_py.api.placement import Migration, Placement
 from capmox_py.controllers.machine import clone, guest, prepare
 from capmox_py.controllers.machine.wanted import changes_after_join
 from capmox_py.controllers.vm import migration, restore, tasks
@@ -18,14 +18,11 @@ from capmox_py.controllers.vm.writes import Act, Clone
 from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.onboarding.trial_machine import MEMORY_MIB, TrialScope, scope_for
-from capmox_py.placement.facts import gather
 from capmox_py.placement.requests import move_for
 from capmox_py.placement.vmids import NO_FREE_VMID, all_taken
 from capmox_py.scheduler.decision import Decision
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
-from capmox_py.scheduler.schedule import schedule
-from capmox_py.scheduler.snapshot import Snapshot
 
 _HARDWARE = ("machine", "bios", "scsihw", "cpu")  # what a guest's failure to boot most often turns on
 
@@ -49,7 +46,7 @@ class Steps:
             decision = self._decide(self._request(template))
             if decision.placement:
                 self.templates = [template]
-                return self._ensure_recorded(template, decision)
+                return self._ensure_recorded(decision.placement)
             refusals.append(f"template {template.vmid}: {decision.message}")
         raise Trouble("", "; ".join(refusals[:3]) or "there is no template; make one with `capmox-py template import`")
 
@@ -131,17 +128,18 @@ class Steps:
         return scope_for(self.vm, template, skipQemuGuestAgent=True).request(self.vm.session.client.credentials)
 
     def _decide(self, request: Request) -> Decision:
-        cache = self.vm.session.inventory_cache
+        datacenter, cache = self.vm.session.datacenter, self.vm.session.inventory_cache
         cache.refresh()
-        return schedule(request, gather(cache, partial(Snapshot().observe, host_objects=()), partial(needs, request)))
+        datacenter.gather(cache, partial(needs, request))
+        with datacenter.placer(cache) as placer:
+            return placer.decide(request)
 
-    def _ensure_recorded(self, template: Guest, decision: Decision) -> str:
-        vm, placement, session = self.vm, decision.placement, self.vm.session
-        assert placement
+    def _ensure_recorded(self, placement: Placement) -> str:
+        vm, session = self.vm, self.vm.session
         if (vmid := session.datacenter.vmids.reserve(vm.key, None, session.listing, session.client)) is None:
             raise Trouble(NO_FREE_VMID, all_taken(None))
         vm.store.save(vm.record_for_clone(placement, vmid))
-        return f"VM {vmid} ({MEMORY_MIB} MiB, 1 vCPU) goes to {placement.host}, from template {template.vmid}"
+        return f"VM {vmid} ({MEMORY_MIB} MiB, 1 vCPU) goes to {placement.host}, from template {self.templates[0].vmid}"
 
     def _ensure_prepared(self, *, until: Act) -> None:
         vm = self.vm

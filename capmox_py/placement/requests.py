@@ -50,6 +50,11 @@ def request_for(
     return Request(member, spec, cluster, failure_domain_of(machine), login.is_root)
 
 
+def anonymous_request(spec: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec, *, is_root: bool = False) -> Request:
+    """Returns the request of a machine that has no objects, and so no siblings, quota or failure domain."""
+    return Request(Member("", "", "", {}), spec, cluster, root_login=is_root)
+
+
 def move_for(request: Request, record: Record, to: str | None = None) -> Move:
     """Returns the question of where the machine's VM can migrate to. `to` asks about that host alone."""
     asked = {each.name: getattr(request, each.name) for each in fields(Request)}
