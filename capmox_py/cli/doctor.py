@@ -10,7 +10,7 @@ from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
 from capmox_py.cli.output import complain, console, print_json
 
 if TYPE_CHECKING:
-    from capmox_py.onboarding.trial import Result
+    from capmox_py.onboarding.trial import StepResult
 
 
 def doctor(
@@ -47,7 +47,7 @@ def doctor(
         found, connected = examine(credentials, catalog)
         if connected and output != options.Format.JSON:
             console().print(as_report(found), soft_wrap=True)
-        steps: list[Result] = []
+        steps: list[StepResult] = []
         interrupted = False
         if connected and trial:
             from capmox_py.cli.trial import run_trial

@@ -44,7 +44,7 @@ def setup(
         for note in plan.notes:
             complain("note", note)
         if dry_run:
-            print(*(f"{shlex.join(step.command)}\n" for step in plan.steps), sep="", end="")
+            print(*(f"{shlex.join(change.command)}\n" for change in plan.changes), sep="", end="")
             return
         ca_pem, is_verified = trust.lasting_ca(client)
         secret = account.carry_out(client, plan, _tell)

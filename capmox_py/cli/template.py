@@ -1,5 +1,6 @@
 """`capmox-py template import`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -14,19 +15,23 @@ template = typer.Typer(name="template", help="Make template VMs.", no_args_is_he
 @template.command("import")
 def import_(
     source: Annotated[str, typer.Argument(metavar="URL-or-FILE", help="A .qcow2, .img, .raw or .vmdk disk image.")],
-    tags: Annotated[str, typer.Option("--tags", metavar="TAGS", help="By which machines select it, with commas.")],
+    tags: Annotated[
+        str, typer.Option("--tags", metavar="TAGS", help="The tags that machines select it by: k8s,v1.34.3.")
+    ],
     storage: Annotated[str, typer.Option(metavar="NAME", help="The storage for the template's disk.")],
     hosts: Annotated[
-        str, typer.Option("--hosts", metavar="HOSTS", help="With commas. By default, all that have the storage.")
+        str, typer.Option("--hosts", metavar="HOSTS", help="Such as pve1,pve2. By default, all hosts with the storage.")
     ] = "",
     checksum: Annotated[
-        str | None, typer.Option(metavar="sha256:HEX", help="Refuse an image that has another.")
+        str | None, typer.Option(metavar="sha256:HEX", help="Refuse an image with another checksum.")
     ] = None,
     vmid: Annotated[
         int | None,
-        typer.Option(min=100, max=999_999_999, metavar="N", help="Of the first copy. By default, the lowest free one."),
+        typer.Option(min=100, max=999_999_999, metavar="N", help="The first VMID to use. By default, the lowest free."),
     ] = None,
-    bridge: Annotated[str, typer.Option(metavar="NAME", help="For its NIC. A machine can name another.")] = "vmbr0",
+    bridge: Annotated[
+        str, typer.Option(metavar="NAME", help="Its NIC's bridge, unless a machine names one.")
+    ] = "vmbr0",
 ) -> None:
     """Make a tagged template from a disk image.
 
@@ -41,15 +46,15 @@ def import_(
     from capmox_py.cli.connect import connect
     from capmox_py.cli.views.progress import stage
     from capmox_py.onboarding.images import read_image
-    from capmox_py.onboarding.templates import Import, Order, parse_tags
+    from capmox_py.onboarding.templates import Import, parse_tags
     from capmox_py.proxmox.errors import NoAnswer
 
     interrupt_on_signal()
     wanted_tags, wanted_hosts = parse_tags(tags), hosts.replace(",", " ").split()
     with connect(None) as client:
-        order = Order(read_image(source, checksum), wanted_tags, storage, wanted_hosts, vmid, bridge)
+        image, warn = read_image(source, checksum), partial(complain, "warning")
         try:
-            templates = Import(client, order, stage, lambda message: complain("warning", message)).run()
+            templates = Import(client, image, wanted_tags, storage, wanted_hosts, vmid, bridge, stage, warn).run()
         except KeyboardInterrupt:
             complain("note", "interrupted; run the same command again to finish")
             raise

@@ -14,10 +14,10 @@ from capmox_py.proxmox.credentials import Credentials
 PATIENCE = trial.Patience()
 
 
-def run_trial(credentials: Credentials, template: int | None, *, prints: bool) -> tuple[list[trial.Result], bool]:
+def run_trial(credentials: Credentials, template: int | None, *, prints: bool) -> tuple[list[trial.StepResult], bool]:
     """Returns the results, and whether a signal has cut the trial short."""
 
-    def tell(result: trial.Result) -> None:
+    def tell(result: trial.StepResult) -> None:
         if prints:
             console().print(as_line(result), soft_wrap=True)
 

@@ -1,6 +1,5 @@
 """What a check found."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,7 +15,3 @@ class Finding:
     fix: str | None = None
     commands: tuple[str, ...] = ()  # to run on a Proxmox host
     objects: tuple[str, ...] = ()
-
-
-def listed(names: Iterable[object]) -> str:
-    return ", ".join(map(str, names))

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.record import RECORD_ANNOTATION, token_in_iso, token_in_notes
 from capmox_py.datacenter.inventory import Listing
-from capmox_py.doctor.findings import Finding, listed
+from capmox_py.doctor.findings import Finding
+from capmox_py.findings.words import listed
 from capmox_py.kube.objects import Object, annotations_of, dig
 from capmox_py.placement.requests import own_record
 from capmox_py.planning.manifests.catalog import Catalog

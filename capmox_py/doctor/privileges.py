@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
-from capmox_py.doctor.findings import Finding, Status, listed
+from capmox_py.doctor.findings import Finding, Status
 from capmox_py.doctor.grants import grant
-from capmox_py.findings.words import first_few
+from capmox_py.findings.words import first_few, listed
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.permissions import Permissions
 from capmox_py.scheduler.snapshot import Snapshot

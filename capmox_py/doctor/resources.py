@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from capmox_py.datacenter.inventory import Guest, Storage
-from capmox_py.doctor.findings import Finding, Status, listed
+from capmox_py.datacenter.config import VmConfig
+from capmox_py.datacenter.inventory import Guest, Listing, Storage
+from capmox_py.doctor.findings import Finding, Status
+from capmox_py.findings.words import listed
 from capmox_py.placement.requests import NO_CLUSTER, anonymous_request
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
@@ -69,13 +71,16 @@ def _template(template: Guest, snapshot: Snapshot, is_root: bool) -> Finding:
         return Finding(
             "templates", status, f"{name} serves only that host. Any other says: {routes.obstacles[template.host]}"
         )
-    storages = snapshot.inventory.listing.storages
-    rows = (storages.get((template.host, drive.storage or "")) for drive in config.drives.values())
-    if local := sorted({row.name for row in rows if row and not row.shared}):
-        return Finding(
-            "templates", "ok", f"{name} is on local storage ({listed(local)}); other hosts get it by migration"
-        )
+    storages = storages_of(config, template.host, snapshot.inventory.listing)
+    if local := listed(each.name for each in storages if not each.shared):
+        return Finding("templates", "ok", f"{name} is on local storage ({local}); other hosts get it by migration")
     return Finding("templates", "ok", name)
+
+
+def storages_of(config: VmConfig, host: str, listing: Listing) -> list[Storage]:
+    """Returns the storages of a VM's drives, by name, as far as the login sees them."""
+    used = {(host, drive.storage) for drive in config.drives.values()}
+    return [row for key, row in sorted(listing.storages.items()) if key in used]
 
 
 def _iso_storage(hosts: list[HostView]) -> Iterator[Finding]:

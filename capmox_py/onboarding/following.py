@@ -12,7 +12,7 @@ from capmox_py.proxmox.imports import share_done
 from capmox_py.proxmox.poller import task_pace
 from capmox_py.proxmox.tasks import Task, TaskEnd
 
-OnProgress = Callable[[float], None]  # hears of the share that is done, from 0 to 1
+OnProgress = Callable[[float], None]  # takes the share that is done, from 0 to 1
 Stage = Callable[[str], AbstractContextManager[OnProgress]]  # shows a piece of work, by its title, while it lasts
 
 _SILENCE_SECONDS = 60  # for which Proxmox may be out of reach while a task goes on
@@ -21,10 +21,8 @@ _CAUSE = re.compile(
 )
 
 
-class TaskFailed(OnboardingError):
-    def __init__(self, message: str, end: TaskEnd) -> None:
-        super().__init__(message)
-        self.was_killed = end.was_killed
+class TaskKilled(OnboardingError):
+    """The task's worker died, and so cleaned up nothing."""
 
 
 def follow(client: Client, task: Task, on_progress: OnProgress) -> TaskEnd:
@@ -50,9 +48,9 @@ def complete(client: Client, task: Task, what: str, on_progress: OnProgress) -> 
     """Follows a task, and raises its failure."""
     end = follow(client, task, on_progress)
     if end.was_killed:
-        raise TaskFailed(f"{what} failed: its worker on {task.host} died", end)
+        raise TaskKilled(f"{what} failed: its worker on {task.host} died")
     if not end.succeeded:
-        raise TaskFailed(f"{what} failed: {end.exit_status}{_detail(client, task)}", end)
+        raise OnboardingError(f"{what} failed: {end.exit_status}{_detail(client, task)}")
 
 
 def _detail(client: Client, task: Task) -> str:

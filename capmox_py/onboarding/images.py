@@ -59,9 +59,11 @@ def read_image(source: str, checksum: str | None) -> Image:
 
 
 def _from_file(path: Path, expected: Checksum | None) -> Image:
+    algorithm = expected.algorithm if expected else "sha256"
     try:
         size_bytes, image_format = path.stat().st_size, _format(path.name)
-        actual = _digest(path, expected.algorithm if expected else "sha256")
+        with path.open("rb") as file:
+            actual = Checksum(algorithm, hashlib.file_digest(file, algorithm).hexdigest())
     except OSError as error:
         raise OnboardingError(f"cannot read {path}: {error.strerror}") from error
     if not size_bytes:
@@ -69,11 +71,6 @@ def _from_file(path: Path, expected: Checksum | None) -> Image:
     if expected and actual != expected:
         raise OnboardingError(f"checksum mismatch: {path} has {actual.algorithm}:{actual.digest}")
     return Image(path.name, image_format, _id(actual.digest), actual, path=path)
-
-
-def _digest(path: Path, algorithm: str) -> Checksum:
-    with path.open("rb") as file:
-        return Checksum(algorithm, hashlib.file_digest(file, algorithm).hexdigest())
 
 
 def _checksum(text: str) -> Checksum:

@@ -1,4 +1,4 @@
-"""Moves clusterctl's variables to where they last.
+"""Moves clusterctl's variables to objects that an upgrade leaves alone.
 
 `clusterctl upgrade` deletes every object that clusterctl made, and makes it again from the variables of that moment.
 The controller therefore reads a Secret and a ConfigMap that clusterctl does not know of.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from capmox_py.datacenter.inventory import Listing, Storage
-from capmox_py.doctor.findings import listed
+from capmox_py.findings.words import listed
 from capmox_py.onboarding.errors import OnboardingError
 from capmox_py.proxmox.administration import StorageDefinition
 
@@ -19,7 +19,7 @@ class Target:
         return self.storage.host
 
 
-def choose(listing: Listing, storage: str, hosts: Sequence[str]) -> tuple[list[Target], list[str]]:
+def choose_targets(listing: Listing, storage: str, hosts: Sequence[str]) -> tuple[list[Target], list[str]]:
     """Returns the targets, and why other hosts are left out. A host that the user names is never left out."""
     rows = {row.host: row for row in listing.storages.values() if row.name == storage and "images" in row.content}
     if not rows:

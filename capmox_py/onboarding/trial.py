@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
 
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.settings import Settings
@@ -13,7 +13,7 @@ from capmox_py.datacenter.inventory import Guest, Listing
 from capmox_py.kube.controller import Again
 from capmox_py.onboarding.errors import OnboardingError
 from capmox_py.onboarding.trial_machine import managed_vm
-from capmox_py.onboarding.trial_steps import Skipped, Steps
+from capmox_py.onboarding.trial_steps import Skipped, TrialSteps
 from capmox_py.placement.datacenter import Datacenter
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import ProxmoxError
@@ -21,7 +21,6 @@ from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.proxmox.outages import Outages
 from capmox_py.proxmox.poller import Poller
 
-Status = Literal["ok", "warn", "skip", "fail"]
 _LOOK_SECONDS = 0.5  # between two looks at a step that nothing wakes, and at whether to stop
 
 
@@ -29,32 +28,28 @@ _LOOK_SECONDS = 0.5  # between two looks at a step that nothing wakes, and at wh
 class Patience:
     guest_seconds: float = 300  # a guest on a network without DHCP waits two minutes for a lease
     task_seconds: float = 3600
-    trouble_seconds: float = 60  # for which the removal is tried again
+    trouble_seconds: float = 60  # for how long a removal that fails is tried again
     settings: Settings = Settings()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
-class Result:
+class StepResult:
     step: str
-    status: Status
+    status: str  # ok, warn, skip or fail
     seconds: float
     message: str
 
 
-class _Failed(Exception):
-    pass
-
-
 def run(
-    client: Client, template: int | None, stop: threading.Event, tell: Callable[[Result], None], patience: Patience
-) -> list[Result]:
+    client: Client, template: int | None, stop: threading.Event, tell: Callable[[StepResult], None], patience: Patience
+) -> list[StepResult]:
     """Tells each step's result as it comes. `stop` ends the trial between two writes, and the VM is then removed."""
     clock = client.transport.clock
     datacenter = Datacenter(client.transport.fingerprint(), 1, tuple, lambda *_: None, clock)
     with closing(Poller(clock)) as poller:
         poller.start()
         session = Session(client, InventoryCache(client), poller, datacenter, Outages(Settings({}).poll_seconds, clock))
-        return _Trial(session, _templates(session.listing, template), stop, tell, patience).run()
+        return _Trial(session, _templates(session.listing, template), stop, patience).run(tell)
 
 
 def _templates(listing: Listing, vmid: int | None) -> list[Guest]:
@@ -66,23 +61,16 @@ def _templates(listing: Listing, vmid: int | None) -> list[Guest]:
 
 
 class _Trial:
-    def __init__(
-        self,
-        session: Session,
-        templates: list[Guest],
-        stop: threading.Event,
-        tell: Callable[[Result], None],
-        patience: Patience,
-    ) -> None:
-        self._stop, self._tell, self._patience = stop, tell, patience
+    def __init__(self, session: Session, templates: list[Guest], stop: threading.Event, patience: Patience) -> None:
+        self._stop, self._patience = stop, patience
         self._woken = threading.Event()
         self._warnings: list[str] = []
-        self._results: list[Result] = []
+        self._results: list[StepResult] = []
         self._vm = managed_vm(session, patience.settings, self._woken.set, self._warnings.append)
-        self._steps = Steps(self._vm, templates)
+        self._steps = TrialSteps(self._vm, templates)
         self._now = self._vm.context.clock.monotonic
 
-    def run(self) -> list[Result]:
+    def run(self, tell: Callable[[StepResult], None]) -> list[StepResult]:
         steps, for_task, for_guest = self._steps, self._patience.task_seconds, self._patience.guest_seconds
         life = (
             ("place", steps.ensure_placed, for_task),
@@ -96,41 +84,40 @@ class _Trial:
         )
         try:
             for name, step, seconds in life:
-                result = self._take(name, lambda: self._see_through(step, seconds))  # noqa: B023
-                self._tell(result)
+                result = self._take(name, partial(self._repeat, step, seconds))
+                tell(result)
                 if result.status == "fail" or self._stop.is_set():
                     break
-        finally:  # also after a bug of ours, or when the reader of the output has gone
+        finally:  # also after a bug, or when the reader of the output has gone
             removal = self._take("destroy", self._remove)
-        self._tell(removal)
+        tell(removal)
         return self._results
 
-    def _take(self, name: str, work: Callable[[], str]) -> Result:
+    def _take(self, name: str, work: Callable[[], str]) -> StepResult:
         started = self._now()
-        status: Status
         try:
             message = work()
             status, message = ("warn", "; ".join(self._warnings)) if self._warnings else ("ok", message)
         except Skipped as reason:
             status, message = "skip", str(reason)
-        except _Failed as failure:
+        except Trouble as failure:
             status, message = "fail", "; ".join([str(failure), *self._warnings])
         self._warnings.clear()
-        self._results.append(Result(name, status, round(self._now() - started, 1), message))
+        self._results.append(StepResult(name, status, round(self._now() - started, 1), message))
         return self._results[-1]
 
-    def _see_through(self, step: Callable[[], str], seconds: float) -> str:
-        """Where the controller would try again, the trial reports the trouble."""
+    def _repeat(self, step: Callable[[], str], seconds: float) -> str:
+        """Repeats a step until it is done. Trouble ends the trial, although the controller would try again."""
         deadline, doing = self._now() + seconds, "Proxmox was busy"
         while not self._stop.is_set():
             outcome = self._attempt(step)
             if isinstance(outcome, str):
                 return outcome
             if isinstance(outcome, Trouble):
-                raise _Failed(outcome.message)
+                raise outcome
             doing = outcome.message or doing
             if self._now() > deadline:
-                raise _Failed(f"gave up after {seconds:g} s: {doing}")
+                raise Trouble("", f"gave up after {seconds:g} s: {doing}")
             self._pause(outcome)
         raise Skipped("interrupted")
 
@@ -142,7 +129,7 @@ class _Trial:
                 well_at = self._now()
             is_hopeless = isinstance(outcome, Trouble) and self._now() - well_at >= self._patience.trouble_seconds
             if is_hopeless or self._now() - started > self._patience.task_seconds:
-                raise _Failed(f"{outcome.message}. {self._what_is_left()}")
+                raise Trouble("", f"{outcome.message}. {self._what_is_left()}")
             self._pause(outcome)
         return outcome
 
@@ -163,7 +150,7 @@ class _Trial:
             return as_wait(error)
 
     def _revive_hosts(self) -> None:
-        """The client sends nothing to a host that has failed to answer, until a probe gets through."""
+        """Probes a host that has failed to answer, since the client sends it nothing else until then."""
         transport = self._vm.session.client.transport
         if self._vm.store.record and self._vm.host in transport.hosts.silent():
             transport.probe(self._vm.host)

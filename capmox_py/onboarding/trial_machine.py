@@ -4,7 +4,7 @@ import secrets
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
@@ -58,15 +58,11 @@ def managed_vm(
     session: Session, settings: Settings, wake: Callable[[], None], warn: Callable[[str], None]
 ) -> ManagedVm:
     """Returns a VM that has no record yet."""
-    clock, absent = session.client.transport.clock, _absent(warn)
+    clock, absent = session.client.transport.clock, cast(Any, _NoKubernetes(warn))
     context = Context(settings, absent, absent, absent, absent, absent, Metrics(), clock)
     metadata = {"namespace": "doctor", "name": f"capmox-py-trial-{secrets.token_hex(3)}", "uid": str(uuid.uuid4())}
     memory = VmMemory(metadata["uid"], Writes(wake, clock, clone=Clone.NONE), Retries(clock, settings.poll_seconds))
     return ManagedVm(context, session, RecordStore(None, {"metadata": metadata, "spec": {}}, Author(clock), memory))
-
-
-def _absent(warn: Callable[[str], None]) -> Any:
-    return _NoKubernetes(warn)
 
 
 def scope_for(vm: ManagedVm, template: Guest, *, dhcp: bool = True, **checks: bool) -> TrialScope:

@@ -1,7 +1,4 @@
-"""The steps of a trial. Each calls the controller's own, and like those raises a Wait until it is done.
-
-Each returns what it found.
-"""
+"""The steps of a trial. Each calls the controller's own, raises a Wait until it is done, and says what it found."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,6 +14,7 @@ from capmox_py.controllers.vm.proof import require_proof
 from capmox_py.controllers.vm.writes import Act, Clone
 from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.inventory import Guest
+from capmox_py.doctor.resources import storages_of
 from capmox_py.onboarding.trial_machine import MEMORY_MIB, TrialScope, scope_for
 from capmox_py.placement.requests import move_for
 from capmox_py.placement.vmids import NO_FREE_VMID, all_taken
@@ -32,7 +30,7 @@ class Skipped(Exception):
 
 
 @dataclass
-class Steps:
+class TrialSteps:
     vm: ManagedVm
     templates: list[Guest]  # to choose from. Once the VM is placed, the first is its own
     _guest: guest.GuestCheck = field(default_factory=guest.GuestCheck)
@@ -60,12 +58,8 @@ class Steps:
             raise Trouble("", "Proxmox made no VM")
         clone.require_whole(self._scope(), vm, seen)
         restore.ensure_uuid_recorded(vm, seen, {"net0": []})
-        storages = (
-            vm.session.listing.storages.get((seen.vm.host, d.storage or "")) for d in seen.config.drives.values()
-        )
-        kinds = sorted(
-            {f"{each.name} ({each.type}, {'shared' if each.shared else 'local'})" for each in storages if each}
-        )
+        storages = storages_of(seen.config, seen.vm.host, vm.session.listing)
+        kinds = [f"{each.name} ({each.type}, {'shared' if each.shared else 'local'})" for each in storages]
         return f"VM {vm.record.vmid} has its disks on {', '.join(kinds) or 'no storage that the login sees'}"
 
     def ensure_iso_uploaded(self) -> str:
@@ -124,7 +118,7 @@ class Steps:
         return scope_for(self.vm, self.templates[0])
 
     def _request(self, template: Guest) -> Request:
-        """A template whose agent is off can still be tried for all else."""
+        """Returns a request that skips the agent, so that a template without one can be tried for all else."""
         return scope_for(self.vm, template, skipQemuGuestAgent=True).request(self.vm.session.client.credentials)
 
     def _decide(self, request: Request) -> Decision:

@@ -11,8 +11,9 @@ from capmox_py.api.templates import ProxmoxMachineTemplate
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import ZFS_TYPES, Guest, Inventory, Needs, Storage
 from capmox_py.datacenter.properties import GIB, MIB
+from capmox_py.findings.words import first_few
 from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.messages import InputError, Notify, Track, counted, listed, untracked
+from capmox_py.planning.messages import InputError, Notify, Track, counted, untracked
 from capmox_py.planning.redaction import redacted
 from capmox_py.planning.state import DatacenterState
 from capmox_py.planning.what_if import mediated_in_use
@@ -142,7 +143,7 @@ def _storages(inventory: Inventory, notify: Notify) -> list[Entry]:
         for name in filter(None, (drive.storage for drive in config.drives.values())):
             users[name].add(inventory.listing.guests[vmid].host)
     if hidden := sorted(users.keys() - rows.keys()):
-        notify("warning", f"Proxmox does not list the storage {listed(hidden)}, so it is written as a shared one")
+        notify("warning", f"Proxmox does not list the storage {first_few(hidden)}, so it is written as a shared one")
     stand_ins = [{"name": name, "type": _STAND_IN_TYPE, "content": ["images", "iso"]} for name in hidden]
     return [_storage(rows[name], users[name], inventory) for name in sorted(rows)] + stand_ins
 
@@ -192,13 +193,13 @@ def _mapping(name: str, inventory: Inventory) -> Entry:
 def _warn_of_gaps(snapshot: Snapshot, notify: Notify) -> None:
     inventory = snapshot.inventory
     if sizeless := [host.name for host in snapshot.hosts() if not (host.row.memory_mib and host.row.threads)]:
-        notify("warning", f"Proxmox shows no size for {listed(sizeless)}, so 1 GiB and 1 thread are written")
+        notify("warning", f"Proxmox shows no size for {first_few(sizeless)}, so 1 GiB and 1 thread are written")
     hosts, guests = inventory.listing.hosts, inventory.listing.guests.values()
     if homeless := [f"guest {row.vmid}" for row in guests if row.host not in hosts]:
-        notify("warning", f"left out, since their host is no longer in the datacenter: {listed(homeless)}")
+        notify("warning", f"left out, since their host is no longer in the datacenter: {first_few(homeless)}")
     rows = (row for row in guests if row.host in hosts)
     if unread := [str(row.vmid) for row in rows if not row.is_container and row.vmid not in inventory.configs]:
-        notify("warning", f"no config could be read of {counted(len(unread), 'VM')} ({listed(unread)}), only a size")
+        notify("warning", f"no config could be read of {counted(len(unread), 'VM')} ({first_few(unread)}), only a size")
 
 
 def _gib(size_bytes: int) -> int | float:

@@ -11,6 +11,7 @@ from capmox_py.api.placement import Placement, Size
 from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.clock import SYSTEM_CLOCK
 from capmox_py.datacenter.inventory import Inventory, Needs
+from capmox_py.findings.words import first_few
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.facts import gather
 from capmox_py.placement.line import Line
@@ -29,7 +30,7 @@ from capmox_py.placement.vmids import Vmids
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import proxmox_cluster
 from capmox_py.planning.manifests.objects import Manifest
-from capmox_py.planning.messages import InputError, listed
+from capmox_py.planning.messages import InputError
 from capmox_py.planning.what_if import AS_IT_IS, WhatIf
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.inventory_cache import InventoryCache
@@ -178,7 +179,7 @@ class DatacenterState:
         for host in sorted(self.what_if.without):
             rows = (row for row in self._inventory_cache.listing.guests.values() if row.host == host)
             if found := sorted(row.name or str(row.vmid) for row in rows if row.name not in displaced):
-                self.catalog.notify("note", f"{host} also has {listed(found)}, for which no room is kept elsewhere")
+                self.catalog.notify("note", f"{host} also has {first_few(found)}, for which no room is kept elsewhere")
 
 
 def hosts_in(catalog: Catalog) -> list[ProxmoxHost]:

@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from capmox_py.findings.words import first_few
 from capmox_py.planning.expand import Group
 from capmox_py.planning.forecast import Forecast, Resident
-from capmox_py.planning.messages import InputError, Track, counted, listed, untracked
+from capmox_py.planning.messages import InputError, Track, counted, untracked
 from capmox_py.planning.newcomers import Newcomers
 from capmox_py.planning.state import DatacenterState
 from capmox_py.planning.what_if import no_such, with_listing
@@ -54,7 +55,7 @@ def losses(state: DatacenterState, label: str | None) -> dict[str, list[str]]:
         known = {key for host in hosts for key in host.labels}
         raise InputError(f"--by {label}: {no_such('host label', label, known)}; ProxmoxHosts give hosts their labels")
     if unlabelled := [host.name for host in hosts if label not in host.labels]:
-        state.catalog.notify("warning", f"no scenario loses {listed(unlabelled)}, for want of the label {label}")
+        state.catalog.notify("warning", f"no scenario loses {first_few(unlabelled)}, for want of the label {label}")
     return found
 
 
@@ -138,5 +139,5 @@ class _Rehearsal:
 
 
 def _no_room(group: Group, members: list[Member], decision: Decision) -> Problem:
-    message = f"no room to replace {listed([each.name for each in members])}: {decision.message}"
+    message = f"no room to replace {first_few([each.name for each in members])}: {decision.message}"
     return Problem("NoRoom", group.member.namespace, group.member.cluster, message)

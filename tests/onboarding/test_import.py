@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from capmox_py.onboarding.images import read_image
-from capmox_py.onboarding.templates import Import, Order
+from capmox_py.onboarding.templates import Import
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.credentials import from_environment
 from capmox_py.proxmox.imports import share_done
@@ -169,8 +169,8 @@ def test_a_large_file_is_streamed_and_every_stage_tells_its_progress(pve, env, t
     def stage(title):
         yield shares.setdefault(title, []).append
 
-    order = Order(read_image(str(path), None), frozenset({"k8s"}), "ceph", [], None, "vmbr0")
-    Import(Client(from_environment(env)), order, stage, pytest.fail).run()
+    client, image = Client(from_environment(env)), read_image(str(path), None)
+    Import(client, image, frozenset({"k8s"}), "ceph", [], None, "vmbr0", stage, pytest.fail).run()
     upload = shares["pve1: uploading large.qcow2"]
     assert (upload[0] < 0.1, upload[-1], shares["pve1: copying the disk to ceph"]) == (True, 1, [0.5])
 

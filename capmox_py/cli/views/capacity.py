@@ -9,8 +9,9 @@ from rich.text import Text
 
 from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
+from capmox_py.findings.words import first_few
 from capmox_py.planning.filling import Capacity
-from capmox_py.planning.messages import counted, listed
+from capmox_py.planning.messages import counted
 from capmox_py.planning.usage import Row
 
 _NO_LIMIT = "nothing limits it"
@@ -45,7 +46,7 @@ def _answer(counts: list[Capacity]) -> Text:
         subject = counts[0].group.member.name if len(counts) == 1 else "any group"
         return text(f"Nothing limits the machines of {subject}, since no budget is checked.", "bold")
     if full := [each.group.member.name for each in limited if not each.more]:
-        return text(f"There is no room for another machine of {listed(full)}.", "bold red")
+        return text(f"There is no room for another machine of {first_few(full)}.", "bold red")
     least = min(limited, key=lambda each: each.more or 0)
     room = f"room for {counted(least.more or 0, 'more machine')}"
     if len(counts) == 1:
@@ -63,7 +64,7 @@ def _overview(counts: list[Capacity]) -> Table:
             text(f"{member.namespace}/" * qualify + (member.cluster or "-")),
             str(each.machines),
             text("any" if each.more is None else each.more, "bold red" if each.more == 0 else "green"),
-            text(listed([f"{count} on {host}" for host, count in most_first], _HOSTS_SHOWN) or "-"),
+            text(first_few([f"{count} on {host}" for host, count in most_first], _HOSTS_SHOWN) or "-"),
         )
     return overview
 

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
-from capmox_py.planning.messages import counted, listed
+from capmox_py.findings.words import first_few
+from capmox_py.planning.messages import counted
 from capmox_py.planning.rollouts import Rollout
 from capmox_py.planning.usage import Row
 
@@ -52,6 +53,6 @@ def as_tables(rollouts: list[Rollout], hosts: list[Row]) -> RenderableType:
 
 def _answer(rollouts: list[Rollout], stalled: list[Rollout]) -> Text:
     if stalled:
-        return text(f"A rollout of {listed([each.group.member.name for each in stalled])} would stall.", "bold red")
+        return text(f"A rollout of {first_few([each.group.member.name for each in stalled])} would stall.", "bold red")
     subject = rollouts[0].group.member.name if len(rollouts) == 1 else f"each of the {counted(len(rollouts), 'group')}"
     return text(f"A rollout of {subject} would complete.", "bold green")

@@ -10,7 +10,8 @@ from rich.text import Text
 
 from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
-from capmox_py.planning.messages import counted, listed
+from capmox_py.findings.words import first_few
+from capmox_py.planning.messages import counted
 from capmox_py.planning.survive import Scenario
 from capmox_py.planning.usage import Row
 
@@ -32,7 +33,7 @@ def _answer(scenarios: list[Scenario], label: str | None, waiting: int) -> Text:
         clusters = sorted({problem.cluster or "a machine" for each in failed for problem in each.problems})
         names = [each.lost for each in failed]
         losses = " or ".join(names) if len(names) <= _NAMED else f"{names[0]}, or of any of {len(names) - 1} others,"
-        return text(f"The loss of {label or 'host'} {losses} would harm {listed(clusters)}.", "bold red")
+        return text(f"The loss of {label or 'host'} {losses} would harm {first_few(clusters)}.", "bold red")
     answer = f"Every cluster survives the loss of any one {label or 'host'}"
     if waiting:
         return text(f"{answer}, but {counted(waiting, 'machine')} would wait even without a loss.", "bold red")
@@ -47,7 +48,7 @@ def _overview(scenarios: list[Scenario]) -> Table:
             text(each.lost),
             str(each.machines),
             text(reasons, "bold red") if reasons else text("survives", "green"),
-            text(listed([f"{count} on {host}" for host, count in each.replacements.items()]) or "-"),
+            text(first_few([f"{count} on {host}" for host, count in each.replacements.items()]) or "-"),
         )
     return overview
 
@@ -66,4 +67,4 @@ def _notes(scenarios: list[Scenario]) -> Iterator[Text]:
         for note in each.notes:
             told.setdefault(note, []).append(each.lost)
     for note, names in told.items():
-        yield Text.assemble(text(f"Note on {listed(names)}: ", "cyan"), text(note))
+        yield Text.assemble(text(f"Note on {first_few(names)}: ", "cyan"), text(note))
