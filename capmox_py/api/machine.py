@@ -244,17 +244,30 @@ class MachineSize(Model):
     """The most CPU that it can use, as a quantity."""
 
 
-class ProxmoxMachineStatus(Model):
+class CommonMachineStatus(Model):
+    """The fields that are the same in every version."""
+
+    vm_status: str | None = None
+    """`pending` or `ready`."""
+    proxmox_node: str | None = None
+    """The VM's host."""
+    addresses: list[MachineAddress] | None = None
+    """The hostname and every address, the first NIC's first."""
+    bootstrap_data_provided: bool | None = None
+    """Whether the bootstrap data has been attached to the VM."""
+    task_ref: str | None = None
+    """The Proxmox task that was last waited for."""
+    retry_after: Time | None = None
+    """CAPMOX's time for trying a failed task again. Kept so that its objects stay valid."""
+
+
+class ProxmoxMachineStatus(CommonMachineStatus):
     """What the controller has seen of a machine."""
 
     conditions: Conditions | None = None
     """The machine's state, with reasons."""
     initialization: Initialization | None = None
     """Whether the VM has been provisioned."""
-    vm_status: str | None = None
-    """`pending` or `ready`."""
-    proxmox_node: str | None = None
-    """The VM's host."""
     failure_domain: str | None = None
     """That host's failure domain."""
     numa_nodes: list[Int32] | None = None
@@ -263,16 +276,8 @@ class ProxmoxMachineStatus(Model):
     """The VM's size after defaults and overrides."""
     interruptible: bool | None = None
     """True if the machine is preemptible. Cluster API then labels its Node `cluster.x-k8s.io/interruptible`."""
-    addresses: list[MachineAddress] | None = None
-    """The hostname and every address, the first NIC's first."""
     ip_addresses: Annotated[list[DeviceAddresses], Unique("net")] | None = None
     """The addresses by NIC."""
-    bootstrap_data_provided: bool | None = None
-    """Whether the bootstrap data has been attached to the VM."""
-    task_ref: str | None = None
-    """The Proxmox task that was last waited for."""
-    retry_after: Time | None = None
-    """CAPMOX's time for trying a failed task again. Kept so that its objects stay valid."""
     network: list[NetworkStatus] | None = None
     """CAPMOX defines this and never writes it. Kept so that the schemas match."""
 

@@ -17,6 +17,7 @@ VENDOR_DATA = b"""\
 #!/bin/sh
 touch /var/lib/cloud/instance/manual-clean
 """
+EMPTY_NETWORK_CONFIG = b'"version": 1\n"config": []\n'  # for a guest whose network comes from Ignition
 
 
 class _QuotingDumper(yaml.SafeDumper):
@@ -37,7 +38,7 @@ def meta_data(identity: Identity) -> bytes:
         "zone": identity.zone,
         "control_plane_host": identity.control_plane_host,
     }
-    return _dump(_present(entries))
+    return _dump(entries)
 
 
 def network_config(network: GuestNetwork) -> bytes:
@@ -47,70 +48,60 @@ def network_config(network: GuestNetwork) -> bytes:
         "ethernets": {interface.name: _ethernet(interface) for interface in network.interfaces},
         "vrfs": {vrf.name: _vrf(vrf, network) for vrf in network.vrfs},
     }
-    return _dump({"network": _present(config)})
-
-
-def empty_network_config() -> bytes:
-    """Returns a config that sets nothing up, for a guest whose network comes from Ignition."""
-    return _dump({"version": 1, "config": []})
+    return _dump({"network": config})
 
 
 def _ethernet(interface: Interface) -> dict[str, Any]:
-    return _present(
-        {
-            "match": {"macaddress": interface.mac},
-            "dhcp4": interface.dhcp4,
-            "dhcp6": interface.dhcp6,
-            # The default identifier comes from /etc/machine-id, which clones of a hand-made template share.
-            "dhcp-identifier": "mac" if interface.dhcp4 else None,
-            "addresses": [str(address) for address in interface.addresses],
-            "routes": [_route(route) for route in interface.routes],
-            "routing-policy": [_rule(rule) for rule in interface.rules],
-            "nameservers": _present({"addresses": [str(server) for server in interface.dns_servers]}),
-            "mtu": interface.mtu,
-        }
-    )
+    return {
+        "match": {"macaddress": interface.mac},
+        "dhcp4": interface.dhcp4,
+        "dhcp6": interface.dhcp6,
+        # The default identifier comes from /etc/machine-id, which clones of a hand-made template share.
+        "dhcp-identifier": "mac" if interface.dhcp4 else None,
+        "addresses": [str(address) for address in interface.addresses],
+        "routes": [_route(route) for route in interface.routes],
+        "routing-policy": [_rule(rule) for rule in interface.rules],
+        "nameservers": {"addresses": [str(server) for server in interface.dns_servers]},
+        "mtu": interface.mtu,
+    }
 
 
 def _vrf(vrf: GuestVRF, network: GuestNetwork) -> dict[str, Any]:
-    return _present(
-        {
-            "table": vrf.table,
-            "interfaces": [interface.name for interface in network.interfaces if interface.vrf == vrf.name],
-            "routes": [_route(route) for route in vrf.routes],
-            "routing-policy": [_rule(rule) for rule in vrf.rules],
-        }
-    )
+    return {
+        "table": vrf.table,
+        "interfaces": [interface.name for interface in network.interfaces if interface.vrf == vrf.name],
+        "routes": [_route(route) for route in vrf.routes],
+        "routing-policy": [_rule(rule) for rule in vrf.rules],
+    }
 
 
 def _route(route: GuestRoute) -> dict[str, Any]:
-    return _present(
-        {
-            "to": str(route.to),
-            "via": route.via and str(route.via),
-            "scope": None if route.via else "link",
-            "on-link": route.on_link or None,
-            "metric": route.metric,
-            "table": route.table,
-        }
-    )
+    return {
+        "to": str(route.to),
+        "via": route.via and str(route.via),
+        "scope": None if route.via else "link",
+        "on-link": route.on_link or None,
+        "metric": route.metric,
+        "table": route.table,
+    }
 
 
 def _rule(rule: GuestRule) -> dict[str, Any]:
-    return _present(
-        {
-            "to": rule.to and str(rule.to),
-            "from": rule.source and str(rule.source),
-            "priority": rule.priority,
-            "table": rule.table,
-        }
-    )
+    return {
+        "to": rule.to and str(rule.to),
+        "from": rule.source and str(rule.source),
+        "priority": rule.priority,
+        "table": rule.table,
+    }
 
 
-def _present(entries: Mapping[str, Any]) -> dict[str, Any]:
-    """Leaves out what is unset or empty. False and 0 are values."""
-    return {key: value for key, value in entries.items() if value not in (None, "", [], {})}
+def _present(value: Any) -> Any:
+    """Leaves out the keys that are unset or empty, at every depth. False and 0 are values."""
+    if isinstance(value, dict):
+        entries = ((key, _present(entry)) for key, entry in value.items())
+        return {key: entry for key, entry in entries if entry not in (None, "", [], {})}
+    return [*map(_present, value)] if isinstance(value, list) else value
 
 
 def _dump(document: Mapping[str, Any]) -> bytes:
-    return yaml.dump(document, Dumper=_QuotingDumper, sort_keys=False).encode()
+    return yaml.dump(_present(document), Dumper=_QuotingDumper, sort_keys=False).encode()

@@ -48,7 +48,7 @@ def build_seed(payload: Payload, identity: Identity, network: GuestNetwork) -> b
     files = {"user-data": payload.data, "meta-data": cloud_init.meta_data(identity)}
     if payload.is_ignition:
         files["user-data"] = ignition.extend(payload.data, identity, network)
-        files["network-config"] = cloud_init.empty_network_config()
+        files["network-config"] = cloud_init.EMPTY_NETWORK_CONFIG
     elif payload.is_talos:
         files["network-config"] = cloud_init.network_config(talos.adapt(network))
     else:

@@ -564,7 +564,7 @@ spec:
             description: What the controller has seen.
             properties:
               addresses:
-                description: The hostname and every address.
+                description: The hostname and every address, the first NIC's first.
                 items:
                   description: One name or address of a machine.
                   properties:
@@ -676,7 +676,7 @@ spec:
                 description: Whether the VM has been provisioned.
                 type: boolean
               retryAfter:
-                description: CAPMOX's time for trying a failed task again.
+                description: CAPMOX's time for trying a failed task again. Kept so that its objects stay valid.
                 format: date-time
                 type: string
               taskRef:

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from capmox_py.api.base import INT32, Model
-from capmox_py.api.machine import ID_OR_SELECTOR, IMMUTABLE, NODE_OR_SELECTOR, CommonMachineSpec, MachineAddress
-from capmox_py.api.meta import Time
+from capmox_py.api.machine import ID_OR_SELECTOR, IMMUTABLE, NODE_OR_SELECTOR, CommonMachineSpec, CommonMachineStatus
 from capmox_py.api.v1alpha1.meta import Object, Status, Template
 from capmox_py.api.v1alpha1.network import NetworkSpec
 
@@ -75,25 +74,13 @@ class NetworkStatus(Model):
     """Its name."""
 
 
-class ProxmoxMachineStatus(Status):
+class ProxmoxMachineStatus(Status, CommonMachineStatus):
     """What the controller has seen of a machine."""
 
     ready: bool | None = None
     """Whether the VM has been provisioned."""
-    vm_status: str | None = None
-    """`pending` or `ready`."""
-    proxmox_node: str | None = None
-    """The VM's host."""
-    addresses: list[MachineAddress] | None = None
-    """The hostname and every address."""
     ip_addresses: dict[str, DeviceAddresses] | None = None
     """The addresses by NIC."""
-    bootstrap_data_provided: bool | None = None
-    """Whether the bootstrap data has been attached to the VM."""
-    task_ref: str | None = None
-    """The Proxmox task that was last waited for."""
-    retry_after: Time | None = None
-    """CAPMOX's time for trying a failed task again."""
     network: list[NetworkStatus] | None = None
     """Never written."""
 

@@ -25,7 +25,8 @@ def translate(body: Json, kind: str, to_api_version: str) -> Json:
         _drop_unset(template, "metadata")
         spec = template.get("spec")
     if spec is not None:
-        _SPEC_MAPPINGS[kind.removesuffix("Template"), up](spec)
+        spec_up, spec_down = (_cluster_up, _cluster_down) if "Cluster" in kind else (_machine_up, _machine_down)
+        (spec_up if up else spec_down)(spec)
         if kind == "ProxmoxClusterTemplate" and not up:
             spec["cloneSpec"] = _CLONE_SPEC_STUB
     if body.get("status") is not None:
@@ -127,11 +128,3 @@ def _status_down(status: Json) -> None:
         }
     for condition in status.get("conditions", ()):
         _drop_unset(condition, "message")
-
-
-_SPEC_MAPPINGS = {
-    ("ProxmoxCluster", True): _cluster_up,
-    ("ProxmoxCluster", False): _cluster_down,
-    ("ProxmoxMachine", True): _machine_up,
-    ("ProxmoxMachine", False): _machine_down,
-}

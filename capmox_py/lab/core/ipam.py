@@ -11,6 +11,7 @@ from capmox_py.lab.core.caches import Caches, identity_of
 from capmox_py.lab.core.contract import CLUSTER_NAME, cluster_key_of, is_paused
 from capmox_py.lab.core.edits import add_finalizer, add_labels, add_owner, editing, remove_finalizer, section
 from capmox_py.lab.core.pools import Pool, pool_id_of
+from capmox_py.lab.core.reconciler import Reconciler
 
 CLAIM_FINALIZER = "ipam.cluster.x-k8s.io/ReleaseAddress"
 ADDRESS_FINALIZER = "ipam.cluster.x-k8s.io/ProtectAddress"
@@ -22,46 +23,36 @@ RECOUNT_SECONDS = 0.2
 log = structlog.get_logger()
 
 
-class Ipam:
+class Ipam(Reconciler):
     def __init__(self, caches: Caches) -> None:
-        self._caches = caches
         # A single worker, on a cache that shows its own writes, cannot hand an address out twice.
-        self._claims = Controller("core-claim", self._reconcile_claim, workers=1)
+        super().__init__(caches, caches.claims, workers=1)
         self._pools = {kind: Controller("core-pool", partial(self._reconcile_pool, kind), 1) for kind in caches.pools}
-        self.controllers = [self._claims, *self._pools.values()]
-        caches.claims.on_change(lambda claim: self._claims.queue.add(key_of(claim)))
+        self.controllers = [self.controller, *self._pools.values()]
         caches.addresses.subscribe(self._address_changed)
-        caches.clusters.on_change(self._wake_cluster, of=lambda cluster: dig(cluster, "spec", "paused"))
+        caches.clusters.on_change(self._wake_all_in, of=lambda cluster: dig(cluster, "spec", "paused"))
         for pools in caches.pools.values():
-            pools.on_change(self._wake_pool, of=lambda pool: (pool["spec"], is_paused(pool, None)))
+            pools.on_change(self._wake_waiting_for, of=lambda pool: (pool["spec"], is_paused(pool, None)))
             pools.on_change(lambda pool: self._pools[pool["kind"]].queue.add(key_of(pool)))
 
-    def _wake_cluster(self, cluster: Object) -> None:
-        for key in self._caches.claims.keys_by_index("cluster", key_of(cluster)):
-            self._claims.queue.add(key)
-
-    def _wake_pool(self, pool: Object) -> None:
-        for key in self._caches.claims.keys_by_index("waiting", identity_of(pool)):
-            self._claims.queue.add(key)
+    def _wake_waiting_for(self, pool: Object) -> None:
+        self._wake("waiting", identity_of(pool))
 
     def _address_changed(self, old: Object | None, new: Object | None) -> None:
         if (address := new or old) and (pool := self._pool_of(address)):
-            self._claims.queue.add(key_of(address))
+            self.controller.queue.add(key_of(address))
             size = self._caches.addresses.count_by_index("pool", identity_of(pool))
             self._pools[pool["kind"]].queue.add_after(key_of(pool), RECOUNT_SECONDS * max(1, size / 50))
             if new is None:
-                self._wake_pool(pool)
+                self._wake_waiting_for(pool)
 
     def _pool_of(self, obj: Object) -> Object | None:
         kind, key = pool_id_of(obj)
         return self._caches.pools[kind].get(key) if kind in self._caches.pools else None
 
-    def _reconcile_claim(self, key: Key) -> Outcome:
-        claim = self._caches.claims.get(key)
-        if claim is None or pool_id_of(claim)[0] not in self._caches.pools:
-            return None
-        cluster, pool = self._caches.cluster_of(claim), self._pool_of(claim)
-        if is_paused(claim, cluster) or (pool and is_paused(pool, None)):
+    def _reconcile(self, claim: Object, cluster: Object | None) -> Outcome:
+        key, pool = key_of(claim), self._pool_of(claim)
+        if pool_id_of(claim)[0] not in self._caches.pools or (pool and is_paused(pool, None)):
             return None
         if is_deleting(claim):
             return self._take_back(claim, pool)

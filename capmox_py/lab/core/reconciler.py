@@ -1,4 +1,4 @@
-"""What the stand-in's controllers for Cluster API's own kinds have in common."""
+"""What the stand-in's controllers have in common."""
 
 from abc import ABC, abstractmethod
 

@@ -15,11 +15,8 @@ A request passes through `server`, `proxy` and `routing` to a handler in `endpoi
 """
 
 from capmox_py.lab.pve.access import PRIVILEGES
-from capmox_py.lab.pve.calls import Call, Write
-from capmox_py.lab.pve.faults import Fault
-from capmox_py.lab.pve.guests import Guest
+from capmox_py.lab.pve.calls import Call
 from capmox_py.lab.pve.simulator import Simulator
-from capmox_py.lab.pve.spec import LabSpec, Timing, sample_lab
-from capmox_py.lab.pve.storages import Volume
+from capmox_py.lab.pve.spec import LabSpec, sample_lab
 
-__all__ = ["PRIVILEGES", "Call", "Fault", "Guest", "LabSpec", "Simulator", "Timing", "Volume", "Write", "sample_lab"]
+__all__ = ["PRIVILEGES", "Call", "LabSpec", "Simulator", "sample_lab"]

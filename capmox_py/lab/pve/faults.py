@@ -10,7 +10,6 @@ from capmox_py.lab.pve.calls import Call
 from capmox_py.lab.pve.spec import TaskType
 from capmox_py.lab.pve.timeline import Timeline, Wait
 
-Loss = Literal[596, "reset"]
 Stage = Literal["queued", "work", "named", "unlocked", "moved", "emptied", "locked", "resumed", "unlocking"]
 """Where in a task a fault strikes. Every task is `queued` before it does anything, and then does its `work` with its
 locks held and its effect still to come. A clone at `work` is a nameless placeholder; it goes on to be `named` (one
@@ -92,15 +91,13 @@ class Faults:
         """Resets the connection; nothing happens."""
         return self._add(Fault(self._timeline, "refuse", choice, method, path))
 
-    def lose_reply(self, method: str, path: str, how: Loss = 596, **choice: Unpack[Choice]) -> Fault:
+    def lose_reply(self, method: str, path: str, how: Literal[596, "reset"] = 596, **choice: Unpack[Choice]) -> Fault:
         """Carries the request out, then loses the reply."""
-        return self._add(Fault(self._timeline, "lose", choice, method, path, status=_status_of(how)))
+        return self._add(Fault(self._timeline, "lose", choice, method, path, status=None if how == "reset" else how))
 
-    def deliver_late(
-        self, method: str, path: str, seconds: float = math.inf, how: Loss = 596, **choice: Unpack[Choice]
-    ) -> Fault:
+    def deliver_late(self, method: str, path: str, seconds: float = math.inf, **choice: Unpack[Choice]) -> Fault:
         """Loses the reply at once, and carries the request out after `seconds` or when released."""
-        return self._add(Fault(self._timeline, "late", choice, method, path, seconds=seconds, status=_status_of(how)))
+        return self._add(Fault(self._timeline, "late", choice, method, path, seconds=seconds, status=596))
 
     def before(self, method: str, path: str, callback: Callable[[Call], object], **choice: Unpack[Choice]) -> Fault:
         """Calls back before the request is looked at. The callback may block, and may use the simulator."""
@@ -174,7 +171,3 @@ class Faults:
         with self._timeline.lock:
             self._faults.append(fault)
         return fault
-
-
-def _status_of(how: Loss) -> int | None:
-    return None if how == "reset" else how

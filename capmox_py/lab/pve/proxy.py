@@ -12,7 +12,7 @@ from capmox_py.lab.pve import controls, routing, schema, wire
 from capmox_py.lab.pve.access import Caller
 from capmox_py.lab.pve.calls import Call
 from capmox_py.lab.pve.datacenter import Datacenter
-from capmox_py.lab.pve.errors import ApiError, timed_out
+from capmox_py.lab.pve.errors import ApiError, bad_parameters, timed_out
 from capmox_py.lab.pve.faults import Fault
 from capmox_py.lab.pve.hosts import Host
 from capmox_py.lab.pve.routing import Request
@@ -129,7 +129,9 @@ class _Exchange:
         host = self._reach(self.entry.name if self.is_upload else self.call.host, route.protected)
         host.busy_workers += route.protected
         try:
-            request.params = schema.validate(route.fields, self.params, datacenter.version)
+            request.params, errors = schema.examine(route.fields, self.params, datacenter.version)
+            if errors:
+                raise bad_parameters(errors)
             return route.handler(request)
         finally:
             host.busy_workers -= route.protected

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from capmox_py.lab.pve import properties
-from capmox_py.lab.pve.errors import bad_parameters
 
 MISSING = "property is missing and it is not optional"
 UNKNOWN = "property is not defined in schema and the schema does not allow additional properties"
@@ -131,13 +130,6 @@ def examine(fields: Fields, given: Mapping[str, object], version: int = 9) -> tu
             except ValueError as error:
                 errors[name] = str(error)
     return values, errors
-
-
-def validate(fields: Fields, given: Mapping[str, object], version: int) -> dict[str, Any]:
-    values, errors = examine(fields, given, version)
-    if errors:
-        raise bad_parameters(errors)
-    return values
 
 
 LABEL = r"[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?"

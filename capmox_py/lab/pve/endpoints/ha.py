@@ -97,14 +97,6 @@ def _row(guest: Guest) -> Row:
     return {"sid": f"{kind}:{guest.vmid}", "type": kind, "state": guest.ha_state}
 
 
-def _quorate(request: Request) -> int:
-    return int(request.datacenter.has_quorum_on(request.entry_host))
-
-
-def _rows(request: Request) -> list[Row]:
-    return [_row(guest) for guest in request.datacenter.guests.values() if guest.ha_state]
-
-
 def _named(request: Request, *, managed: bool) -> Guest:
     sid = request.params["sid"]
     guest = request.datacenter.guests.get(int(sid.rpartition(":")[2]))
@@ -117,7 +109,8 @@ def _named(request: Request, *, managed: bool) -> Guest:
 
 @route("GET", "/cluster/ha/resources", _TYPE, needs=_READ)
 def resources(request: Request) -> object:
-    return [row for row in _rows(request) if request.params.get("type") in (None, row["type"])]
+    rows = (_row(guest) for guest in request.datacenter.guests.values() if guest.ha_state)
+    return [row for row in rows if request.params.get("type") in (None, row["type"])]
 
 
 @route("GET", "/cluster/ha/resources/{sid}", _SID, needs=_READ)
@@ -141,24 +134,14 @@ def remove_resource(request: Request) -> None:
 
 @route("GET", "/cluster/ha/status/manager_status", needs=_READ)
 def manager_status(request: Request) -> object:
-    hosts = request.datacenter.hosts
+    hosts, quorate = request.datacenter.hosts, request.datacenter.has_quorum_on(request.entry_host)
     return {
         "manager_status": {"node_status": {name: HA_STATES[host.state] for name, host in hosts.items()}},
         "lrm_status": {
             name: {"mode": "maintenance" if host.state == "maintenance" else "active"} for name, host in hosts.items()
         },
-        "quorum": {"node": request.entry_host, "quorate": str(_quorate(request))},
+        "quorum": {
+            "node": request.entry_host,
+            "quorate": str(int(quorate)),
+        },
     }
-
-
-@route("GET", "/cluster/ha/status/current", needs=_READ)
-def current_status(request: Request) -> object:
-    words = {"maintenance": "maintenance mode", "offline": "old timestamp - dead?"}
-    return [
-        {"id": "quorum", "type": "quorum", "node": request.entry_host, "quorate": _quorate(request)},
-        *(
-            {"id": f"lrm:{name}", "type": "lrm", "node": name, "status": f"{name} ({words.get(host.state, 'active')})"}
-            for name, host in request.datacenter.hosts.items()
-        ),
-        *(row | {"id": f"service:{row['sid']}", "type": "service"} for row in _rows(request)),
-    ]
