@@ -8,13 +8,13 @@ from typing import NamedTuple
 from capmox_py.api import names
 from capmox_py.controllers.cache import CLAIM_NAME, Cache, claimant_of, cluster_key
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.owners import is_owned_by, own
+from capmox_py.controllers.owners import inherited_labels, is_owned_by, own
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.errors import Conflict, KubeError, Unavailable
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owner_reference
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, owner_reference
 
 WAITING_FOR_ADDRESS = "WaitingForStaticIPAllocation"
 _READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
@@ -59,13 +59,13 @@ class Claims:
         self._taken: set[Key] = set()
 
     def owned(self) -> list[Claim]:
-        """Returns them, and restores the owner reference of those that come from a backup."""
+        """Returns the owner's claims, and restores the owner reference of those that come from a backup."""
         found = (obj for obj in self._cache.claims.by_index("machine", self._key) if self._is_ours(obj))
         named = ((obj, CLAIM_NAME.fullmatch(key_of(obj).name)) for obj in found)
         return [self._read(own(self._cache.claims, obj, self._owner), name["nic"]) for obj, name in named if name]
 
     def spare(self) -> list[Claim]:
-        """Returns those that `ensure` has not handed out."""
+        """Returns the claims that `ensure` has not handed out."""
         return [claim for claim in self.owned() if key_of(claim.obj) not in self._taken]
 
     def ensure(self, nic: str, pool: Pool, zone: str | None) -> Claim:
@@ -87,12 +87,9 @@ class Claims:
 
     def _is_ours(self, claim: Object) -> bool:
         is_in_cluster = cluster_key(claim) in (None, cluster_key(self._owner))
-        is_ours = claimant_of(claim) == self._key and is_in_cluster and not is_deleting(claim)
-        return is_ours and not self._is_a_leftovers(claim)
-
-    def _is_a_leftovers(self, claim: Object) -> bool:
-        """After a restore, nothing on such a claim tells it from one of a later machine of the same name."""
-        return self._cache.leftovers.count_by_index("claim", key_of(claim)) > 0 and not is_owned_by(claim, self._owner)
+        # After a restore, nothing on a leftover's claim tells it from one of a later machine of the same name.
+        is_kept = self._cache.leftovers.count_by_index("claim", key_of(claim)) and not is_owned_by(claim, self._owner)
+        return claimant_of(claim) == self._key and is_in_cluster and not (is_deleting(claim) or is_kept)
 
     def _read(self, obj: Object, nic: str) -> Claim:
         reference, name = obj["spec"]["poolRef"], dig(obj, "status", "addressRef", "name")
@@ -120,19 +117,17 @@ class Claims:
             raise Trouble("ClaimRefused", message) from error
 
     def _manifest(self, key: Key, index: int, pool: Pool, zone: str | None) -> Object:
-        inherited = labels_of(self._owner)
-        cluster = owner.name if (owner := cluster_key(self._owner)) else None
-        labels = {names.CLUSTER_NAME_LABEL: cluster, names.ZONE_LABEL: zone}
-        labels[names.WATCH_FILTER_LABEL] = inherited.get(names.WATCH_FILTER_LABEL)
+        labels = inherited_labels(self._owner) | ({names.ZONE_LABEL: zone} if zone else {})
+        reference = {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}
         annotations = {names.POOL_REF_COUNTER_ANNOTATION: str(index)}
         return {
             "metadata": {
                 **key._asdict(),
-                "labels": {label: value for label, value in labels.items() if value},
+                "labels": labels,
                 "annotations": annotations | ({names.DEFAULT_GATEWAY_ANNOTATION: "true"} if zone else {}),
                 "ownerReferences": [owner_reference(self._owner, controller=True)],
             },
-            "spec": {"clusterName": cluster, "poolRef": {"apiGroup": pool.group, "kind": pool.kind, "name": pool.name}},
+            "spec": {"clusterName": labels.get(names.CLUSTER_NAME_LABEL), "poolRef": reference},
         }
 
 
@@ -141,8 +136,8 @@ def await_addresses(context: Context, claims: Sequence[Claim]) -> None:
     if claim is None:
         return
     pool = read_pool(context, claim)
-    verdict = dig(find_condition(claim.obj, "Ready"), "reason")
-    is_empty = verdict == "PoolExhausted" or dig(pool, "status", "ipAddresses", "free") == 0
+    is_refused = dig(find_condition(claim.obj, "Ready"), "reason") == "PoolExhausted"
+    is_empty = is_refused or dig(pool, "status", "ipAddresses", "free") == 0
     # The in-cluster provider first makes the address, under the claim's name, and then tells the claim.
     if is_empty and context.cache.addresses.get(key_of(claim.obj)) is None:
         raise Trouble("AddressPoolExhausted", f"{claim.pool} has no free address for {claim.nic}; add some to it")
@@ -155,7 +150,7 @@ def await_addresses(context: Context, claims: Sequence[Claim]) -> None:
 
 
 def read_pool(context: Context, claim: Claim) -> Object | None:
-    """Returns the claim's pool. None also stands for another provider's pool, which we have no right to read."""
+    """Returns the claim's pool. None also stands for another provider's pool, which the controller may not read."""
     if claim.pool[:2] == (capi.IPAM_GROUP, capi.IN_CLUSTER_IP_POOL.kind):
         return context.cache.pools.get(Key(key_of(claim.obj).namespace, claim.pool.name))
     if claim.pool[:2] == (capi.IPAM_GROUP, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind):

@@ -29,7 +29,7 @@ class Context:
     connections: Connections
     metrics: Metrics
     clock: Clock
-    bequests: dict[str, Writes] = field(default_factory=dict)  # of deleted machines, by the UID of each one's leftover
+    handed_over: dict[str, Writes] = field(default_factory=dict)  # deleted machines' writes, by their leftovers' UIDs
 
     def is_selected(self, obj: Object) -> bool:
         return is_selected(obj, self.settings.watch_filter)

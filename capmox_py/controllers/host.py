@@ -26,14 +26,12 @@ def reconcile_host(context: Context, key: Key) -> None:
     if obj is None:
         return
     try:
-        verdict = _find(context, ProxmoxHost.model_validate(obj | {"status": None}))
+        found = _find(context, ProxmoxHost.model_validate(obj | {"status": None}))
     except ValidationError as error:
         message = f"{'; '.join(describe(error))}. Until that is mended, the host takes no machines"
-        verdict = [Condition("Ready", False, "InvalidConfiguration", message)], _NO_FIGURES
-    if verdict:
-        conditions, figures = verdict
-        without = [] if any(each.type == DRAINED for each in conditions) else [DRAINED]
-        write_status(context, obj, conditions, figures, without=without)
+        found = [Condition("Ready", False, "InvalidConfiguration", message)], _NO_FIGURES
+    if found:
+        write_status(context, obj, *found, without=[DRAINED])
 
 
 def _find(context: Context, host: ProxmoxHost) -> tuple[list[Condition], Object] | None:
@@ -66,7 +64,7 @@ def _readiness(view: HostView) -> Condition:
 
 
 def _drained(view: HostView, snapshot: Snapshot, session: Session) -> Iterator[Condition]:
-    """Yields the condition for a host that evicts. It speaks of our machines only, so it names the other guests."""
+    """Yields the condition for a host that evicts. It counts only machines, so it names the other guests."""
     if not any(taint.effect == "NoExecute" for taint in view.taints):
         return
     machines = [str(member) for member in machines_left(snapshot, view.name)]

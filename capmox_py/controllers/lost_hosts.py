@@ -35,7 +35,7 @@ class Loss:
 
 
 class LostHosts:
-    """It serves one reconcile, and asks Proxmox at most once."""
+    """The hosts that are lost to one cluster, during one reconcile. It asks Proxmox at most once."""
 
     def __init__(self, session: Session, host_objects: Sequence[ProxmoxHost], proxmox_cluster: Object | None) -> None:
         self._session = session
@@ -43,7 +43,7 @@ class LostHosts:
         self._timeout_seconds = _timeout_of(proxmox_cluster)
 
     def loss_of(self, host: str) -> Loss | None:
-        """A listing may be old, or come from the wrong side of a split, so Proxmox has to confirm it."""
+        """Returns why the host is lost, once Proxmox confirms it: a listing may be old, or from a cut-off host."""
         loss = self.listed_loss_of(host)
         return loss if loss and self._membership.has_quorum and host not in self._membership.online else None
 
@@ -61,7 +61,7 @@ class LostHosts:
         return self._session.client.membership()
 
     def _taints_of(self, host: str) -> Sequence[Taint]:
-        """A host that was removed from Proxmox has no view, but its ProxmoxHost still counts."""
+        """Returns the host's taints. One that was removed from Proxmox has no view, but its ProxmoxHost counts."""
         session = self._session
         if view := session.snapshot().host(host):
             return view.taints

@@ -1,7 +1,16 @@
-"""Makes an object the owner of its claims and pools again. A restore drops their owners, or leaves stale UIDs."""
+"""Ties claims, pools and leftovers to their owners. A restore drops owner references, or leaves stale UIDs in them."""
 
+from capmox_py.api import names
+from capmox_py.controllers.cache import cluster_key
 from capmox_py.kube.informer import Informer
-from capmox_py.kube.objects import Object, is_deleting, owner_reference, owners_of
+from capmox_py.kube.objects import Object, is_deleting, labels_of, owner_reference, owners_of
+
+
+def inherited_labels(obj: Object) -> dict[str, str]:
+    """Returns the labels that put a new object into this one's cluster, and under its watch filter."""
+    cluster, watch_filter = cluster_key(obj), labels_of(obj).get(names.WATCH_FILTER_LABEL)
+    labels = {names.CLUSTER_NAME_LABEL: cluster.name if cluster else None, names.WATCH_FILTER_LABEL: watch_filter}
+    return {label: value for label, value in labels.items() if value}
 
 
 def is_owned_by(dependent: Object, owner: Object) -> bool:

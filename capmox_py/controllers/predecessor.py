@@ -1,4 +1,4 @@
-"""Keeps us from reconciling while CAPMOX does. Two controllers on one ProxmoxMachine would each clone it a VM."""
+"""Holds off all reconciles while CAPMOX runs. Two controllers on one ProxmoxMachine would each clone it a VM."""
 
 import threading
 from datetime import datetime, timedelta
@@ -70,7 +70,7 @@ class Predecessor:
             self._gone.set()
 
     def _follow(self, lease: Object) -> Renewals:
-        """The wall clock only spares the wait for a Lease that was left long ago, or that CAPMOX never wrote."""
+        """Starts to time a Lease. One that was left long ago, or never renewed, has expired at once."""
         renewals = Renewals(self._clock, LONGEST_SECONDS)
         renewals.holder(lease)
         try:

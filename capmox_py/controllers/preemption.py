@@ -34,7 +34,7 @@ def reconcile_preemptions(context: Context, _: Key) -> Outcome:
 
 
 def _on_a_fresh_listing(datacenter: Datacenter) -> tuple[Member, Hold] | None:
-    """Asks again, so that nobody is removed from a host that has just died, or while another has just got room."""
+    """Chooses again, so that nobody is removed from a host that has just died, or while another has just got room."""
     for login in datacenter.logins_with_victims():
         login.refresh(FRESH_SECONDS)
     return datacenter.next_preemption()
@@ -65,7 +65,7 @@ def _preempt(context: Context, datacenter: Datacenter, member: Member, hold: Hol
 
 
 def _still_waits(context: Context, obj: Object, priority: int) -> bool:
-    """The line hears of a change only when the machine is reconciled, and hundreds may be ahead of it."""
+    """Returns whether the machine still wants the room. The line hears of a change only at its next reconcile."""
     member = context.standing_of(obj)
     return member.priority >= priority and not member.deleting and not context.is_paused(obj)
 

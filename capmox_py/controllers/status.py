@@ -1,4 +1,4 @@
-"""Writes an object's status: only our own fields and conditions, and only when they differ."""
+"""Writes an object's status: only the controller's own fields and conditions, and only when they differ."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -33,10 +33,11 @@ def write_status(
     *,
     without: Collection[str] = (),
 ) -> Object:
-    """Returns the object as written. A field that is None is removed, and so is each condition in `without`."""
+    """Returns the object as written. Removes each field that is None, and each condition of `without` that is unset."""
     informer = next(each for each in context.cache if each.resource.kind == obj["kind"])
     old = dig(obj, "status", default={})
-    merged = [condition for condition in old.get("conditions", []) if condition["type"] not in without]
+    dropped = set(without) - {condition.type for condition in conditions}
+    merged = [condition for condition in old.get("conditions", []) if condition["type"] not in dropped]
     for condition in conditions:
         merged = set_condition(merged, *condition, obj["metadata"]["generation"], context.clock.now())
     patch = merge_patch({"status": old}, {"status": old | (fields or {}) | {"conditions": merged or None}})

@@ -49,7 +49,7 @@ class HostObject:
 
 
 def find_host(kube: Client, host: str, proxmox: Proxmox | None) -> HostObject:
-    """Raises InputError for an unknown host. Without Proxmox, only the hosts that Kubernetes has heard of are known."""
+    """Returns the host's object, or raises InputError. Without Proxmox, only hosts that Kubernetes names are known."""
     objects, machines = kube.list(PROXMOX_HOST), kube.list(PROXMOX_MACHINE)
     if proxmox:
         inventory_cache = InventoryCache(proxmox)
@@ -78,7 +78,7 @@ def cordoned(found: HostObject) -> Object:
 
 
 def cordon(kube: Client, found: HostObject) -> bool:
-    """Returns whether it had to change anything."""
+    """Cordons and taints the host. Returns whether it had to change anything."""
     wanted = cordoned(found)
     if not found.exists:
         kube.create(PROXMOX_HOST, wanted)
@@ -86,7 +86,7 @@ def cordon(kube: Client, found: HostObject) -> bool:
 
 
 def uncordon(kube: Client, found: HostObject) -> bool:
-    """Returns whether it had to change anything."""
+    """Undoes `cordon`. Returns whether it had to change anything."""
     return found.exists and _change(kube, found.key, _uncordon_of)
 
 
@@ -116,7 +116,7 @@ def _uncordon_of(spec: Object) -> Object:
 
 @retry(retry=retry_if_exception_type(Conflict), stop=stop_after_attempt(10), reraise=True)
 def _change(kube: Client, key: Key, fields_for: Callable[[Object], Object]) -> bool:
-    """A merge patch replaces the whole list of taints, so it is sent only for the version that was read."""
+    """Patches the spec, but only the version that was read: a merge patch replaces the whole list of taints."""
     obj = kube.get(PROXMOX_HOST, key)
     spec = dig(obj, "spec", default={})
     changes = {name: value for name, value in fields_for(spec).items() if (value or None) != (spec.get(name) or None)}
@@ -142,7 +142,7 @@ def _datacenters(machines: Sequence[Object]) -> set[str]:
 
 
 def _new_object(host: str, datacenter: str | None, objects: Sequence[Object]) -> Object:
-    """An object's name is in lower case, and the host's own may be taken by the object of another host."""
+    """Returns a ProxmoxHost to create. Its name is in lower case, and another host's object may have that name."""
     name, taken = host.lower(), {key_of(each).name for each in objects}
     while name in taken:
         name += f"-{(datacenter or 'host').lower()}"

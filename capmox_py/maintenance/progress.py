@@ -18,8 +18,8 @@ PENDING = "Pending"
 PAUSED = "it or its Cluster is paused, so the controller leaves it alone"
 
 
-class Standing(NamedTuple):
-    """Where one machine's leaving stands."""
+class Departure(NamedTuple):
+    """How far one machine has got with leaving the host."""
 
     reason: str
     detail: str
@@ -28,7 +28,7 @@ class Standing(NamedTuple):
 
 @dataclass(frozen=True)
 class DrainProgress:
-    left: dict[Key, Standing]  # the machines on the host
+    left: dict[Key, Departure]  # the machines on the host
     elsewhere: dict[Key, str]  # the host of each other machine
     verdict: str | None  # the message of the condition `Drained`, once the host is
     problem: str | None  # why the controller does not work on the host
@@ -36,16 +36,16 @@ class DrainProgress:
 
 
 def look(kube: Client, found: HostObject, seconds: float) -> DrainProgress:
-    """`seconds` is how long the drain has been watched. It takes a while before the controller's silence says much."""
+    """Returns the progress after `seconds` of watching. It takes a while before the controller's silence says much."""
     host, machines = kube.find(PROXMOX_HOST, found.key), kube.list(PROXMOX_MACHINE)
     drained, is_late = _current(host, DRAINED), seconds >= NOTICE_SECONDS
-    standings = {
-        key_of(each): _standing(each, found.host, is_late and bool(drained)) for each in machines if found.has(each)
+    left = {
+        key_of(each): _departure(each, found.host, is_late and bool(drained)) for each in machines if found.has(each)
     }
-    elsewhere = {key_of(each): dig(each, "status", "proxmoxNode") for each in machines if key_of(each) not in standings}
-    is_over = not standings and dig(drained, "status") == "True"
+    elsewhere = {key_of(each): dig(each, "status", "proxmoxNode") for each in machines if key_of(each) not in left}
+    is_over = not left and dig(drained, "status") == "True"
     return DrainProgress(
-        standings,
+        left,
         elsewhere,
         verdict=dig(drained, "message", default="") if is_over else None,
         problem=None if drained or not is_late else _silence(host),
@@ -65,19 +65,21 @@ def _silence(host: Object | None) -> str:
     return "the controller has not answered; check that it runs, and that one of its clusters reaches this datacenter"
 
 
-def _standing(machine: Object, host: str, is_overdue: bool) -> Standing:
+def _departure(machine: Object, host: str, is_overdue: bool) -> Departure:
     ready, evicting, record = find_condition(machine, "Ready"), find_condition(machine, EVICTING), own_record(machine)
     if dig(find_condition(machine, "Paused"), "status") == "True":
-        return Standing("Paused", PAUSED, is_blocked=True)
+        return Departure("Paused", PAUSED, is_blocked=True)
     if is_deleting(machine):
         reason = dig(ready, "reason")
         is_stuck = is_overdue and reason not in ("Deleting", "Provisioned")
-        return Standing(reason, dig(ready, "message"), True) if is_stuck else Standing("Deleting", "its VM is removed")
+        return (
+            Departure(reason, dig(ready, "message"), True) if is_stuck else Departure("Deleting", "its VM is removed")
+        )
     if record and record.migration and not record.migration.stalled:
-        return Standing("Migrating", f"its VM is migrating to {record.migration.target.host}")
+        return Departure("Migrating", f"its VM is migrating to {record.migration.target.host}")
     if evicting:
         detail = evicting["message"].removeprefix(f"{host} has a NoExecute taint; ")
-        return Standing(evicting["reason"], detail, is_blocked=evicting["reason"] not in UNDER_WAY)
+        return Departure(evicting["reason"], detail, is_blocked=evicting["reason"] not in UNDER_WAY)
     if is_overdue:
-        return Standing("NotEvicted", f"the controller does not evict it. Most likely {STAYS}", is_blocked=True)
-    return Standing(PENDING, "the controller has not looked at it yet")
+        return Departure("NotEvicted", f"the controller does not evict it. Most likely {STAYS}", is_blocked=True)
+    return Departure(PENDING, "the controller has not looked at it yet")

@@ -48,7 +48,7 @@ class Rehearsal:
 
 
 def rehearse(kube: Client, proxmox: Proxmox, catalog: Catalog, host: str, cordoned: Object) -> Rehearsal:
-    """`cordoned` is the ProxmoxHost as the drain would write it. It is laid over the cluster as a file would be."""
+    """Returns each machine's fate. `cordoned`, the ProxmoxHost as the drain would write it, is read like a file."""
     catalog.files.append(Manifest("the drain", cordoned))
     state = DatacenterState(proxmox, catalog)
     readable = {each.member.id: each for each in live_machines(state)}
@@ -115,7 +115,7 @@ def _eviction(kube: Client, state: DatacenterState, machine: LiveMachine) -> Evi
 
 
 def _loss(host: HostView | None) -> Loss | None:
-    """Only the controller knows how long a host has been offline, so a cluster's timeout is left out."""
+    """Returns the host's loss by its taint. Only the controller knows whether a cluster's timeout has passed."""
     taints = [each for each in host.taints if each.key == OUT_OF_SERVICE_TAINT] if host else []
     return Loss(host.name, taints, None) if host and host.state == "offline" and taints else None
 

@@ -41,7 +41,7 @@ def reasons_of(tmp_path):
         (path := tmp_path / "step.py").write_text(f"{IMPORTS}\ndef step(vm, x):\n{textwrap.indent(code, '    ')}")
         spec = importlib.util.spec_from_file_location("step", path)
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-        return reasons_in([wait, managed, events, module])
+        return reasons_in([wait, managed, events, module]) - reasons_in([wait, managed, events])
 
     return find
 

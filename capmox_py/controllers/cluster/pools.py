@@ -78,6 +78,6 @@ def _manifest(pool: ZonePool, cluster: Key) -> Object:
 
 
 def _without_removals(patch: Object) -> Object:
-    """What others have added to a pool, such as `excludedAddresses`, is theirs."""
+    """Returns the patch without its removals. What others have added, such as `excludedAddresses`, stays."""
     inner = {field: _without_removals(value) if isinstance(value, dict) else value for field, value in patch.items()}
     return {field: value for field, value in inner.items() if value is not None and value != {}}

@@ -5,19 +5,17 @@ import structlog
 from capmox_py.api.record import RECORD_ANNOTATION, Record
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.leftover.claims import keep_claims
 from capmox_py.controllers.leftover.handover import hosts_needed
 from capmox_py.controllers.owners import own
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.iso import ensure_iso_deleted
-from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.managed import ManagedVm, require_vm
 from capmox_py.controllers.vm.store import RecordStore, await_rival
-from capmox_py.controllers.vm.tasks import HOST_OFFLINE
 from capmox_py.controllers.wait import Trouble, Wait, at_once
 from capmox_py.datacenter.inventory import Guest, Membership
 from capmox_py.kube.controller import Again
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of, owners_of
 from capmox_py.placement.requests import own_record
 from capmox_py.proxmox.errors import HostUnreachable, no_quorum
 
@@ -33,7 +31,7 @@ def await_machine(cache: Cache, leftover: Object) -> None:
     name = key_of(machine).name
     if is_deleting(machine):
         raise Wait("HandingOver", f"waiting for the ProxmoxMachine {name} to let go of the VM")
-    if not _is_abandoned(leftover):
+    if not dig(leftover, "spec", "abandon"):
         message = f"the ProxmoxMachine {name} has the same VM. To have the VM destroyed, delete that Machine"
         raise Trouble("OwnershipUnproven", message, then=None)
 
@@ -41,7 +39,7 @@ def await_machine(cache: Cache, leftover: Object) -> None:
 def ensure_ended(context: Context, store: RecordStore) -> None:
     """Returns once the leftover has been deleted. Its claims go with it."""
     store.memory.writes.collect()
-    if _is_abandoned(store.obj):
+    if dig(store.obj, "spec", "abandon"):
         _give_up(context, store)
     elif _ensure_record_open(store):
         await_rival(store, 2 * context.settings.settle_seconds)
@@ -55,6 +53,22 @@ def ensure_ended(context: Context, store: RecordStore) -> None:
         store.save(None)
 
 
+def keep_claims(cache: Cache, leftover: Object, owner: Object) -> None:
+    """Makes `owner` the owner of the claims that the leftover names, unless a name has passed to another's claim."""
+    namespace, uid = key_of(leftover).namespace, leftover["metadata"]["uid"]
+    for name in dig(leftover, "spec", "addressClaims", default=[]):
+        if claim := cache.claims.get(Key(namespace, name)):
+            holders = (each for each in owners_of(claim) if each.get("controller") and each["uid"] != uid)
+            if all(_is_gone(cache, namespace, holder) for holder in holders):
+                own(cache.claims, claim, owner)
+
+
+def _is_gone(cache: Cache, namespace: str, reference: Object) -> bool:
+    informers = (each for each in (cache.proxmox_machines, cache.leftovers) if each.resource.kind == reference["kind"])
+    found = (each.get(Key(namespace, reference["name"])) for each in informers)
+    return any(dig(obj, "metadata", "uid") != reference["uid"] for obj in found)
+
+
 def _ensure_record_open(store: RecordStore) -> bool:
     """Fills `store.record`. Returns False for an object that has no VM and is being deleted."""
     stored = store.require_readable()
@@ -63,7 +77,8 @@ def _ensure_record_open(store: RecordStore) -> bool:
     elif stored is None:
         raise Trouble("UnreadableRecord", f"the annotation {RECORD_ANNOTATION} is missing; restore it", then=None)
     elif own_record(store.obj):
-        store.record, store.memory.record = stored, annotations_of(store.obj)[RECORD_ANNOTATION]
+        store.record = stored
+        store.memory.keep_record(store.obj)
         store.save(stored)  # puts back a finalizer that was stripped
     elif not is_deleting(store.obj):
         raise Trouble("CopiedRecord", f"this object is a copy, and has no say over VM {stored.vmid}; delete it", None)
@@ -74,14 +89,7 @@ def _require_vm(context: Context, store: RecordStore) -> ManagedVm:
     if (proxmox_cluster := context.cache.proxmox_cluster_of(store.obj)) is None:
         raise Trouble("ClusterNotFound", "its ProxmoxCluster, which has the credentials, is missing", then=None)
     store.obj = own(context.cache.leftovers, store.obj, proxmox_cluster)
-    if (session := context.connections.session(key_of(proxmox_cluster))) is None:
-        raise Wait()
-    vm = ManagedVm(context, session, store)
-    if vm.record.datacenter != session.datacenter.fingerprint:
-        where = f"the Proxmox cluster whose root CA is {vm.record.datacenter}"
-        message = f"VM {vm.record.vmid} belongs in {where}, and the credentials now lead to another; point them back"
-        raise Trouble("WrongDatacenter", message)
-    return vm
+    return require_vm(context, store, proxmox_cluster)
 
 
 def _ensure_vm_gone(vm: ManagedVm) -> None:
@@ -89,7 +97,7 @@ def _ensure_vm_gone(vm: ManagedVm) -> None:
     vm.memory.host = row.host if row else vm.memory.host
     if row and row.host in listing.hosts and row.host in listing.offline_hosts:
         message = f"VM {row.vmid} is on {row.host}, which is offline. It is destroyed as soon as it can be reached"
-        raise Wait(HOST_OFFLINE, message)
+        raise Wait(tasks.HOST_OFFLINE, message)
     if not (membership := vm.session.client.membership()).has_quorum:
         error = no_quorum("the host that answers")
         raise Trouble(error.reason, str(error), Again(vm.context.settings.poll_seconds))
@@ -101,7 +109,7 @@ def _ensure_vm_gone(vm: ManagedVm) -> None:
     except HostUnreachable as error:
         if host := next((each for each in hosts_needed(vm) if each in vm.session.listing.offline_hosts), None):
             message = f"{host}, which is offline, may still have the ISO or a part of VM {vm.record.vmid}"
-            raise Wait(HOST_OFFLINE, message) from error
+            raise Wait(tasks.HOST_OFFLINE, message) from error
         raise
     vm.announce("Destroyed", f"nothing is left of VM {vm.record.vmid}, and its addresses are released")
 
@@ -110,7 +118,7 @@ def _ensure_written_off(vm: ManagedVm, row: Guest, membership: Membership) -> No
     """Ends the wait for a VM whose host was removed. Proxmox lists it until that host's folder is removed too."""
     if row.ha_state not in _LEFT_BY_HA:
         message = f"{row.host} was removed from Proxmox, but HA is going to bring VM {row.vmid} to another host"
-        raise Wait(HOST_OFFLINE, message, Again(vm.context.settings.poll_seconds))
+        raise Wait(tasks.HOST_OFFLINE, message, Again(vm.context.settings.poll_seconds))
     tasks.await_idle(vm)
     ensure_iso_deleted(vm)
     listing = vm.session.inventory_cache.refresh()
@@ -150,7 +158,3 @@ def _machine_of(cache: Cache, leftover: Object) -> Object | None:
     if record is None or twin is None:
         return None
     return machine if twin.token == record.token or (twin.uuid and twin.uuid == record.uuid) else None
-
-
-def _is_abandoned(leftover: Object) -> bool:
-    return bool(dig(leftover, "spec", "abandon"))

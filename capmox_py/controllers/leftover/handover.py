@@ -5,28 +5,25 @@ hand-over is finished whatever becomes of the host: the claims get their new own
 goes. The leftover does nothing until it has, so one object at a time acts on the VM.
 """
 
-from capmox_py.api import names
 from capmox_py.api.leftover import LEFTOVER_FINALIZER, OUT_OF_SERVICE_TAINT, ProxmoxLeftoverSpec, leftover_names
 from capmox_py.api.record import RECORD_ANNOTATION
-from capmox_py.controllers.cache import cluster_key
 from capmox_py.controllers.claims import Claims
 from capmox_py.controllers.lost_hosts import Loss, LostHosts
-from capmox_py.controllers.owners import own
+from capmox_py.controllers.owners import inherited_labels, own
 from capmox_py.controllers.vm.iso import host_to_ask
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.wait import Trouble
 from capmox_py.kube.controller import Again
 from capmox_py.kube.errors import Conflict, KubeError, NotFound, Unavailable
-from capmox_py.kube.objects import Key, Object, key_of, labels_of, owner_reference
+from capmox_py.kube.objects import Key, Object, key_of, owner_reference
 from capmox_py.placement.requests import own_record
-
-_REFUSED = "LeftoverRefused"
 
 
 def ensure_handed_over_if_lost(vm: ManagedVm) -> bool:
     """Returns whether a leftover now has the VM, so that the machine's finalizer may go."""
     context, cache = vm.context, vm.context.cache
-    proxmox_cluster, leftover = cache.proxmox_cluster_of(vm.store.obj), _leftover_of(vm)
+    proxmox_cluster = cache.proxmox_cluster_of(vm.store.obj)
+    leftover = next((obj for obj in cache.leftovers.by_index("machine", vm.key) if _has_vm(obj, vm)), None)
     claims = [claim.obj for claim in Claims(cache, vm.store.obj).owned()] if vm.store.informer else []
     if leftover is None:
         lost = LostHosts(vm.session, context.fleet.host_objects, proxmox_cluster)
@@ -39,7 +36,7 @@ def ensure_handed_over_if_lost(vm: ManagedVm) -> bool:
         own(cache.claims, claim, leftover)
     vm.writes.abandon()
     vm.writes.collect()
-    context.bequests[leftover["metadata"]["uid"]] = vm.writes
+    context.handed_over[leftover["metadata"]["uid"]] = vm.writes
     return True
 
 
@@ -57,9 +54,8 @@ def waiting_for_host(vm: ManagedVm, cause: str) -> Trouble:
     return Trouble("HostUnreachable", f"{cause}, so it cannot be destroyed. {advice}", then)
 
 
-def _leftover_of(vm: ManagedVm) -> Object | None:
-    namesakes = vm.context.cache.leftovers.by_index("machine", vm.key)
-    return next((obj for obj in namesakes if (record := own_record(obj)) and record.token == vm.record.token), None)
+def _has_vm(leftover: Object, vm: ManagedVm) -> bool:
+    return (record := own_record(leftover)) is not None and record.token == vm.record.token
 
 
 def _ensure_created(vm: ManagedVm, manifest: Object, loss: Loss) -> Object:
@@ -70,20 +66,17 @@ def _ensure_created(vm: ManagedVm, manifest: Object, loss: Loss) -> Object:
     except KubeError as error:
         install = "the kind ProxmoxLeftover is not installed; apply this release's CRDs"
         cause = install if isinstance(error, NotFound) else f"its ProxmoxLeftover was refused: {error.message}"
-        raise Trouble(_REFUSED, f"{loss}, and nothing can take over VM {vm.record.vmid}: {cause}") from error
+        raise Trouble("LeftoverRefused", f"{loss}, and nothing can take over VM {vm.record.vmid}: {cause}") from error
     name, vmid = key_of(leftover).name, vm.record.vmid
     vm.announce("HandedOver", f"{loss}, so the ProxmoxLeftover {name} takes over VM {vmid} and its addresses")
     return leftover
 
 
 def _manifest(vm: ManagedVm, proxmox_cluster: Object, claims: list[Object]) -> Object:
-    """The name follows from the record, so a second try after a lost reply ends in a conflict."""
-    record, cluster = vm.record.model_copy(update={"migration": None}), cluster_key(vm.store.obj)
+    """Returns the leftover. Its name follows from the record, so a second try after a lost reply ends in a conflict."""
+    record = vm.record.model_copy(update={"migration": None})
     name, spare_name = leftover_names(record)
-    labels = {
-        names.CLUSTER_NAME_LABEL: cluster and cluster.name,
-        names.WATCH_FILTER_LABEL: labels_of(vm.store.obj).get(names.WATCH_FILTER_LABEL),
-    }
+    holder = vm.context.cache.leftovers.get(Key(record.namespace, name))  # its own, if the watch has only now told
     spec = ProxmoxLeftoverSpec(
         provider_id=record.uuid and f"proxmox://{record.uuid}",
         virtual_machine_id=record.vmid,
@@ -92,17 +85,11 @@ def _manifest(vm: ManagedVm, proxmox_cluster: Object, claims: list[Object]) -> O
     return {
         "metadata": {
             "namespace": record.namespace,
-            "name": spare_name if _is_taken(vm, name) else name,
-            "labels": {label: value for label, value in labels.items() if value},
+            "name": spare_name if holder and not _has_vm(holder, vm) else name,
+            "labels": inherited_labels(vm.store.obj),
             "annotations": {RECORD_ANNOTATION: record.encode()},
             "finalizers": [LEFTOVER_FINALIZER],
             "ownerReferences": [owner_reference(proxmox_cluster, controller=True)],
         },
         "spec": spec.dump(),
     }
-
-
-def _is_taken(vm: ManagedVm, name: str) -> bool:
-    """The machine's own leftover does not count, should the watch have delivered it only now."""
-    holder = vm.context.cache.leftovers.get(Key(vm.key.namespace, name))
-    return holder is not None and not ((record := own_record(holder)) and record.token == vm.record.token)

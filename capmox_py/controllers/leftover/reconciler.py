@@ -37,12 +37,12 @@ class LeftoverReconciler:
             if obj is None or not self._context.is_selected(obj):
                 self._forget(key)
             elif self._context.is_paused(obj):
-                self._forget(key)  # another controller may have it before we see it again
-                self._context.bequests.pop(obj["metadata"]["uid"], None)
+                self._forget(key)  # another controller may have it meanwhile
+                self._context.handed_over.pop(obj["metadata"]["uid"], None)
                 write_status(self._context, obj, [PAUSED])
-            elif (LEFTOVER_FINALIZER in finalizers_of(obj) or not is_deleting(obj)) and (verdict := self._run(obj)):
-                self._report(key, verdict)
-                return verdict.then
+            elif (LEFTOVER_FINALIZER in finalizers_of(obj) or not is_deleting(obj)) and (wait := self._run(obj)):
+                self._report(key, wait)
+                return wait.then
         except NotFound:
             return Backoff() if self._leftovers.get(key) else None
         return None
@@ -58,29 +58,29 @@ class LeftoverReconciler:
         return None
 
     def _recall(self, obj: Object) -> VmMemory:
-        """A machine of this process bequeaths what it knew of its writes. Anyone else's count as open."""
+        """Returns its memory. It knows the writes of a machine of this process; anyone else's count as open."""
         key, uid, context = key_of(obj), obj["metadata"]["uid"], self._context
         memory = self._memories.get(key)
         if memory and memory.uid == uid and not memory.is_foreign(obj):
             return memory
         self._forget(key)
-        writes, bequest = Writes(partial(self._wake, key), context.clock), context.bequests.pop(uid, None)
-        if bequest and Stamp.of(obj) is None:
-            writes = replace(bequest, wake=writes.wake)
+        writes, handed_over = Writes(partial(self._wake, key), context.clock), context.handed_over.pop(uid, None)
+        if handed_over and Stamp.of(obj) is None:
+            writes = replace(handed_over, wake=writes.wake)
         else:
             writes.inherit()
         retries = Retries(context.clock, context.settings.max_backoff_seconds)
         return VmMemory(uid, writes, retries, texts_of(obj))
 
-    def _report(self, key: Key, verdict: Wait) -> None:
-        if not verdict.reason or (obj := self._leftovers.get(key)) is None:
+    def _report(self, key: Key, wait: Wait) -> None:
+        if not wait.reason or (obj := self._leftovers.get(key)) is None:
             return
-        message = verdict.message
-        if verdict.reason == HOST_OFFLINE or (isinstance(verdict, Trouble) and verdict.reason != "CopiedRecord"):
+        message = wait.message
+        if wait.reason == HOST_OFFLINE or (isinstance(wait, Trouble) and wait.reason != "CopiedRecord"):
             message += ". To give the VM up, set spec.abandon: true"
-        conditions = [Condition("Ready", False, verdict.reason, message), NOT_PAUSED]
+        conditions = [Condition("Ready", False, wait.reason, message), NOT_PAUSED]
         write_status(self._context, obj, conditions, self._fields(obj))
-        announce(self._context, obj, verdict, message)
+        announce(self._context, obj, wait, message)
 
     def _fields(self, obj: Object) -> Object:
         if (record := own_record(obj)) is None:

@@ -1,4 +1,4 @@
-"""Takes over a machine that has no record but has been worked on: by CAPMOX, or by us before the record was removed."""
+"""Takes over a machine that has no record but has been worked on: by CAPMOX, or here before the record was removed."""
 
 import secrets
 from collections import Counter
@@ -12,7 +12,7 @@ from capmox_py.controllers.claims import Claims, await_addresses
 from capmox_py.controllers.machine import addresses
 from capmox_py.controllers.machine.scope import MachineScope, require_scope
 from capmox_py.controllers.vm.managed import ManagedVm
-from capmox_py.controllers.vm.proof import HAND_OVER, Seen, Unseen, locate, names_another
+from capmox_py.controllers.vm.proof import Seen, Unseen, belongs_to, locate, names_another
 from capmox_py.controllers.vm.restore import read_guests
 from capmox_py.controllers.wait import Trouble
 from capmox_py.datacenter import properties
@@ -20,6 +20,7 @@ from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import Object, dig, finalizers_of, is_deleting, key_of
 from capmox_py.placement.requests import own_record
+from capmox_py.scheduler.guest_numa import numa_entries
 
 
 class NothingOfOurs(Trouble):
@@ -40,7 +41,7 @@ def ensure_adopted(obj: Object, require_vm: Callable[[], ManagedVm]) -> None:
 
 
 def _require_no_clone_of_capmox(vm: ManagedVm) -> None:
-    """CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet."""
+    """Raises if CAPMOX may have sent a clone and then failed to write its VMID down. A young clone has no name yet."""
     name, session = vm.key.name, vm.session
 
     def is_likely(row: Guest) -> bool:
@@ -73,17 +74,14 @@ def _ensure_recorded(vm: ManagedVm, vmid: int, provider_id: str) -> None:
     row = session.listing.guests.get(vmid)
     seen = locate(session, vmid, row.host if row else next(iter(session.listing.hosts)))
     if seen is Unseen.HIDDEN:
-        raise Trouble(
-            "NotAdopted", f"VM {vmid} cannot be read; grant {session.client.credentials.login} VM.Audit on it"
-        )
+        login = session.client.credentials.login
+        raise Trouble("NotAdopted", f"VM {vmid} cannot be read; grant {login} VM.Audit on it")
     if not isinstance(seen, Seen) or f"proxmox://{seen.config.uuid}" != provider_id:
         fate = "does not exist" if seen is Unseen.FREE else "does not have this machine's providerID as its UUID"
         raise NothingOfOurs("VMNotFound", f"VM {vmid} {fate}; delete the Machine to get a new one")
     owner = machine_in_notes(seen.config.description)
     if names_another(seen.config, *vm.key):
-        raise NothingOfOurs(
-            "NotAdopted", f"VM {vmid} belongs to {owner}, so this object has no say over it. {HAND_OVER}"
-        )
+        raise NothingOfOurs("NotAdopted", belongs_to(vmid, owner))
     if owner is None:
         _require_sole_claimant(vm, provider_id)
     if seen.config.name not in vm_names_of(vm.key.name):
@@ -141,7 +139,7 @@ def _require_record(scope: MachineScope | None, vm: ManagedVm, seen: Seen) -> Re
 
 
 def _is_finished(vm: ManagedVm, seen: Seen) -> bool:
-    """CAPMOX's own word is not enough: it can report a VM as provisioned that it never started."""
+    """Returns whether the VM has bootstrapped. CAPMOX can report one as provisioned that it never started."""
     if dig(vm.context.cache.machine_of(vm.store.obj), "status", "nodeRef"):
         return True
     options = seen.config.options
@@ -200,8 +198,5 @@ def _placement(vm: ManagedVm, seen: Seen, *, finished: bool) -> Placement:
 
 
 def _binding(config: VmConfig) -> Binding | None:
-    entries = config.numbered("numa").values() if config.is_on("numa") else []
-    nodes = {
-        node for entry in entries for node in properties.parse_ranges(properties.parse(entry).get("hostnodes", ""))
-    }
+    nodes = {node for entry in numa_entries(config) for node in properties.parse_ranges(entry.host_nodes)}
     return Binding(nodes=sorted(nodes)) if nodes else None

@@ -38,7 +38,7 @@ def release_room(store: RecordStore, trouble: Trouble) -> None:
 
 
 def require_whole(scope: MachineScope, vm: ManagedVm, seen: Seen) -> None:
-    """A clone that failed or was killed can leave a config with our token and without its disks."""
+    """Raises for a half clone. One that failed or was killed can leave a config with the token and without disks."""
     outcome = vm.writes.clone
     if outcome in (Clone.FAILED, Clone.UNCLEAN) or (outcome is Clone.UNKNOWN and _looks_unfinished(scope, vm, seen)):
         raise not_ours(Holder.CLONE, seen, vm.record)
@@ -62,7 +62,7 @@ def _looks_unfinished(scope: MachineScope, vm: ManagedVm, seen: Seen) -> bool:
 
 
 def ensure_clone_sent(scope: MachineScope, vm: ManagedVm) -> None:
-    """Call it only when `await_clone` has found none, or there is no record. Does not wait for the task."""
+    """Places the machine and sends its clone. Call it only without a record, or when `await_clone` has found none."""
     place.require_valid(scope)
     place.await_cluster_api(scope)
     if not _placement_stands(vm):
@@ -71,9 +71,9 @@ def ensure_clone_sent(scope: MachineScope, vm: ManagedVm) -> None:
     if not all(map(vm.session.client.answers, (vm.record.placement.host, source.host))):
         raise at_once()  # that host now counts as down, so the machine is placed again
     storage = vm.session.listing.storages.get((source.host, source.storage or ""))
-    line = (source.storage, None if storage is None or storage.shared else source.host)
+    queue = (source.storage, None if storage is None or storage.shared else source.host)
     tier = vm.context.fleet.quotas.standing(scope.request(vm.session.client.credentials).member).tier
-    if not vm.session.datacenter.slots.take(vm.key, line, cluster_key(scope.obj), tier):
+    if not vm.session.datacenter.slots.take(vm.key, queue, cluster_key(scope.obj), tier):
         message = f"waiting for its turn to clone onto {source.storage or 'the storage'}; see --clones-per-storage"
         raise WaitingForTurn(tasks.CLONING, message)
     vm.store.confirm()  # however long it has waited, no other process has moved on with this machine
@@ -102,9 +102,10 @@ def _placement_stands(vm: ManagedVm) -> bool:
 
 
 def _require_still_wanted(scope: MachineScope, vm: ManagedVm) -> None:
-    """The API server ignores a finalizer that is added while a delete is under way, and the VM would be lost.
+    """Raises if the Machine is being deleted, going by the API server and not the cache.
 
-    Core deletes a ProxmoxMachine only after its Machine, so a look past the cache, after our finalizer, rules that out.
+    The server ignores a finalizer that is added while a delete is under way, and the VM would be lost. Core deletes a
+    ProxmoxMachine only after its Machine, so this look, which follows the finalizer, rules that out.
     """
     machine = vm.context.kube.find(capi.MACHINE, key_of(scope.machine)) if scope.machine else None
     if machine is None or is_deleting(machine):

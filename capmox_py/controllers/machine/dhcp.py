@@ -11,7 +11,7 @@ from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.proof import require_proof
 from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import dig
-from capmox_py.proxmox.poller import Pending, guest_pace
+from capmox_py.proxmox.poller import Pending
 from capmox_py.proxmox.vm import Vm
 from capmox_py.scheduler.templates import skips_agent
 
@@ -56,7 +56,7 @@ def ensure_leases_followed(vm: ManagedVm, watch: LeaseWatch) -> Outcome:
         # The MACs take the place of a proof: a stranger on the VMID has others, so nothing that it reports is used.
         macs = watch.macs = watch.macs if watch.macs and vm.memory.host else require_proof(vm).config.macs
         question = partial(addresses_by_nic, vm.session.client.vm(vm.host, vm.record.vmid), macs)
-        watch.probe = vm.session.poller.watch(("agent", vm.host), question, guest_pace, vm.writes.wake)
+        watch.probe = vm.ask_guest(("agent", vm.host), question)
     return Again(watch.due_at - now)
 
 

@@ -15,11 +15,11 @@ from capmox_py.controllers.machine.report import PROVISIONED
 from capmox_py.controllers.machine.scope import require_proxmox_cluster, require_scope
 from capmox_py.controllers.vm import migration, proof, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
-from capmox_py.controllers.vm.managed import ManagedVm
+from capmox_py.controllers.vm.managed import ManagedVm, require_vm
 from capmox_py.controllers.vm.store import RecordStore, await_rival
 from capmox_py.controllers.wait import Trouble, Wait, as_wait, soonest
 from capmox_py.kube.controller import Backoff
-from capmox_py.kube.objects import annotations_of, dig, finalizers_of, is_deleting, key_of
+from capmox_py.kube.objects import dig, finalizers_of, is_deleting, key_of
 from capmox_py.proxmox.errors import ProxmoxError
 
 _DOUBTS = ("WrongDatacenter", "OwnershipUnproven")  # an admin may settle these by removing the record
@@ -36,18 +36,18 @@ def run(context: Context, store: RecordStore, memory: MachineMemory) -> Wait | N
         if is_deleting(store.obj):
             _ensure_gone(context, store, memory)
             return None
-        verdict = _ensure_running(context, store, memory)
+        wait = _ensure_running(context, store, memory)
     except (Wait, ProxmoxError) as error:
-        verdict = as_wait(error)
-    if verdict.reason and store.record and not is_deleting(store.obj):
-        context.fleet.note_vm(key_of(store.obj), has_one=verdict.reason not in _WITHOUT_VM)
-    if verdict.reason in _DOUBTS:
+        wait = as_wait(error)
+    if wait.reason and store.record and not is_deleting(store.obj):
+        context.fleet.note_vm(key_of(store.obj), has_one=wait.reason not in _WITHOUT_VM)
+    if wait.reason in _DOUBTS:
         memory.record = None
-    if isinstance(verdict, Trouble) and not is_deleting(store.obj):
-        clone.release_room(store, verdict)
-    elif is_deleting(store.obj) and verdict.reason and not isinstance(verdict, Trouble):
-        return Wait(tasks.DELETING, verdict.message, verdict.then)
-    return verdict
+    if isinstance(wait, Trouble) and not is_deleting(store.obj):
+        clone.release_room(store, wait)
+    elif is_deleting(store.obj) and wait.reason and not isinstance(wait, Trouble):
+        return Wait(tasks.DELETING, wait.message, wait.then)
+    return wait
 
 
 def _ensure_running(context: Context, store: RecordStore, memory: MachineMemory) -> Wait:
@@ -64,7 +64,7 @@ def _ensure_running(context: Context, store: RecordStore, memory: MachineMemory)
     try:
         return _require_well(_require_vm(context, store), memory)
     except ProxmoxError as error:
-        # That we cannot ask says nothing of the VM, and must not set a MachineHealthCheck on a whole cluster.
+        # A silent Proxmox says nothing of the VM, and must not set a MachineHealthCheck on a whole cluster.
         log.debug("cannot check the VM", cause=str(error))
         return Wait(then=Backoff())
 
@@ -87,7 +87,7 @@ def _require_well(vm: ManagedVm, memory: MachineMemory) -> Wait:
 
 
 def _require_well_in_migration(vm: ManagedVm, memory: MachineMemory, wait: Wait) -> Wait:
-    """A VM is paused for a moment in every migration, so its health is judged only once that has stalled."""
+    """Checks the VM's health only if its migration has stalled, since every migration pauses it for a moment."""
     if not (vm.record.migration and vm.record.migration.stalled):
         return Wait(then=wait.then)
     tasks.require_host_online(vm)
@@ -130,7 +130,7 @@ def _ensure_record_open(context: Context, store: RecordStore) -> None:
     store.record = _require_own_record(store)
     await_rival(store, 2 * context.settings.settle_seconds)
     if store.record:
-        store.memory.record = annotations_of(store.obj)[RECORD_ANNOTATION]
+        store.memory.keep_record(store.obj)
     elif store.memory.record and not dig(store.obj, "spec", "providerID"):
         # A `kubectl replace` or a GitOps tool has taken it away, and nothing else on the object leads to its VM.
         store.memory.writes.placed_for = None  # its room was free meanwhile
@@ -156,14 +156,6 @@ def _require_own_record(store: RecordStore) -> Record | None:
 
 
 def _require_vm(context: Context, store: RecordStore) -> ManagedVm:
-    session = context.connections.session(key_of(require_proxmox_cluster(context.cache, store.obj)))
-    if session is None:
-        raise Wait()
-    if store.record and store.record.datacenter != session.datacenter.fingerprint:
-        raise Trouble(
-            "WrongDatacenter",
-            f"VM {store.record.vmid} belongs in the Proxmox cluster whose root CA is {store.record.datacenter}, "
-            "and the credentials now lead to another; point them back. If only the CA has changed, remove the "
-            f"annotation {RECORD_ANNOTATION}, and the VM is adopted again by its UUID",
-        )
-    return ManagedVm(context, session, store)
+    advice = f"remove the annotation {RECORD_ANNOTATION}, and the VM is adopted again by its UUID"
+    cluster = require_proxmox_cluster(context.cache, store.obj)
+    return require_vm(context, store, cluster, f". If only the CA has changed, {advice}")

@@ -1,6 +1,5 @@
 """Asks a started guest whether it came up: its agent, its bootstrap, and the addresses that it got by DHCP."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +15,7 @@ from capmox_py.controllers.vm.writes import Act
 from capmox_py.controllers.wait import Wait
 from capmox_py.kube.controller import Again
 from capmox_py.proxmox.errors import AgentSilent, AgentUnable, Busy, ProxmoxError, Unreachable
-from capmox_py.proxmox.poller import Pending, guest_pace
+from capmox_py.proxmox.poller import Pending
 from capmox_py.scheduler.templates import skips_agent
 
 WAITING_FOR_AGENT, WAITING_FOR_CLOUD_INIT = "WaitingForGuestAgent", "WaitingForCloudInit"
@@ -49,7 +48,7 @@ def _await_agent(vm: ManagedVm, check: GuestCheck) -> None:
     if check.probe is None:
         guest = vm.session.client.vm(vm.host, vm.record.vmid)
         # A silent agent takes 3 s to say so. These questions get a lane of their own, behind which no task waits.
-        check.probe = _ask(vm, ("agent", guest.host), lambda: guest.agent_answers() or None)
+        check.probe = vm.ask_guest(("agent", guest.host), lambda: guest.agent_answers() or None)
     _await_answer(vm, check, WAITING_FOR_AGENT, f"waiting for the guest agent; if the image has none, {_SKIP_AGENT}")
 
 
@@ -85,7 +84,7 @@ def _await_verdict(payload: Payload, vm: ManagedVm, check: GuestCheck) -> verdic
             raise
         except ProxmoxError as error:
             raise _start_over(vm, check, error) from error
-        check.probe = _ask(vm, guest.host, partial(guest.agent_exit, pid))
+        check.probe = vm.ask_guest(guest.host, partial(guest.agent_exit, pid))
     ending = _await_answer(vm, check, WAITING_FOR_CLOUD_INIT, "waiting for cloud-init to finish")
     return verdict.judge(payload, ending.stdout, ending.stderr)
 
@@ -102,17 +101,13 @@ def _await_leases(scope: MachineScope, vm: ManagedVm, check: GuestCheck) -> dict
     if check.probe is None:
         seen, static, endpoints = require_proof(vm), vm.record.addresses or {}, scope.endpoints
         read = partial(dhcp.addresses_by_nic, seen.vm, seen.config.macs)
-        check.probe = _ask(vm, seen.vm.host, lambda: with_leases(nics, read(), static, endpoints))
+        check.probe = vm.ask_guest(seen.vm.host, lambda: with_leases(nics, read(), static, endpoints))
     names = ", ".join(nic.name for nic in nics)
     try:
         return dict(_await_answer(vm, check, "WaitingForDHCP", f"waiting for {names} to get an address by DHCP"))
     except AgentUnable as error:
         vm.warn("AddressesUnknown", f"cannot read the leases of {names}: {error}")
         return {}
-
-
-def _ask(vm: ManagedVm, lane: object, question: Callable[[], object]) -> Pending[Any]:
-    return vm.session.poller.watch(lane, question, guest_pace, vm.writes.wake)
 
 
 def _await_answer(vm: ManagedVm, check: GuestCheck, reason: str, message: str) -> Any:
@@ -130,9 +125,9 @@ def _await_answer(vm: ManagedVm, check: GuestCheck, reason: str, message: str) -
 
 
 def _start_over(vm: ManagedVm, check: GuestCheck, error: ProxmoxError) -> Wait:
-    """The guest may have rebooted, or the VM been stopped or migrated. So look at the VM again, then at the guest."""
+    """Has the VM and then its guest checked anew, since it may have been rebooted, stopped or migrated."""
     check.agent_answers = False
-    vm.writes.succeeded.pop(Act.START, None)
+    vm.writes.succeeded.discard(Act.START)
     if isinstance(error, AgentSilent | Busy):
         return Wait(then=Again(1))
     way_out = "" if isinstance(error, Unreachable) else f"; or {_SKIP_AGENT}"

@@ -18,7 +18,7 @@ from capmox_py.kube.controller import Again, Outcome
 from capmox_py.kube.objects import dig
 from capmox_py.proxmox.errors import Busy, ProxmoxError
 
-LAG_SECONDS = 30  # how long the listing may contradict what we have seen for ourselves
+LAG_SECONDS = 30  # how long the listing may contradict what the VM itself has shown
 
 
 @dataclass(slots=True)
@@ -64,14 +64,14 @@ def remove_iso(vm: ManagedVm) -> Outcome:
 
 
 def _looks_well(vm: ManagedVm, health: Health, row: Guest) -> bool:
-    """A VM that was restarted or renamed may be another one. One that was found unwell must show that it is not."""
+    """Returns whether the row alone shows that the VM runs. One that was restarted or renamed may be another VM."""
     names = (health.name,) if health.name else vm_names_of(vm.record.name)
     unchanged = row.name in names and row.uptime_seconds >= health.uptime_seconds
     return row.status == "running" and unchanged and not health.is_unwell
 
 
 def _may_lag(vm: ManagedVm, health: Health, row: Guest | None) -> bool:
-    """A row's figures lag, but whether there is one does not."""
+    """Returns whether the row may be older than the last look at the VM. Its figures lag; its presence does not."""
     running_at = health.running_at
     if running_at is None or (row is None and vm.session.inventory_cache.listed_at > running_at):
         return False

@@ -15,7 +15,7 @@ def with_leases(
     static: Mapping[str, Sequence[str]],
     endpoints: Collection[str],
 ) -> dict[str, list[str]] | None:
-    """Each NIC's static addresses and then its leases. None until it has one of each family that it asks for.
+    """Returns each NIC's static addresses and then its leases, or None while one lacks a family that it asks for.
 
     The mappings are by NIC name. `endpoints` are the control plane's hosts, whose address moves between machines.
     """
@@ -73,7 +73,7 @@ def _usable(reported: Iterable[str], excluded: Iterable[str]) -> list[IPv4Interf
 
 
 def _leases(usable: Sequence[IPv4Interface | IPv6Interface], family: int) -> list[str]:
-    """A VIP whose endpoint is a DNS name shows only by being a /32 beside the lease. In IPv6 a lease is a /128 too."""
+    """Returns the family's leases. An IPv4 /32 beside a lease is a VIP, whose endpoint may be only a DNS name."""
     found = [address for address in usable if address.version == family]
     in_subnets = [address for address in found if family == 6 or address.network.prefixlen < 32]
     return [str(address.ip) for address in in_subnets or found]

@@ -11,11 +11,11 @@ from capmox_py.placement.datacenter import Datacenter
 from capmox_py.scheduler.request import Member
 
 
-def settle_place(context: Context, key: Key, store: RecordStore | None, verdict: Wait | None) -> None:
-    """`verdict` is None also for a reconcile that has failed."""
-    if store is None or (verdict and verdict.reason):
+def settle_place(context: Context, key: Key, store: RecordStore | None, wait: Wait | None) -> None:
+    """Keeps, passes on or gives up the machine's place. `wait` is None also for a reconcile that has failed."""
+    if store is None or (wait and wait.reason):
         context.fleet.roll_call.answer(key)
-    if isinstance(verdict, WaitingForRoom):
+    if isinstance(wait, WaitingForRoom):
         return
     for datacenter in context.fleet.datacenters():
         if (member := datacenter.waiting_member(key)) is None:
@@ -24,14 +24,14 @@ def settle_place(context: Context, key: Key, store: RecordStore | None, verdict:
         if (obj is None or is_deleting(obj)) and not datacenter.waits_to_move(key):
             is_replaced = _gets_successor(context, datacenter, member)
             (datacenter.pass_on_place if is_replaced else datacenter.stop_waiting)(key)
-        elif store and not store.record and (verdict is None or isinstance(verdict.then, Backoff)):
+        elif store and not store.record and (wait is None or isinstance(wait.then, Backoff)):
             datacenter.keep_place(key)
         else:
             datacenter.stop_waiting(key)
 
 
 def _gets_successor(context: Context, datacenter: Datacenter, member: Member) -> bool:
-    """Returns False after a scale-down. Machines that a rollout is about to remove do not fill the group."""
+    """Returns whether Cluster API will replace the machine. Those that a rollout will remove do not fill its group."""
     others = [machine.member for machine in datacenter.machines()]
     others += [waiter.request.member for waiter in datacenter.waiters()]
     peers = (each for each in others if (each.group, each.revision) == (member.group, member.revision))

@@ -49,7 +49,7 @@ def await_cluster_api(scope: MachineScope) -> None:
 
 
 def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
-    """Call it only while the machine has no VM and no open write."""
+    """Records a host and a VMID. Call it only while the machine has no VM and no open write."""
     fleet = vm.context.fleet
     booking = fleet.booking(vm.store.obj, vm.session.datacenter)
     decision, was_waiting = None, vm.session.datacenter.is_waiting(vm.key)
@@ -98,7 +98,7 @@ def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
 
 
 def _request(scope: MachineScope, vm: ManagedVm) -> Request:
-    """The MachineSet's order of deletion takes a call, so it is read only during a rollout."""
+    """Returns the machine's request. The order of deletion takes a call, so it is read only during a rollout."""
     request = scope.request(vm.session.client.credentials)
     siblings = vm.session.snapshot().siblings.of(request.member)
     if not (scope.machine and is_rolling(request.member, siblings)):

@@ -17,14 +17,14 @@ from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.properties import GIB
 from capmox_py.proxmox.errors import is_already_running, missing_numa_node
 
-_FRESH_CLONE_SECONDS = 3  # nobody starts a VM this soon after it appears, which spares us the question
+_FRESH_CLONE_SECONDS = 3  # nobody starts a VM this soon after it appears, which spares a call
 
 
 def ensure_started(scope: MachineScope, vm: ManagedVm, seen: Seen, claims: Sequence[Claim]) -> None:
     guards.require_unlocked(seen)
     if vm.writes.seconds_since_clone() >= _FRESH_CLONE_SECONDS and not seen.vm.power().is_off:
         _require_no_early_start(vm, seen)
-        vm.writes.succeeded[Act.START] = None
+        vm.writes.succeeded.add(Act.START)
         return
     _ensure_on_host(vm, seen)
     guards.ensure_unprotected(vm.record, vm.writes, seen)
@@ -72,7 +72,7 @@ def _ensure_on_host(vm: ManagedVm, seen: Seen) -> None:
     if moved_iso and not is_shared(moved_iso, vm.session.listing):
         ensure_iso_deleted(vm)
         for act in (Act.UPLOAD, Act.DELETE_ISO):
-            vm.writes.succeeded.pop(act, None)
+            vm.writes.succeeded.discard(act)
     vm.amend(placement=placement.model_copy(update={"host": seen.vm.host}), iso=moved_iso)
     raise at_once()
 

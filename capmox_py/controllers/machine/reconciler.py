@@ -41,16 +41,16 @@ class MachineReconciler:
         context.cache.proxmox_machines.subscribe(self._machine_changed)
 
     def __call__(self, key: Key) -> Outcome:
-        store = verdict = None
+        store = wait = None
         try:
             if store := self._open(key):
-                verdict = flows.run(self._context, store, self._memories[key])
-                return self._conclude(store, verdict)
+                wait = flows.run(self._context, store, self._memories[key])
+                return self._conclude(store, wait)
             return None
         except NotFound:
             return Backoff() if self._context.cache.proxmox_machines.get(key) else None
         finally:
-            self._leave_lines(key, store, verdict)
+            self._leave_lines(key, store, wait)
 
     def _open(self, key: Key) -> RecordStore | None:
         """Returns None for a machine that is not ours to work on just now."""
@@ -61,7 +61,7 @@ class MachineReconciler:
         if obj is None or not self._context.is_selected(obj):
             self._forget(key)
         elif self._context.is_paused(obj):
-            self._forget(key)  # another controller may have it before we see it again
+            self._forget(key)  # another controller may have it meanwhile
             write_status(self._context, obj, [PAUSED])
         elif owner_of(obj, capi.GROUP, "Machine") or names.MACHINE_FINALIZER in finalizers_of(obj):
             memory = self._memories[key] = self._recall(obj)
@@ -84,29 +84,29 @@ class MachineReconciler:
         memory.retries.note_inputs((obj["metadata"]["generation"], is_deleting(obj), cluster))
         return memory
 
-    def _conclude(self, store: RecordStore, verdict: Wait | None) -> Outcome:
+    def _conclude(self, store: RecordStore, wait: Wait | None) -> Outcome:
         memory = self._memories[key_of(store.obj)]
         if store.informer is None:
-            log.info(verdict.message if verdict else "removed the VM of a machine that is gone")
+            log.info(wait.message if wait else "removed the VM of a machine that is gone")
             if RECORD_ANNOTATION not in annotations_of(store.obj):
                 self._forget(key_of(store.obj))
-            return verdict.then if verdict else None
-        if verdict is None:
+            return wait.then if wait else None
+        if wait is None:
             return None
-        outcome = report(self._context, store, verdict, memory.step)
+        outcome = report(self._context, store, wait, memory.step)
         # Whatever it waits for, it gives up its slot once its clone can no longer arrive.
         return Again(seconds) if not outcome and (seconds := self._clone_may_arrive(store)) else outcome
 
-    def _leave_lines(self, key: Key, store: RecordStore | None, verdict: Wait | None) -> None:
+    def _leave_lines(self, key: Key, store: RecordStore | None, wait: Wait | None) -> None:
         is_cloning = store is not None and (store.memory.writes.is_cloning or self._clone_may_arrive(store) > 0)
         if not (store and (memory := self._memories.get(key)) and memory.moving.is_in_line):
-            settle_place(self._context, key, store, verdict)
+            settle_place(self._context, key, store, wait)
         for datacenter in self._context.fleet.datacenters():
-            if not (is_cloning or isinstance(verdict, WaitingForTurn)):
+            if not (is_cloning or isinstance(wait, WaitingForTurn)):
                 datacenter.slots.leave(key)
 
     def _clone_may_arrive(self, store: RecordStore) -> float:
-        """Returns for how many seconds more."""
+        """Returns for how many more seconds a clone whose reply was lost may still arrive."""
         is_open = store.record and not store.record.uuid
         return store.memory.writes.seconds_left(self._context.settings.settle_seconds) if is_open else 0
 
@@ -122,7 +122,7 @@ class MachineReconciler:
             self._overtaken[key_of(old)] = old
 
     def _was_overtaken(self, gone: Object, memory: MachineMemory) -> bool:
-        """The API server completes a delete that found no finalizer, even if one has been added since."""
+        """Returns whether a delete got past the finalizer, as one does that began before the finalizer was added."""
         since = memory.unrecorded_at
         is_young = since is not None and self._context.clock.monotonic() < since + _REQUEST_SECONDS
         return is_young and names.MACHINE_FINALIZER in finalizers_of(gone) and not is_deleting(gone)

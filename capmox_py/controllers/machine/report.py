@@ -31,7 +31,7 @@ _BRIEF_STEPS = (
     guest.WAITING_FOR_CLOUD_INIT,
 )
 _BRIEF_SECONDS = 1
-# What we can find out about a node's VM. Any other trouble is ours, and no cause for a health check to replace it.
+# What can be found out about a node's VM. Other trouble is the controller's, and no cause to replace the node.
 _FINDINGS = (PROVISIONED, "VMNotRunning", "VMNotFound", "HostOffline")
 
 
@@ -41,29 +41,29 @@ class StepTimer:
     since: float = 0
 
 
-def report(context: Context, store: RecordStore, verdict: Wait, step: StepTimer) -> Outcome:
-    """Writes the verdict to the machine's status, and returns when to look again."""
+def report(context: Context, store: RecordStore, wait: Wait, step: StepTimer) -> Outcome:
+    """Writes what the machine waits for to its status, and returns when to look again."""
     obj, record, now = store.obj, store.record, context.clock.monotonic()
     if record and record.provisioned and not (record.seal or dig(obj, "status", "initialization", "provisioned")):
         record = None  # it may be a copy, whose Machine would take the original's Node, and drain it when deleted
-    if (setback := store.memory.retries.setback) and setback.step == verdict.reason:
-        verdict = Trouble(setback.reason, setback.message, verdict.then)
-    if step.reason != verdict.reason:
-        step.reason, step.since = verdict.reason, now
-    if verdict.reason in _BRIEF_STEPS and (seconds := step.since + _BRIEF_SECONDS - now) > 0:
+    if (setback := store.memory.retries.setback) and setback.step == wait.reason:
+        wait = Trouble(setback.reason, setback.message, wait.then)
+    if step.reason != wait.reason:
+        step.reason, step.since = wait.reason, now
+    if wait.reason in _BRIEF_STEPS and (seconds := step.since + _BRIEF_SECONDS - now) > 0:
         return Again(seconds)
-    if verdict.reason == dig(find_condition(obj, "Ready"), "reason") == tasks.CONFIGURING:
-        return verdict.then  # its several tasks get one report
+    if wait.reason == dig(find_condition(obj, "Ready"), "reason") == tasks.CONFIGURING:
+        return wait.then  # its several tasks get one report
     provisioned = bool(record and record.provisioned)
-    if verdict.reason or provisioned:
+    if wait.reason or provisioned:
         fields = _fields(context, obj, record, store.memory) if record else _no_fields(obj)
-        conditions = _conditions(obj, verdict, provisioned)
+        conditions = _conditions(obj, wait, provisioned)
         write_status(context, obj, conditions, fields, without=["VMProvisioned"])
         if provisioned:
             _label_machine(context, obj, fields["proxmoxNode"])
         running = f"VM {record.vmid} is running on {fields['proxmoxNode']}" if record else ""
-        announce(context, obj, verdict, verdict.message or running)
-    return verdict.then
+        announce(context, obj, wait, wait.message or running)
+    return wait.then
 
 
 def _label_machine(context: Context, obj: Object, host: str) -> None:
@@ -72,20 +72,20 @@ def _label_machine(context: Context, obj: Object, host: str) -> None:
         context.cache.machines.patch(machine, {"metadata": {"labels": {names.HOST_LABEL: host}}}, precondition=False)
 
 
-def _conditions(obj: Object, verdict: Wait, provisioned: bool) -> list[Condition]:
-    is_ready: bool | str = verdict.reason == PROVISIONED
+def _conditions(obj: Object, wait: Wait, provisioned: bool) -> list[Condition]:
+    is_ready: bool | str = wait.reason == PROVISIONED
     was_node = dig(obj, "status", "initialization", "provisioned") and not is_deleting(obj)
-    if was_node and verdict.reason not in _FINDINGS:
+    if was_node and wait.reason not in _FINDINGS:
         is_ready = "Unknown"
-    made = (True, PROVISIONED, "") if provisioned else (False, verdict.reason, verdict.message)
+    made = (True, PROVISIONED, "") if provisioned else (False, wait.reason, wait.message)
     # `kubectl get -o wide` shows this message, so a machine that runs but cannot leave its host says why there.
-    message = verdict.message or dig(find_condition(obj, EVICTING), "message", default="")
-    ready = [Condition("Ready", is_ready, verdict.reason, message)] if verdict.reason else []
+    message = wait.message or dig(find_condition(obj, EVICTING), "message", default="")
+    ready = [Condition("Ready", is_ready, wait.reason, message)] if wait.reason else []
     return [*ready, Condition("VirtualMachineProvisioned", *made), NOT_PAUSED]
 
 
 def _no_fields(obj: Object) -> Object:
-    """What CAPMOX wrote of a VM that has not been adopted is not ours to wipe."""
+    """Returns the fields to clear. What CAPMOX wrote of a VM that has not been adopted stays."""
     untouched = dig(obj, "spec", "virtualMachineID")
     return {} if untouched else dict.fromkeys(("proxmoxNode", "failureDomain", "numaNodes", "size", "taskRef"))
 

@@ -21,7 +21,7 @@ _TOO_SMALL_TO_BOOT_BYTES, _TOO_LARGE_FOR_A_SEED_BYTES = 1 << 20, 32 << 20
 
 
 def changes_for(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
-    """Empty once the VM is as it should be. Raises ValueError for a spec that cannot be written."""
+    """Returns the options that the VM still lacks. Raises ValueError for a spec that cannot be written."""
     size = record.placement.size
     wanted: Changes = {
         **vm_options(record.placement, spec, config),
@@ -53,7 +53,7 @@ def allocates_disks(changes: Changes, spec: ProxmoxMachineSpec) -> bool:
 
 
 def mac_of(nic: str, record: Record, config: VmConfig) -> str:
-    """A new NIC's is derived, so that the ISO can name it before it exists. 02 marks a MAC as locally made."""
+    """Returns the NIC's MAC. A new one is derived, so that the ISO can name it first; 02 marks it as locally made."""
     derived = b"\x02" + hashlib.sha256(f"{record.uuid}/{nic}".encode()).digest()[:5]
     return config.macs.get(nic) or derived.hex(":").upper()
 
@@ -74,7 +74,7 @@ def _nic(nic: NetworkDevice, mac: str, config: VmConfig) -> str:
 
 
 def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
-    """Attaches our ISO, and takes away every other source of cloud-init data."""
+    """Attaches the ISO, and takes away every other source of cloud-init data."""
     assert record.iso
     drives = config.drives
     rivals = [drive.key for drive in drives.values() if drive.volume != record.iso.volume and _is_seed(drive)]
@@ -93,14 +93,14 @@ def _seed_drives(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> 
 
 
 def _iso_slots(config: VmConfig) -> tuple[str, ...]:
-    """VirtIO SCSI is what cloud images are sure to see in time: their kernels may lack AHCI, which q35's IDE is."""
+    """Returns the slots for the ISO, SCSI first: a cloud image's kernel may lack AHCI, which q35's IDE is."""
     if config.is_arm:
         return _SCSI_SLOTS
     return _SCSI_SLOTS + _IDE_SLOTS if config.options.get("scsihw", "").startswith("virtio") else _IDE_SLOTS
 
 
 def _is_seed(drive: Drive) -> bool:
-    """A guest takes the first `cidata` volume that it finds. The API shows no labels, so size and name must tell."""
+    """Returns whether the drive may hold cloud-init data. The API shows no labels, so size and name must tell."""
     _, is_iso, name = drive.volume.partition(":iso/")
     if not is_iso or drive.size_bytes >= _TOO_LARGE_FOR_A_SEED_BYTES:
         return drive.is_cloud_init
@@ -108,7 +108,7 @@ def _is_seed(drive: Drive) -> bool:
 
 
 def _new_disks(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
-    """A disk that is there was made by us: the template was checked to have none under that key."""
+    """Returns the data disks to make. One that exists was made here: the template has none under that key."""
     source = record.placement.source
     own = next((drive.storage for drive in config.drives.values() if drive.storage and not drive.is_cdrom), None)
     default = (source.storage if source else None) or own
@@ -117,7 +117,7 @@ def _new_disks(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Ch
 
 
 def _tags(record: Record, spec: ProxmoxMachineSpec, config: VmConfig) -> Changes:
-    """With the tag by which CAPMOX's users find a VM's address."""
+    """Returns the tags to add: the spec's, and the one by which CAPMOX's users find a VM's address."""
     addresses: Mapping[str, list[str]] = record.addresses or {}
     ipv4 = [f"ip_net0_{ip}" for ip in addresses.get(DEFAULT_POOLS, []) if ":" not in ip][:1]
     present = {tag.lower() for tag in config.tags}

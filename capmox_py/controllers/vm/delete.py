@@ -61,8 +61,8 @@ def _await_outcome(vm: ManagedVm) -> None:
     if Act.POWER_OFF in writes.succeeded:  # the stop has ended a shutdown that hung
         writes.failures = [failure for failure in writes.failures if failure.task.type != "qmshutdown"]
     tasks.require_no_failure(vm)
-    if task := writes.succeeded.get(Act.DESTROY):
-        writes.succeeded[Act.DESTROY] = None  # its log is read once
+    if task := writes.destroy_task:
+        writes.destroy_task = None
         _report_disks_left(vm, task)
 
 
@@ -77,7 +77,7 @@ def _await_tasks(vm: ManagedVm) -> None:
 
 
 def _report_disks_left(vm: ManagedVm, destroy: Task) -> None:
-    """With the VM gone, nothing proves such a disk ours any more. So it is for an admin to remove."""
+    """Warns of each disk that Proxmox has left. With the VM gone nothing proves whose it is, so an admin removes it."""
     with suppress(ProxmoxError):
         for volume in leftover_disks(vm.session.client.task_log(destroy)):
             message = f"Proxmox removed VM {vm.record.vmid} but not its disk {volume}; remove that by hand"
@@ -116,13 +116,13 @@ def _ensure_off(vm: ManagedVm, seen: Seen) -> None:
 def _ensure_destroyed(vm: ManagedVm, seen: Seen) -> None:
     _require_reachable_disks(vm, seen)
     guards.ensure_unprotected(vm.record, vm.writes, seen)
-    vm.writes.succeeded.pop(Act.DESTROY, None)
+    vm.writes.succeeded.discard(Act.DESTROY)
     vm.begin(Act.DESTROY, seen.vm.destroy)
     tasks.await_tasks(vm)
 
 
 def _require_reachable_disks(vm: ManagedVm, seen: Seen) -> None:
-    """Proxmox would remove the VM all the same, and leave its disks."""
+    """Raises if a disk's storage is inactive. Proxmox would remove the VM all the same, and leave that disk."""
     storages, host = vm.session.listing.storages, seen.vm.host
     for drive in seen.config.drives.values():
         storage = storages.get((host, drive.storage or ""))

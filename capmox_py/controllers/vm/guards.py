@@ -15,7 +15,7 @@ def require_unlocked(seen: Seen) -> None:
 
 
 def is_protected_by_admin(record: Record, seen: Seen) -> bool:
-    """The template's protection is off by the time that the ISO is attached, so any later one is an admin's."""
+    """Returns whether an admin has protected the VM. The template's protection is off before the ISO is attached."""
     is_configured = record.provisioned or bool(record.iso and seen.config.drive_holding(record.iso.volume))
     return is_configured and seen.config.is_on("protection")
 

@@ -11,12 +11,12 @@ from capmox_py.proxmox.errors import NoSuchStorage, Refused
 
 
 def ensure_iso_deleted(vm: ManagedVm) -> None:
-    """Call it only when no write is open, or a late upload could bring the file back."""
+    """Deletes the ISO. Call it only when no write is open, or a late upload could bring the file back."""
     if iso := _iso_left(vm):
         if host := host_to_ask(vm):
             _begin_deletion(vm, iso, host)
             tasks.await_tasks(vm)
-        vm.writes.succeeded[Act.DELETE_ISO] = None
+        vm.writes.succeeded.add(Act.DELETE_ISO)
 
 
 def host_to_ask(vm: ManagedVm) -> str | None:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from capmox_py.api.leftover import LEFTOVER
 from capmox_py.api.placement import Placement
@@ -12,8 +13,10 @@ from capmox_py.controllers.context import Context
 from capmox_py.controllers.vm.memory import VmMemory
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.vm.writes import Act, Writes
+from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import Key, Object, key_of
+from capmox_py.proxmox.poller import Pending, guest_pace
 from capmox_py.proxmox.tasks import Task
 
 
@@ -78,8 +81,23 @@ class ManagedVm:
     def begin(self, act: Act, send: Callable[[], Task | None]) -> None:
         self.writes.begin(act, self.session, send)
 
+    def ask_guest(self, lane: object, question: Callable[[], object]) -> Pending[Any]:
+        """Has the poller repeat the question until it has an answer, which wakes the object."""
+        return self.session.poller.watch(lane, question, guest_pace, self.writes.wake)
+
     def warn(self, reason: str, message: str) -> None:
         self.context.events.warning(self.store.obj, reason, message)
 
     def announce(self, reason: str, message: str) -> None:
         self.context.events.normal(self.store.obj, reason, message)
+
+
+def require_vm(context: Context, store: RecordStore, proxmox_cluster: Object, advice: str = "") -> ManagedVm:
+    """Returns the VM, once the cluster's credentials lead to its datacenter. `advice` is for when they do not."""
+    if (session := context.connections.session(key_of(proxmox_cluster))) is None:
+        raise Wait()
+    if (record := store.record) and record.datacenter != session.datacenter.fingerprint:
+        where = f"the Proxmox cluster whose root CA is {record.datacenter}"
+        message = f"VM {record.vmid} belongs in {where}, and the credentials now lead to another; point them back"
+        raise Trouble("WrongDatacenter", message + advice)
+    return ManagedVm(context, session, store)

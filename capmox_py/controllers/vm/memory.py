@@ -22,6 +22,10 @@ class VmMemory:
         """Returns whether someone else has written the record: another controller, a restore or an admin."""
         return any(text not in (None, *self.texts) for text in texts_of(obj))
 
+    def keep_record(self, obj: Object) -> None:
+        text = annotations_of(obj)[RECORD_ANNOTATION]
+        self.record = next((known for known in self.texts if known == text), text)  # no second copy of the string
+
 
 def texts_of(obj: Object) -> tuple[str | None, ...]:
     """Returns the object's record and stamp, unparsed."""

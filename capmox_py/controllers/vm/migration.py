@@ -62,7 +62,7 @@ def await_end(vm: ManagedVm, attempt: Attempt) -> None:
     try:
         seen = _await_rest(vm, migration, attempt)
     except Trouble as trouble:
-        if trouble.reason in (VM_LOCKED, "HostOffline", "OwnershipUnproven"):
+        if trouble.reason in (VM_LOCKED, tasks.HOST_OFFLINE, "OwnershipUnproven"):
             vm.amend(migration=migration.model_copy(update={"stalled": True}))
         raise
     if seen is None:
@@ -99,13 +99,13 @@ def _await_rest(vm: ManagedVm, migration: Migration, attempt: Attempt) -> Seen |
     if is_locked:
         raise _lock_left(vm, migration, seen, power)
     # From here on others judge the VM by its row: where to charge it, and whether its control plane is whole.
-    row = vm.row if _shows(vm, seen, power) else vm.session.inventory_cache.refresh().guests.get(vm.record.vmid)
-    if row and not _shows(vm, seen, power):
+    row = vm.row if _row_agrees(vm, seen, power) else vm.session.inventory_cache.refresh().guests.get(vm.record.vmid)
+    if row and not _row_agrees(vm, seen, power):
         raise moving
     return seen
 
 
-def _shows(vm: ManagedVm, seen: Seen, power: Power) -> bool:
+def _row_agrees(vm: ManagedVm, seen: Seen, power: Power) -> bool:
     row = vm.row
     return row is not None and row.host == seen.vm.host and (power.state == "running" or row.status != "running")
 
@@ -126,7 +126,7 @@ def _ha_may_begin(vm: ManagedVm, attempt: Attempt, power: Power) -> bool:
 
 
 def _lock_left(vm: ManagedVm, migration: Migration, seen: Seen, power: Power) -> Trouble:
-    """Only root can unlock. The VM's row changes when root does, which wakes the machine."""
+    """Returns the advice to unlock, which only root can. The VM's row then changes, and that wakes the machine."""
     vmid, host = vm.record.vmid, seen.vm.host
     other = migration.source if host == migration.target.host else migration.target.host
     resume = f" && qm resume {vmid}" if power.state not in ("running", "stopped") else ""

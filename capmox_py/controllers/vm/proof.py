@@ -25,7 +25,7 @@ class Seen:
     config: VmConfig
 
     def configure(self, writes: Writes, changes: Changes) -> None:
-        """The digest ties the write to the very config that proved the VM ours."""
+        """Writes the changes. The digest ties them to the very config that proved the VM ours."""
         with writes.sending():
             self.vm.configure(changes, self.config.digest)
 
@@ -51,7 +51,7 @@ class Holder(Enum):
 
 
 def locate(session: Session, vmid: int, likely_host: str) -> Seen | Unseen:
-    """A host that is down, or that does not have the VM, proves nothing: the VM may have been migrated."""
+    """Returns the guest with this VMID, wherever it is. It may have migrated, so no single host proves it gone."""
     try:
         return _read(session, vmid, likely_host)
     except (Refused, HostUnreachable) as error:
@@ -108,6 +108,7 @@ def judge(found: Seen | Unseen, record: Record, writes: Writes) -> Holder:
 
 
 def look(vm: ManagedVm) -> tuple[Holder, Seen | None]:
+    """Returns who has the recorded VMID now, with the VM if it can be read."""
     record = vm.record
     found = locate(vm.session, record.vmid, vm.memory.host or (vm.row.host if vm.row else record.placement.host))
     holder = judge(found, record, vm.writes)
@@ -129,7 +130,7 @@ def twins(vm: ManagedVm) -> list[Object]:
 
 
 def leaves_vm_to_another(vm: ManagedVm, holder: Holder) -> bool:
-    """Of two that dispute a VM and are both being deleted, neither may leave it to the other."""
+    """Returns whether the VM stays for another machine. Of two that are both being deleted, neither leaves it."""
     if holder is Holder.DISPUTED:
         return any(obj["kind"] != LEFTOVER and not is_deleting(obj) for obj in twins(vm))
     return holder is Holder.ANOTHER_MACHINE
@@ -152,6 +153,10 @@ def require_proof(vm: ManagedVm) -> Seen:
     raise not_ours(holder, seen, vm.record)
 
 
+def belongs_to(vmid: int, owner: str | None) -> str:
+    return f"VM {vmid} belongs to {owner or 'another machine'}, so this object has no say over it. {HAND_OVER}"
+
+
 def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
     """Returns the Trouble that says what an admin can do."""
     vmid, host = record.vmid, seen.vm.host if seen else record.placement.host
@@ -165,9 +170,8 @@ def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
                 f"{host}; that removes every disk that bears this VMID",
             )
         case Holder.ANOTHER_MACHINE:
-            owner = (seen and machine_in_notes(seen.config.description)) or "another machine"
             return Trouble(
-                "CopiedRecord", f"VM {vmid} belongs to {owner}, so this object has no say over it. {HAND_OVER}"
+                "CopiedRecord", belongs_to(vmid, machine_in_notes(seen.config.description) if seen else None)
             )
         case Holder.DISPUTED:
             return Trouble(

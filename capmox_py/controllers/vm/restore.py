@@ -88,6 +88,7 @@ def _namesakes(vm: ManagedVm, key: Key) -> list[Record]:
 
 
 def read_guests(session: Session, is_likely: Callable[[Guest], bool]) -> Iterator[Seen]:
+    """Yields the likely VMs with their configs. On a host that is down no row has a name, and those are skipped."""
     for row in session.listing.guests.values():
         if is_likely(row) and not row.is_container and (row.name or _is_reachable(session, row)):
             with suppress(NoSuchVm):
@@ -131,7 +132,6 @@ def _on_host(record: Record, host: str, volume: str) -> Record:
 
 
 def _is_reachable(session: Session, row: Guest) -> bool:
-    """On a host that is down, no row has a name."""
     host = session.listing.hosts.get(row.host)
     return host is not None and host.is_up
 

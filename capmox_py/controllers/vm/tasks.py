@@ -114,7 +114,7 @@ def _is_offline(vm: ManagedVm, name: str) -> bool:
 
 
 def _hosts_with_our_tasks(vm: ManagedVm) -> list[str]:
-    """The template's host and the VM's must answer. An upload may be on any host that is up."""
+    """Returns the hosts to ask: the template's or the VM's, and for an upload any host that is up."""
     record, inventory = vm.record, vm.session.inventory
     hosts, source = inventory.listing.hosts, record.placement.source
     row = inventory.listing.guests.get(record.vmid)
@@ -128,7 +128,7 @@ def _hosts_with_our_tasks(vm: ManagedVm) -> list[str]:
 
 
 def _could_be_ours(vm: ManagedVm, task: Task) -> bool:
-    """A clone's task names only the template, and an upload's nothing at all."""
+    """Returns whether the task may be for this VM. A clone's names only the template, and an upload's nothing."""
     record, source = vm.record, vm.record.placement.source
     if record.uuid is None:
         return task.type == "qmclone" and source is not None and task.subject == str(source.vmid)

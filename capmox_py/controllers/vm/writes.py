@@ -1,7 +1,7 @@
 """The writes to Proxmox for one VM: which may still take effect, and how the others ended.
 
-A write is open until it is refused or its task ends. When we cannot know (the reply was lost, or another process held
-the machine before us), one counts as open for the settling time, and then until the tasks that could be it have ended.
+A write is open until it is refused or its task ends. When that is unknown (the reply was lost, or another process
+had the machine), one counts as open for the settling time, and then until the tasks that could be it have ended.
 """
 
 import math
@@ -61,7 +61,8 @@ class Writes:
     wake: Callable[[], None]
     clock: Clock
     running: tuple[Running, ...] = ()
-    succeeded: dict[Act, Task | None] = field(default_factory=dict)
+    succeeded: set[Act] = field(default_factory=set)
+    destroy_task: Task | None = None  # one that has succeeded, until its log has been read
     failures: list[Failure] = field(default_factory=list)  # not dealt with yet
     clone: Clone = Clone.UNKNOWN
     placed_for: object = None  # the inputs of a placement that this process made and has not tried to clone yet
@@ -71,7 +72,7 @@ class Writes:
 
     @property
     def is_cloning(self) -> bool:
-        """Whether a clone runs. One whose host has stopped answering must not keep others from its slot."""
+        """Tells whether a clone runs. One whose host has stopped answering must not keep others from its slot."""
         return any(each.task.type == "qmclone" and not each.pending.error for each in self.running)
 
     @property
@@ -87,8 +88,8 @@ class Writes:
 
     def start_afresh(self, clone: Clone) -> None:
         """Forgets how the writes for an earlier placement ended."""
-        self.clone, self.succeeded, self.failures, self._cloned_at = clone, {}, [], -math.inf
-        self.placed_for = self.power_off_at = None
+        self.clone, self.succeeded, self.failures, self._cloned_at = clone, set(), [], -math.inf
+        self.placed_for = self.destroy_task = self.power_off_at = None
 
     def inherit(self) -> None:
         """Takes over a VM whose last writes were someone else's."""
@@ -101,7 +102,7 @@ class Writes:
 
     @contextmanager
     def sending(self) -> Iterator[None]:
-        """Wraps every write. Only an error that Proxmox or our client vouches for shows that it is over."""
+        """Wraps every write. Only an error that Proxmox or the client vouches for shows that it is over."""
         try:
             yield
         except Exception as error:
@@ -125,7 +126,8 @@ class Writes:
             if (end := pending.result) is None:
                 self.lose_track()
             elif end.succeeded:
-                self.succeeded[act] = task
+                self.succeeded.add(act)
+                self.destroy_task = task if act is Act.DESTROY else self.destroy_task
             else:
                 self.failures.append(Failure(act, task, end))
             if end and act is Act.CLONE:
@@ -135,7 +137,7 @@ class Writes:
     def settle(
         self, session: Session, seconds: float, hosts: Iterable[str], could_be_ours: Callable[[Task], bool]
     ) -> None:
-        """Works towards `is_settled`. What is read from Proxmox after that has turned true can be relied on."""
+        """Once a lost write has had its time to arrive, follows each running task that could be that write."""
         if self._lost_at is None or self.running or self.seconds_left(seconds):
             return
         suspects = [task for host in hosts for task in session.client.running_tasks(host) if could_be_ours(task)]
