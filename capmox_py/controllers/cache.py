@@ -43,8 +43,13 @@ class Cache:
             client,
             PROXMOX_MACHINE,
             namespace=namespace,
-            indexes=by_cluster
-            | {"control plane": _control_plane_terms, "machine": _machine_terms, "providerID": _provider_id_terms},
+            indexes={
+                "cluster": _cluster_terms,
+                "control plane": _control_plane_terms,
+                "machine": _machine_terms,
+                "providerID": _provider_id_terms,
+                "provisioned": lambda obj: [bool(dig(obj, "status", "initialization", "provisioned"))],
+            },
         )
         self.leftovers = Informer(
             client,
@@ -71,6 +76,12 @@ class Cache:
     def machine_of(self, proxmox_machine: Object) -> Object | None:
         return next(map(self.machines.get, _machine_terms(proxmox_machine)), None)
 
+    def proxmox_machines_of(self, cluster: Key | None) -> Iterator[Object]:
+        return self.proxmox_machines.scan(self.proxmox_machines.keys_by_index("cluster", cluster))
+
+    def unprovisioned(self) -> Iterator[Object]:
+        return self.proxmox_machines.scan(self.proxmox_machines.keys_by_index("provisioned", False))
+
     def member_of(self, proxmox_machine: Object) -> Member:
         obj = proxmox_machine
         member = ranked_member(obj, self.machine_of(obj), self.proxmox_cluster_of(obj), self.cluster_of(obj))
@@ -78,7 +89,7 @@ class Cache:
 
     def control_plane_of(self, cluster: Key) -> list[Object]:
         """Returns its ProxmoxMachines. The label may be on them, or only on their Machines."""
-        found = list(self.proxmox_machines.by_index("control plane", cluster))
+        found = self.proxmox_machines.by_index("control plane", cluster)
         for machine in self.machines.keys_by_index("control plane", cluster):
             found += self.proxmox_machines.by_index("machine", machine)
         return list({key_of(obj): obj for obj in found}.values())

@@ -50,16 +50,17 @@ class EvictionReconciler:
         if key in self._clear and cluster and not may_evict:
             return None
         self._clear.discard(key)
-        objects = context.cache.proxmox_machines.by_index("cluster", key)
-        proxmox_cluster = context.cache.proxmox_cluster_of(objects[0]) if objects else None
+        first = next(context.cache.proxmox_machines_of(key), None)
+        proxmox_cluster = context.cache.proxmox_cluster_of(first) if first else None
         is_active = cluster and not is_paused(cluster, cluster) and not is_deleting(cluster)
         steps = None
         try:
             if is_active and proxmox_cluster and context.is_selected(proxmox_cluster):
-                steps = self._drain(key, proxmox_cluster, objects, may_evict)
+                steps = self._drain(key, proxmox_cluster, may_evict)
         except (ProxmoxError, ValidationError):
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
-        withdrawn = dict.fromkeys(map(key_of, objects) if steps is None else (), ())
+        keys = context.cache.proxmox_machines.keys_by_index("cluster", key) if steps is None else []
+        withdrawn = dict.fromkeys(keys, ())
         with_room = [datacenter.keep_for_replacements(withdrawn) for datacenter in context.fleet.datacenters()]
         for datacenter in context.fleet.datacenters() if steps is None else ():
             datacenter.line_up_drain(key, [])
@@ -71,19 +72,18 @@ class EvictionReconciler:
             self._clear.add(key)
         return None
 
-    def _drain(
-        self, key: Key, proxmox_cluster: Object, objects: list[Object], may_evict: bool
-    ) -> dict[Key, Step] | None:
+    def _drain(self, key: Key, proxmox_cluster: Object, may_evict: bool) -> dict[Key, Step] | None:
         """Takes the next step for each machine that must leave. Returns None until the cluster has a connection."""
         context = self._context
         if (session := context.connections.session(key_of(proxmox_cluster))) is None:
             return None
-        machines = [ClusterMachine(obj, machine) for obj in objects if (machine := context.cache.machine_of(obj))]
+        machines, bystanders = self._machines(key, session)
+        strength = len(machines) + len(bystanders)
         staying = [each for each in machines if not each.member.deleting and not is_paused(each.obj, None)]
         evictions = list(self._evictions(staying, proxmox_cluster, session)) if may_evict else []
         # Between one machine's end and its replacement's beginning, only the count shows that core is still at work.
         count, counted_at = self._strength.get(key, (0, 0))
-        is_short = len(machines) < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
+        is_short = strength < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
         published = dig(proxmox_cluster, "status", "failureDomains", default=[])
         domains = [each["name"] for each in published if each.get("controlPlane")]
         checks = health_checks(context.kube, key) if evictions else []
@@ -94,16 +94,33 @@ class EvictionReconciler:
         with session.datacenter.placer(session.inventory_cache, but=evicted) as placer:
             steps = drain.decide(evictions, placer)
             leaving = {key for key, step in steps.items() if step.migrates}
-            session.datacenter.order_moves({each.key: each.host if each.key in leaving else None for each in machines})
+            moves = {each.key: each.host if each.key in leaving else None for each in machines}
+            session.datacenter.order_moves(dict.fromkeys(bystanders) | moves)
             rooms = {each.key: steps[each.key].room if each.key in steps else () for each in staying}
-            session.datacenter.keep_for_replacements(rooms)
+            session.datacenter.keep_for_replacements(dict.fromkeys(bystanders, ()) | rooms)
             session.datacenter.line_up_drain(key, [(placer, *it) for step in steps.values() for it in step.in_line])
         if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
-            self._strength[key] = len(machines), context.clock.monotonic()
+            self._strength[key] = strength, context.clock.monotonic()
         losses = {each.machine.key: each.loss for each in evictions}
         for each in staying:
             self._carry_out(each, steps.get(each.key), losses.get(each.key) or f"{each.host} has a NoExecute taint")
         return steps
+
+    def _machines(self, cluster: Key, session: Session) -> tuple[list[ClusterMachine], list[Key]]:
+        """Returns the machines that have a part in a drain, and only the keys of the others, who can be thousands."""
+        cache, hosts = self._context.cache, session.snapshot().hosts()
+        evicting = {host.name for host in hosts if any(taint.effect == "NoExecute" for taint in host.taints)}
+        offline = session.listing.offline_hosts
+        machines, bystanders = [], []
+        for obj in cache.proxmox_machines_of(cluster):
+            if machine := cache.machine_of(obj):
+                each = ClusterMachine(obj, machine)
+                is_offline = offline and (row := _row_of(each, session)) and row.host in offline
+                if each.host in evicting or is_offline or _has_a_part(each):
+                    machines.append(each)
+                else:
+                    bystanders.append(each.key)
+        return machines, bystanders
 
     def _evictions(self, machines: list[ClusterMachine], cluster: Object, session: Session) -> Iterator[Eviction]:
         snapshot = session.snapshot()
@@ -151,6 +168,12 @@ class EvictionReconciler:
     def _any_host_evicts(self) -> bool:
         hosts = self._context.fleet.host_objects
         return any(taint.effect == "NoExecute" for host in hosts for taint in host.spec.taints or [])
+
+
+def _has_a_part(each: ClusterMachine) -> bool:
+    """Returns whether, on whichever host, it can hold up an eviction or has one to take back."""
+    was_evicted = each.remediation is not None or find_condition(each.obj, EVICTING) is not None
+    return was_evicted or each.member.is_control_plane or each.is_in_motion or is_paused(each.obj, None)
 
 
 def _row_of(machine: ClusterMachine, session: Session) -> Guest | None:

@@ -25,10 +25,13 @@ class FindingsReconciler:
         snapshot = session.snapshot() if session else None
         if key not in clusters:
             return  # it is invalid, and its condition says so
-        machines = cache.proxmox_machines.by_index("cluster", cache.cluster_served_by(obj))
-        machines = [each for each in machines if not is_deleting(each)]
-        demands = demands_of((dig(each, "spec", "network"), dig(each, "status", "failureDomain")) for each in machines)
-        placed = list(filter(None, map(snapshot.machine, map(key_of, machines)))) if snapshot else []
+        machines = {
+            key_of(each): (dig(each, "spec", "network"), dig(each, "status", "failureDomain"))
+            for each in cache.proxmox_machines_of(cache.cluster_served_by(obj))
+            if not is_deleting(each)
+        }
+        demands = demands_of(machines.values())
+        placed = list(filter(None, map(snapshot.machine, machines))) if snapshot else []
         for warning in cluster_findings(clusters[key], clusters.values(), demands, placed, snapshot):
             self._context.events.warning(obj, warning.reason, warning.message)
 

@@ -115,9 +115,8 @@ def _clusters(context: Context) -> Samples:
 
 
 def _pending_machines(context: Context) -> Samples:
-    for obj in context.cache.proxmox_machines.list():
-        is_pending = not (dig(obj, "status", "initialization", "provisioned") or is_deleting(obj))
-        if is_pending and context.is_selected(obj) and not context.is_paused(obj):
+    for obj in context.cache.unprovisioned():
+        if not is_deleting(obj) and context.is_selected(obj) and not context.is_paused(obj):
             labels = [str(cluster_key(obj) or ""), str(key_of(obj)), _reason_of(obj)]
             yield "machine_pending_seconds", labels, _age_seconds(context, obj["metadata"]["creationTimestamp"])
 

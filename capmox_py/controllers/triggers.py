@@ -64,7 +64,7 @@ class Triggers:
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
         cache.addresses.subscribe(_when(_content, self._address_changed))
         watch_leftovers(cache, self._fleet, self._queues.leftovers, self._queues.clusters)
-        waiting = filter(waits_for_room, filter(None, map(cache.proxmox_machines.get, cache.proxmox_machines.keys())))
+        waiting = filter(waits_for_room, cache.proxmox_machines.scan(cache.proxmox_machines.keys()))
         self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting)
 
     def connection_changed(self, proxmox_cluster: Key) -> None:

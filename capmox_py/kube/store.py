@@ -12,7 +12,7 @@ import builtins
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import structlog
@@ -72,10 +72,14 @@ class Store:
         return len(self._keys_by_term[name].get(value, ()))
 
     def list(self) -> list[Object]:
-        return self._get_all(self.keys())
+        return list(self.scan(self.keys()))
 
     def by_index(self, name: str, value: Hashable) -> builtins.list[Object]:
-        return self._get_all(self.keys_by_index(name, value))
+        return list(self.scan(self.keys_by_index(name, value)))
+
+    def scan(self, keys: Iterable[Key]) -> Iterator[Object]:
+        """Yields those of the objects that are cached, one at a time. Thousands of copies at once take tens of MB."""
+        return filter(None, map(self.get, keys))
 
     def subscribe(self, handler: Handler) -> None:
         """`handler(old, new)` hears of what is cached now, then of each change: in order, and of no version twice.
@@ -132,9 +136,6 @@ class Store:
                 self._replace(key, None)
             elif not entry and tombstone.version > self.position and not self._is_buried(obj):
                 self._tombstones[key] = tombstone
-
-    def _get_all(self, keys: Iterable[Key]) -> builtins.list[Object]:
-        return [obj for key in keys if (obj := self.get(key)) is not None]
 
     def _forget_versions(self) -> None:
         """The server is behind what we have seen, so etcd was restored from a backup and its word counts again."""

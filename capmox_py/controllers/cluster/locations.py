@@ -14,7 +14,7 @@ def reconcile_locations(context: Context, key: Key) -> None:
     if context.is_paused(obj) or names.MANAGED_BY_ANNOTATION in annotations_of(obj):
         return
     locations: dict[str, list[Object]] = {}
-    for machine in cache.proxmox_machines.by_index("cluster", cluster_key(obj)):
+    for machine in cache.proxmox_machines_of(cluster_key(obj)):
         if host := dig(machine, "status", "proxmoxNode"):
             role = "controlPlane" if names.CONTROL_PLANE_LABEL in labels_of(machine) else "workers"
             locations.setdefault(role, []).append({"machine": {"name": key_of(machine).name}, "node": host})

@@ -181,7 +181,7 @@ class ClusterReconciler:
         cache, cluster = self._context.cache, cluster_key(obj) or key_of(obj)
         own_pools(cache.pools, obj, cluster)
         endpoint.own_endpoint_claim(self._context, obj)
-        for claim in cache.claims.by_index("cluster", cluster):
+        for claim in cache.claims.scan(cache.claims.keys_by_index("cluster", cluster)):
             if claimant_of(claim) and not owners_of(claim):
                 own(cache.claims, claim, obj)
 

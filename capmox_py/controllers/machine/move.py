@@ -120,7 +120,7 @@ def _await_readiness(vm: ManagedVm) -> None:
 def _await_peers(vm: ManagedVm) -> None:
     """A migration can fail with the VM paused, which a control plane that is a member short may not survive."""
     cache, cluster = vm.context.cache, cluster_key(vm.store.obj)
-    others = filter(vm.is_other, cache.proxmox_machines.by_index("cluster", cluster) if cluster else ())
+    others = filter(vm.is_other, cache.proxmox_machines_of(cluster))
     machines = (ClusterMachine(obj, machine) for obj in others if (machine := cache.machine_of(obj)))
     if risk := being_replaced(each for each in machines if each.member.is_control_plane):
         raise Wait(WAITING_FOR_TURN, risk, Again(vm.context.settings.poll_seconds))
