@@ -1,5 +1,6 @@
 """Kubernetes Events, sent in the background. They are a courtesy: losing one must never hold up or fail a reconcile."""
 
+import json
 import threading
 import uuid
 from collections import OrderedDict
@@ -26,9 +27,10 @@ log = structlog.get_logger()
 _Identity = tuple[str, str, str, str]  # the object's UID, type, reason, message
 
 
-@dataclass
+@dataclass(slots=True)
 class _Series:
-    event: Object
+    encoded: str  # the Event, in a third of the room that its dicts take
+    last_timestamp: str
     queued_at: float
     count: int = 1
     sent_count: int = 0
@@ -57,7 +59,7 @@ class Recorder:
             identity = min(self._unsent, key=self._unsent.__getitem__)
             del self._unsent[identity]
             series = self._series[identity]
-            event = series.event | {"count": series.count}
+            event = json.loads(series.encoded) | {"count": series.count, "lastTimestamp": series.last_timestamp}
         try:
             self._send(key_of(event), event, repeat=series.sent_count > 0)
             series.sent_count = event["count"]
@@ -95,13 +97,13 @@ class Recorder:
         with self._changed:
             series = self._series.get(identity)
             if series is None:
-                series = self._series[identity] = _Series(event, now)
+                series = self._series[identity] = _Series(json.dumps(event), event["firstTimestamp"], now)
                 if len(self._series) > MAX_REMEMBERED:
                     self._unsent.pop(self._series.popitem(last=False)[0], None)
             else:
                 self._series.move_to_end(identity)
                 series.count += 1
-                series.event["lastTimestamp"] = event["lastTimestamp"]
+                series.last_timestamp = event["firstTimestamp"]
                 if now - series.queued_at < REPEAT_SECONDS:
                     return
             series.queued_at = now
@@ -109,7 +111,7 @@ class Recorder:
             self._changed.notify()
 
     def _event(self, obj: Object, type: str, reason: str, message: str) -> Object:
-        key, now = key_of(obj), timestamp(self._clock.now())
+        key = key_of(obj)
         name = f"{key.name[:200].rstrip('.-')}.{uuid.uuid4().hex[:16]}"
         return {
             "metadata": {"namespace": key.namespace or "default", "name": name},
@@ -119,8 +121,7 @@ class Recorder:
             "message": message,
             "source": {"component": self._component},
             "reportingComponent": self._component,
-            "firstTimestamp": now,
-            "lastTimestamp": now,
+            "firstTimestamp": timestamp(self._clock.now()),
         }
 
     def _send(self, key: Key, event: Object, repeat: bool) -> None:

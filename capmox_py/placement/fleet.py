@@ -1,8 +1,9 @@
 """Keeps each datacenter in step with the records. A decision's reservation stands while its record is on its way."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.api.placement import Size
@@ -85,7 +86,7 @@ class Fleet:
             self._bookings.pop(key, None)
             if obj and (record := own_record(obj)):
                 is_news = key not in self._homes
-                machine = placed_machine(self._member_of(obj), record, self._owns_row.get(key))
+                machine = _compact(placed_machine(self._member_of(obj), record, self._owns_row.get(key)))
                 home = self._move(key, self.datacenter(record.datacenter))
                 home.enter(key, _without_room(machine) if key in self._without_vm else machine, record.vmid)
                 if is_news and record.uuid is None and (source := record.placement.source):
@@ -180,6 +181,23 @@ class Fleet:
             old.enter(key, None, None)
         self._homes[key] = datacenter
         return datacenter
+
+
+def _compact(machine: PlacedMachine) -> PlacedMachine:
+    """Returns an equal machine that shares its size, source and labels with its siblings. They are 3 kB of each."""
+    placement, labels = machine.placement, _shared_labels(tuple(machine.member.labels.items()))
+    placement = placement.model_copy(update={"size": _shared(placement.size), "source": _shared(placement.source)})
+    return replace(machine, member=replace(machine.member, labels=labels), placement=placement)
+
+
+@lru_cache(maxsize=1024)
+def _shared(value: Hashable) -> Hashable:
+    return value
+
+
+@lru_cache(maxsize=1024)
+def _shared_labels(labels: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    return dict(labels)
 
 
 def _without_room(machine: PlacedMachine) -> PlacedMachine:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from capmox_py.datacenter.inventory import Guest, Host, HostState, Listing, Storage
@@ -52,11 +53,17 @@ def _guest(row: Row) -> Guest:
         memory_mib=_number(row, "maxmem") // MIB or None,
         vcpus=math.ceil(float(row.get("maxcpu") or 0)) or None,  # a container's limit can be a fraction
         is_template=bool(_number(row, "template")),
-        tags=frozenset(parse_tags(str(row.get("tags", "")).lower())),
+        tags=_tags(str(row.get("tags", ""))),
         lock=row.get("lock") or None,
         ha_state=row.get("hastate") or None,
         uptime_seconds=_number(row, "uptime"),
     )
+
+
+@lru_cache(maxsize=256)
+def _tags(text: str) -> frozenset[str]:
+    """Guests with the same tags share one set, which is larger than the rest of a row."""
+    return frozenset(parse_tags(text.lower()))
 
 
 def _storage(row: Row) -> Storage:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from capmox_py.proxmox.errors import NoAnswer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Task:
     upid: str
     host: str  # the only one that knows how it is going
