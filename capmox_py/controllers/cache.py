@@ -176,7 +176,7 @@ def _claimant_terms(claim: Object) -> list[Key]:
 def _trim_proxmox_cluster(obj: Object) -> Object:
     """Each of its machines reads it at each step, so it must not grow with their number."""
     if locations := dig(obj, "status", "nodeLocations"):
-        obj["status"]["nodeLocations"] = locations_digest(locations)
+        return obj | {"status": obj["status"] | {"nodeLocations": locations_digest(locations)}}
     return obj
 
 

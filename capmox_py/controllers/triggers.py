@@ -46,14 +46,16 @@ class Triggers:
         self._queues = queues
 
     def subscribe(self) -> None:
-        """Each handler first hears of all that is cached, so every machine is charged when this returns."""
+        """Subscribes to every cache. Each machine that is cached has been charged and queued when this returns."""
         cache = self._cache
+        for key in cache.proxmox_machines.keys_by_index("provisioned", False):
+            self._queues.machines.add(key)  # before the thousands that only need a look
         cache.proxmox_hosts.subscribe(_when(_intent, self._host_changed))
         cache.quotas.subscribe(self._quota_changed)
         for informer in (cache.clusters, cache.proxmox_clusters):
-            informer.subscribe(_when(_standing, self._standing_changed))
-        cache.proxmox_machines.subscribe(self._proxmox_machine_changed)
-        cache.machines.subscribe(_when(_machine_facts, self._machine_changed))
+            informer.subscribe(_when(_standing, self._standing_changed), replay=False)
+        cache.machines.subscribe(_when(_machine_facts, self._machine_changed), replay=False)
+        cache.proxmox_machines.subscribe(self._proxmox_machine_changed)  # its replay stands for those three too
         cache.clusters.subscribe(_when(_content, self._cluster_changed))
         cache.proxmox_clusters.subscribe(_when(_intent, self._proxmox_cluster_changed))
         cache.proxmox_clusters.subscribe(self._preemptions_changed)
@@ -62,9 +64,9 @@ class Triggers:
         cache.templates.subscribe(_when(_intent, lambda obj: self._queues.templates.add(key_of(obj))))
         cache.pools.subscribe(_when(_intent, self._pool_changed))
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
-        cache.addresses.subscribe(_when(_content, self._address_changed))
+        cache.addresses.subscribe(_when(_content, self._address_changed), replay=False)  # each has a claim's replay
         watch_leftovers(cache, self._fleet, self._queues.leftovers, self._queues.clusters)
-        waiting = filter(waits_for_room, cache.proxmox_machines.scan(cache.proxmox_machines.keys()))
+        waiting = filter(waits_for_room, cache.unprovisioned())
         self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting)
 
     def connection_changed(self, proxmox_cluster: Key) -> None:

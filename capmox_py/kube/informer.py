@@ -25,8 +25,9 @@ log = structlog.get_logger()
 class Informer(Store):
     """Every reader gets its own copy, and never one older than the last write made through this informer.
 
-    `indexes` name functions that give the values to find an object by. `trim` drops what is not worth keeping; it
-    must leave the name, namespace, UID and resource version. An `optional` kind counts as empty without its CRD.
+    `indexes` name functions that give the values to find an object by. `trim` returns the part of an object that is
+    worth keeping, with its name, namespace, UID and resource version, and must not change the object itself. An
+    `optional` kind counts as empty without its CRD.
     """
 
     def __init__(

@@ -81,8 +81,8 @@ class Store:
         """Yields those of the objects that are cached, one at a time. Thousands of copies at once take tens of MB."""
         return filter(None, map(self.get, keys))
 
-    def subscribe(self, handler: Handler) -> None:
-        """`handler(old, new)` hears of what is cached now, then of each change: in order, and of no version twice.
+    def subscribe(self, handler: Handler, *, replay: bool = True) -> None:
+        """Calls `handler(old, new)` for each change, in order. With `replay`, it first hears of all that is cached.
 
         `old` is None for a new object and `new` for a deleted one. It runs on the informer's thread or on the one that
         wrote, so it must be quick, and no thread may write through the informer while it holds a lock that a handler
@@ -90,7 +90,7 @@ class Store:
         """
         with self._changing:
             self._handlers.append(handler)
-            for key in self.keys():
+            for key in self.keys() if replay else ():
                 _notify(handler, key, None, self._entries[key])
 
     def fold_list(self, pages: Iterable[tuple[Iterable[Object], str]]) -> None:
@@ -187,11 +187,9 @@ class Store:
 
     def _entry_for(self, key: Key, version: int, obj: Object) -> _Entry:
         obj["metadata"].pop("managedFields", None)
-        uid, encoded = obj["metadata"]["uid"], _encode(obj)
         if self._trim:
             try:
-                obj = self._trim(json.loads(encoded))
-                encoded = _encode(obj)
+                obj = self._trim(obj)
             except Exception:
                 log.exception("cannot trim an object; caching all of it", object=str(key))
         terms: set[tuple[str, Hashable]] = set()
@@ -200,7 +198,7 @@ class Store:
                 terms |= {(name, value) for value in index(obj)}
             except Exception:
                 log.exception("cannot index an object", index=name, object=str(key))
-        return _Entry(uid, version, encoded, tuple(terms))
+        return _Entry(obj["metadata"]["uid"], version, _encode(obj), tuple(terms))
 
 
 def _notify(handler: Handler, key: Key, old: _Entry | None, new: _Entry | None) -> None:
