@@ -1,4 +1,7 @@
-"""The test rig with a fresh API server, and `capmox-py run` with its default flags as a process of its own."""
+"""The test rig with a fresh API server, and `capmox-py run` with its default flags as a process of its own.
+
+Every machine counts against a ProxmoxQuota, and `standing` gives groups their differing priorities.
+"""
 
 import tempfile
 import time
@@ -6,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from capmox_py.cli.labs.assembly import WEBHOOKS
-from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE, PROXMOX_QUOTA
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube.client import Client
 from capmox_py.kube.informer import Informer
@@ -19,6 +22,11 @@ from tests.waiting import eventually
 
 DEFAULTS = {flag: getattr(Settings(), flag) for flag in QUICK}
 NO_CHECKS = {"skipQemuGuestAgent": True}
+QUOTA = {
+    "hard": {"memory": "2Pi", "cpu": 10_000, "machines": 5_000, "storage": "1Pi"},
+    "maxMemoryAdjustment": 100,
+    "maxPriority": 100,
+}
 
 
 class Bed(Rig):
@@ -36,6 +44,7 @@ class Bed(Rig):
         self.pve.set_timing(stats_lag=10, agent_ping=3, **timing)
         self._watch.start()
         pool = {"addresses": ["198.18.0.10-198.18.63.250"], "prefix": 16, "gateway": "198.18.0.1"}
+        self.quota("team", **QUOTA)
         self.cluster(ipv4Config=pool, schedulerHints={"numa": {}})
 
     def run_controller(self, **flags):
@@ -49,6 +58,10 @@ class Bed(Rig):
         """Returns when the last of them was."""
         eventually(lambda: len(self.provisioned_at) >= count, timeout=3600, interval=0.2)
         return max(self.provisioned_at.values())
+
+    def until_counted(self, count):
+        """Fails unless the quota has been charged with that many machines."""
+        eventually(lambda: dig(self.get("team", PROXMOX_QUOTA), "status", "used", "machines") == str(count))
 
     def _note(self, _, machine):
         if dig(machine, "status", "initialization", "provisioned"):
@@ -73,6 +86,11 @@ def bed(hosts, **timing):
         made = cleanup.enter_context(closing(Bed(server, kube, folder)))
         made.open(hosts, **timing)
         yield made
+
+
+def standing(group):
+    """Returns the `schedulerHints` of the group with that number: one of four priorities, the lower two preemptible."""
+    return {"priority": group % 4, "preemptible": group % 4 < 2}
 
 
 def show(measure, figure):

@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from benchmarks.bed import NO_CHECKS, bed, show
+from benchmarks.bed import NO_CHECKS, bed, show, standing
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from tests.controllers.moves import LIVE, all_joined
 from tests.lab.running import CAPMOX_PY, clean_env
@@ -16,8 +16,10 @@ def main():
     with bed(hosts=3, tasks={"qmigrate": MIGRATION_SECONDS}) as lab:
         lab.patch("c", {"spec": {"allowedNodes": ["pve1"], "schedulerHints": LIVE}}, PROXMOX_CLUSTER)
         lab.run_controller()
-        lab.deployment("workers", MACHINES, checks=NO_CHECKS)
+        for group in range(3):
+            lab.deployment(f"pool{group}", MACHINES // 3, checks=NO_CHECKS, schedulerHints=standing(group))
         all_joined(lab, MACHINES)
+        lab.until_counted(MACHINES)
         lab.patch("c", {"spec": {"allowedNodes": ["pve1", "pve2", "pve3"]}}, PROXMOX_CLUSTER)
 
         began = time.monotonic()

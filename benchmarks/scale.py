@@ -1,4 +1,4 @@
-"""A controller with many machines, all of which it has provisioned itself: at rest, restarted, and with a queue."""
+"""A controller with many machines, all of which it has provisioned itself: at rest, restarted, and with a line."""
 
 import os
 import time
@@ -8,9 +8,11 @@ from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.bed import NO_CHECKS, bed, show
+from benchmarks.bed import NO_CHECKS, bed, show, standing
+from benchmarks.forecasts import BASELINE
 from capmox_py.api.record import read_record
-from capmox_py.controllers.cache import PROXMOX_CLUSTER
+from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE, PROXMOX_QUOTA
+from capmox_py.controllers.machine.health import LAG_SECONDS
 from capmox_py.kube.objects import annotations_of, key_of
 from tests.waiting import eventually
 
@@ -20,41 +22,71 @@ DEPLOYMENT_SIZE = 100
 
 def measure(machines):
     with bed(hosts=32) as lab:
-        lab.run_controller()
-        started = time.monotonic()
-        for index in range(machines // DEPLOYMENT_SIZE):
-            lab.deployment(f"pool{index}", DEPLOYMENT_SIZE, checks=NO_CHECKS)
-        show(f"provisioning {machines} machines", f"{lab.until_provisioned(machines) - started:.0f} s")
-        rest(lab)
+        _provision(lab, machines)
         with window(lab, "idle"):
             time.sleep(WINDOW_SECONDS)
-        show("resident memory", f"{lab.replica.resident_mib * 2**20 / 1e6:.0f} MB")
-        _restart(lab)
+        _show_memory(lab, "resident memory")
+        if baseline := os.environ.get(BASELINE):
+            _restart_as(lab, baseline, machines)
 
-        waiting = machines // 4
-        lab.deployment("large", waiting, memoryMiB=2**21)
-        eventually(lambda: metric(lab, "capmox_py_waiting_machines") == waiting, timeout=600, interval=1)
-        rest(lab)
-        with window(lab, f"{waiting} more waiting"):
+        lab.replica.kill()
+        old = {key: version for key, version in _versions(lab).items() if key[0] == PROXMOX_MACHINE.kind}
+        vmids = set(map(str, lab.vms()))
+        lab.pve.calls.clear()
+        _restart(lab, machines)
+        _fill_line(lab, machines // 4)
+        with window(lab, f"{machines // 4} more waiting"):
             time.sleep(WINDOW_SECONDS)
+        _show_memory(lab, "resident memory with those")
+        written = len(old.items() - _versions(lab).items())
+        asked = len(vmids & {str(call.params.get("vmid")) for call in lab.pve.calls})
+        show("old machines written to, and asked about, since the restart", f"{written} and {asked}")
 
 
-def _restart(lab):
+def _provision(lab, machines):
+    lab.run_controller()
+    started = time.monotonic()
+    for group in range(machines // DEPLOYMENT_SIZE):
+        lab.deployment(f"pool{group}", DEPLOYMENT_SIZE, checks=NO_CHECKS, schedulerHints=standing(group))
+    show(f"provisioning {machines} machines", f"{lab.until_provisioned(machines) - started:.0f} s")
+    eventually(lambda: not lab.pve.isos(), timeout=600, interval=1)
+    lab.until_counted(machines)
+    rest(lab)
+
+
+def _restart_as(lab, baseline, machines):
+    """Lets another release take the machines over. To provision as many itself would double the benchmark's time."""
     lab.replica.kill()
-    before = _versions(lab)
-    lab.machine("newcomer", checks=NO_CHECKS)
-    eventually(lambda: lab.get("newcomer")["metadata"]["ownerReferences"])
-    lab.pve.calls.clear()
+    lab.run_controller(program=[baseline])
+    _until_all_are_seen(lab, machines)
+    _show_memory(lab, "baseline's resident memory after a restart")
+
+
+def _restart(lab, machines):
+    lab.machine("youngest", checks=NO_CHECKS)  # its name sorts last, and so does not bring it to the front
+    eventually(lambda: lab.get("youngest")["metadata"]["ownerReferences"])
     started = time.monotonic()
     lab.run_controller()
-    record = eventually(lambda: read_record(annotations_of(lab.get("newcomer"))), timeout=120, interval=0.1)
+    eventually(lambda: read_record(annotations_of(lab.get("youngest"))), timeout=120, interval=0.1)
     show("restart to the placement of a new machine", f"{time.monotonic() - started:.1f} s")
+    _until_all_are_seen(lab, machines)
+    _show_memory(lab, "resident memory after the restart")
+
+
+def _fill_line(lab, waiting):
+    """They outrank every other machine, so each looks for victims. No host is large enough even without those."""
+    lab.deployment("large", waiting, memoryMiB=2**21, schedulerHints={"priority": 10})
+    eventually(lambda: metric(lab, "capmox_py_line_length") == waiting, timeout=600, interval=1)
     rest(lab)
-    after = _versions(lab)
-    written = sum(before[key] != after[key] for key in before if key.name != "c")  # the cluster lists the newcomer
-    asked = {str(call.params.get("vmid")) for call in lab.pve.calls} - {"None", "9000", str(record.vmid)}
-    show("old machines written to, and asked about in Proxmox", f"{written} and {len(asked)}")
-    show("resident memory after the restart", f"{lab.replica.resident_mib * 2**20 / 1e6:.0f} MB")
+
+
+def _until_all_are_seen(lab, machines):
+    eventually(lambda: _reconciles(lab) >= machines, timeout=120, interval=1)
+    rest(lab, seconds=5)
+
+
+def _show_memory(lab, measure):
+    show(measure, f"{lab.replica.resident_mib * 2**20 / 1e6:.0f} MB")
 
 
 @contextmanager
@@ -69,17 +101,15 @@ def window(lab, what):
     show(f"{what}, for {WINDOW_SECONDS} s", figures)
 
 
-def rest(lab):
-    """Until no machine has been reconciled for longer than any timer that provisioning leaves behind."""
-    while True:
-        before = _reconciles(lab)
-        time.sleep(35)
-        if _reconciles(lab) == before:
-            return
+def rest(lab, seconds=LAG_SECONDS + 5):
+    """Waits until the queues are empty, and then by default for the longest timer that provisioning leaves behind."""
+    eventually(lambda: metric(lab, "capmox_py_queue_depth") == 0, timeout=600, interval=1)
+    time.sleep(seconds)
 
 
 def _versions(lab):
-    return {key_of(obj): obj["metadata"]["resourceVersion"] for obj in [*lab.list(), *lab.list(PROXMOX_CLUSTER)]}
+    objects = (obj for kind in (PROXMOX_MACHINE, PROXMOX_CLUSTER, PROXMOX_QUOTA) for obj in lab.list(kind))
+    return {(obj["kind"], key_of(obj)): obj["metadata"]["resourceVersion"] for obj in objects}
 
 
 def _reconciles(lab):

@@ -16,17 +16,16 @@ QUICK = {"settle_seconds": 1, "poll_seconds": 0.3, "max_backoff_seconds": 1, "sh
 class Replica:
     """It logs in to Proxmox with a token of its own, so that the simulator can tell whose a call is."""
 
-    def __init__(self, rig, kubeconfig, log_file, settings, mutation=None):
+    def __init__(self, rig, kubeconfig, log_file, settings, program):
         self.login = f"{log_file.stem}@pve!test"
         self._pve, self._log_file = rig.pve, log_file
         login = rig.pve.add_token(self.login)
         self.secret = login["PROXMOX_SECRET"]
         settings = {"kubeconfig": kubeconfig, "namespace": rig.namespace, "log_level": "debug"} | QUICK | settings
         variables = {f"CAPMOX_PY_{name.upper()}": str(value) for name, value in settings.items()}
-        program = [str(Path(__file__).with_name("mutant.py")), mutation] if mutation else ["-m", "capmox_py"]
         with log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, *program, "run"],
+                [*program, "run"],
                 env={"PATH": os.defpath} | login | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -61,9 +60,11 @@ class Replicas(list):
     def __init__(self, kubeconfig, folder):
         self._kubeconfig, self._folder = kubeconfig, folder
 
-    def start(self, rig, mutation=None, **settings):
+    def start(self, rig, mutation=None, program=(sys.executable, "-m", "capmox_py"), **settings):
         """`settings` are the flags of `run`, with underscores. `mutation` names a guard that mutant.py takes out."""
-        self.append(Replica(rig, self._kubeconfig, self._folder / f"replica{len(self)}.log", settings, mutation))
+        if mutation:
+            program = sys.executable, str(Path(__file__).with_name("mutant.py")), mutation
+        self.append(Replica(rig, self._kubeconfig, self._folder / f"replica{len(self)}.log", settings, program))
         return self[-1]
 
     @property
