@@ -135,6 +135,12 @@ def test_nothing_compares_the_cpus(pve, api, cpu, crashes):
     assert (api.run("POST", f"{VM}/migrate", **LIVE), len(pve.calls.journal("crash"))) == ("OK", crashes)
 
 
+def test_an_unused_disk_on_a_storage_that_is_gone_is_an_error(pve, api):
+    pve.edit_guest(101, unused0="gone:vm-101-disk-7")
+    answer = api.raw("GET", f"{VM}/migrate")
+    assert (answer.status_code, answer.reason) == (500, "storage 'gone' does not exist")
+
+
 def test_a_running_vm_goes_to_no_older_host(pve, api):
     run(pve)
     pve.upgrade_host("a", "9.3.0")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from capmox_py.lab.pve import guests, options, properties
 from capmox_py.lab.pve.datacenter import Datacenter
+from capmox_py.lab.pve.errors import ApiError
 from capmox_py.lab.pve.guests import Drive, Guest
 
 _TIED_WHILE_RUNNING = ("amd-sev", "intel-tdx")
@@ -34,6 +35,8 @@ def local_volumes(datacenter: Datacenter, guest: Guest) -> list[LocalVolume]:
 
 def _is_local(datacenter: Datacenter, drive: Drive) -> bool:
     if drive.storage:
+        if drive.storage not in datacenter.storages:  # only an unused disk can name one that the lab lacks
+            raise ApiError(f"storage '{drive.storage}' does not exist")
         return not datacenter.storages[drive.storage].spec.shared
     return drive.volid != "none" and not properties.is_on(drive.settings.get("shared"))
 
