@@ -41,16 +41,23 @@ def check_addresses(addresses: list[str], at: str) -> Iterator[str]:
             yield f"{at}[{index}]: {address!r} is not an IP address"
 
 
+def unscoped(text: str) -> str:
+    """Refuses an IPv6 address with a `%`. Python takes it, but netplan would refuse the whole network for it."""
+    if "%" in text:
+        raise ValueError(f"{text!r} has a zone")
+    return text
+
+
 def parse_address(text: str) -> IPv4Address | IPv6Address | None:
     try:
-        return ip_address(text)
+        return ip_address(unscoped(text))
     except ValueError:
         return None
 
 
 def _parse_network(text: str | None) -> IPv4Network | IPv6Network | None:
     try:
-        return ip_network(text or "", strict=False)
+        return ip_network(unscoped(text or ""), strict=False)
     except ValueError:
         return None
 

@@ -15,6 +15,7 @@ from capmox_py.api.base import Model
 from capmox_py.api.cluster import IPConfig, ProxmoxClusterSpec
 from capmox_py.api.machine import HAS_SOURCE, ID_OR_SELECTOR, NODE_OR_SELECTOR, Disks, ProxmoxMachineSpec
 from capmox_py.api.network_checks import check_addresses, check_network, parse_address
+from capmox_py.api.zones import zone_pools
 
 Address = IPv4Address | IPv6Address
 
@@ -31,8 +32,15 @@ def check_cluster(spec: ProxmoxClusterSpec, at: str = "spec") -> list[str]:
         zone_at = f"{at}.zoneConfig[{index}]"
         pools |= {f"{zone_at}.ipv4Config": zone.ipv4_config, f"{zone_at}.ipv6Config": zone.ipv6_config}
         problems += check_addresses(zone.dns_servers, f"{zone_at}.dnsServers")
-    for path, pool in pools.items():
-        problems += _check_pool(pool, path) if pool else ()
+    configs = {path: pool for path, pool in pools.items() if pool}
+    first_paths: dict[str, str] = {}  # by the name of the InClusterIPPool
+    for path, pool in zip(configs, zone_pools("CLUSTER", spec), strict=True):
+        problems += _check_pool(pool.config, path)
+        if (first := first_paths.setdefault(pool.name, path)) != path:
+            problems.append(
+                f"{path}: would overwrite {first}, since both make the InClusterIPPool {pool.name}. A zone can have "
+                "one pool of each IP family, and zones' names must differ in more than case, '_' and '-'"
+            )
     return problems
 
 

@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_interface, ip_network
 from typing import NamedTuple
 
 from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, RoutingRule
-from capmox_py.api.network_checks import MAIN_TABLE, WHOLE_FAMILY
+from capmox_py.api.network_checks import MAIN_TABLE, WHOLE_FAMILY, unscoped
 from capmox_py.bootstrap.errors import BootstrapError
 from capmox_py.bootstrap.guest_network import IP, GuestNetwork, GuestRoute, GuestRule, GuestVRF, Interface, Prefix
 
@@ -142,15 +142,8 @@ def _rule(rule: RoutingRule, table: int | None) -> GuestRule:
 def _prefix(text: str, is6: bool) -> Prefix:
     if text in WHOLE_FAMILY:
         return ip_network("::/0" if is6 else "0.0.0.0/0")
-    return ip_network(_unscoped(text), strict=False)  # the kernel refuses a destination with host bits
+    return ip_network(unscoped(text), strict=False)  # the kernel refuses a destination with host bits
 
 
 def _ip(text: str) -> IP:
-    return ip_address(_unscoped(text))
-
-
-def _unscoped(text: str) -> str:
-    """Refuses an IPv6 address with a `%`. Python takes it, but netplan would refuse the whole network for it."""
-    if "%" in text:
-        raise ValueError(f"{text!r} has a zone")
-    return text
+    return ip_address(unscoped(text))

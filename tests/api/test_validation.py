@@ -48,6 +48,12 @@ CLUSTERS = {
     "gateway of another family": (pool(gateway="2001:db8::1"), ["ipv4Config.gateway"]),
     "long prefix": (pool(prefix=64), ["ipv4Config.prefix"]),
     "name server by name": ({"dnsServers": ["dns.example.com"]}, ["dnsServers[0]"]),
+    "name server with an interface": ({"dnsServers": ["fe80::1%eth0"]}, ["dnsServers[0]"]),
+    "two IPv4 pools for one zone": (pool() | {"ipv6Config": POOL}, ["ipv6Config"]),
+    "zones whose pools would have one name": (
+        {"zoneConfig": [{"zone": zone, "dnsServers": ["192.0.2.1"]} | pool() for zone in ("Rack_A", "rack-a", "b")]},
+        ["zoneConfig[1].ipv4Config"],
+    ),
     "zone's gateway": (
         {"zoneConfig": [{"zone": "a", "dnsServers": ["192.0.2.1"]} | pool(gateway="router")]},
         ["zoneConfig[0].ipv4Config.gateway"],
@@ -76,6 +82,8 @@ NETWORKS = {
     "route to nowhere": (routes({"via": "192.0.2.1"}), [f"{ROUTE}.to"]),
     "bad destination": (routes({"to": "10.0.0.0/33"}), [f"{ROUTE}.to"]),
     "CIDR as gateway": (routes({"to": "10.0.0.0/8", "via": "192.0.2.1/24"}), [f"{ROUTE}.via"]),
+    "gateway with an interface": (routes({"to": "default", "via": "fe80::1%eth0"}), [f"{ROUTE}.via"]),
+    "destination with an interface": (routes({"to": "fe80::%eth0/64"}), [f"{ROUTE}.to"]),
     "mixed route": (routes({"to": "10.0.0.0/8", "via": "2001:db8::1"}), [ROUTE]),
     "default of no family": (routes({"to": "default"}), [f"{ROUTE}.is6"]),
     "is6 against the gateway": (routes(DEFAULT | {"is6": True}), [ROUTE]),
