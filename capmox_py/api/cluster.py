@@ -32,9 +32,9 @@ class Endpoint(Model):
     """Where a cluster's API server is reached."""
 
     host: str | None = Field(default=None, min_length=1, max_length=512)
-    """An IP address or DNS name. An address that you choose must lie outside the cluster's pools."""
+    """An IP address or DNS name. If you choose an address, it must lie outside the cluster's address pools."""
     port: Annotated[int, Field(ge=1, le=65535), INT32] | None = None
-    """The TCP port."""
+    """The TCP port. It is required."""
 
     rules = (HAS_PORT,)
 
@@ -43,13 +43,13 @@ class EndpointSource(Model):
     """The pool that the API server's address is taken from."""
 
     pool_ref: PoolRef | None = None
-    """By default the cluster's own: that of `ipv4Config`, else that of `ipv6Config`."""
+    """The pool to claim the address from. By default it is the pool of `ipv4Config`, or else that of `ipv6Config`."""
     port: Annotated[int, Field(ge=1, le=65535), INT32] = 6443
     """The endpoint's TCP port."""
 
 
 class IPConfig(Model):
-    """An address pool, from which an InClusterIPPool is made."""
+    """An address pool. The controller makes an InClusterIPPool from it."""
 
     # v1alpha1 lets a pool go without a gateway, and the controller must be able to read what was stored that way.
     model_config = ConfigDict(json_schema_extra={"required": ["addresses", "gateway", "prefix"]})
@@ -61,7 +61,7 @@ class IPConfig(Model):
     gateway: Text | None = None
     """The gateway of the default route."""
     metric: Natural32 = 100
-    """The metric of the default route."""
+    """The metric of the default route. If a machine has several default routes, the lowest metric wins."""
 
     rules = (HAS_ADDRESSES,)
 
@@ -70,57 +70,64 @@ class ZoneConfig(Model):
     """The address pools of one zone."""
 
     zone: ZoneName
-    """The name that a machine's `network.zone` or failure domain refers to."""
+    """The zone's name. A machine is in this zone if its `network.zone` names it. Without `network.zone`, its failure
+    domain can name it."""
     ipv4_config: IPConfig | None = None
     """The zone's IPv4 pool."""
     ipv6_config: IPConfig | None = None
     """The zone's IPv6 pool."""
     dns_servers: FilledStringSet
-    """The zone's name servers."""
+    """The name servers for the zone's machines, in place of the cluster's."""
 
 
 class SecretRef(Model):
-    """A Secret with the keys `url`, `token` and `secret`, and optionally `root_ca` and `insecure`."""
+    """A Secret with Proxmox credentials."""
 
     name: str | None = None
-    """The Secret's name."""
+    """The Secret's name. The Secret needs the key `url`, and either `token` and `secret` or `user` and `password`. It
+    may also have `root_ca` and `insecure`."""
     namespace: str | None = None
-    """By default the cluster's. Another needs the controller's `--allow-cross-namespace-credentials`."""
+    """The Secret's namespace. By default it is the cluster's. To use another, start the controller with
+    `--allow-cross-namespace-credentials`."""
 
 
 class ProxmoxClusterSpec(Model):
     """What a cluster's machines share."""
 
     control_plane_endpoint: Annotated[Endpoint, NOT_EMPTY] | None = None
-    """The API server's address. Something else, such as kube-vip, has to answer there."""
+    """The address of the cluster's API server. capmox-py does not serve it, so something such as kube-vip must answer
+    there."""
     control_plane_endpoint_from: EndpointSource | None = None
-    """Has the controller claim an address and fill in `controlPlaneEndpoint`, unless an endpoint is set already."""
+    """Lets the controller claim an address from a pool and write it to `controlPlaneEndpoint`. It has no effect if the
+    cluster already has an endpoint."""
     external_managed_control_plane: bool = False
-    """The control-plane provider fills in the endpoint."""
+    """Set this if the control-plane provider fills in the endpoint, as a hosted control plane does."""
     credentials_ref: Annotated[SecretRef, ATOMIC] | None = None
-    """This cluster's Proxmox login, in place of the controller's."""
+    """The Secret with this cluster's Proxmox credentials. By default the controller uses its own."""
     allowed_nodes: StringSet | None = None
-    """The hosts to choose from. Without a list: every host if there is a `hostSelector` or `failureDomainKey`, else
-    those that hold the template."""
+    """The hosts that machines may be placed on. By default these are the hosts that hold the template. With a
+    `hostSelector` or a `failureDomainKey`, the default is every host."""
     scheduler_hints: ClusterSchedulerHints | None = None
-    """How to choose among the hosts."""
+    """How the controller chooses a host for each machine."""
     failure_domain_key: LabelKey | None = None
-    """A host label whose values become the cluster's failure domains."""
+    """A label of the ProxmoxHosts, such as `topology.kubernetes.io/zone`. Each of its values becomes one of the
+    cluster's failure domains."""
     lost_host_timeout_seconds: Annotated[int, Field(ge=1, le=2**31 - 1), INT32] | None = None
-    """A host that has been offline for this long counts as lost, and this cluster's machines there are replaced. By
-    default only the taint `node.kubernetes.io/out-of-service` makes a host lost."""
+    """How long a host may be offline before it counts as lost. Cluster API then replaces this cluster's machines on it.
+    By default a host is lost only if it also has the taint `node.kubernetes.io/out-of-service`."""
     resource_override: ResourceOverride | None = None
-    """Overcommit by request and limit."""
+    """Overcommits hosts, by charging each machine less than its full size."""
     limit_range: LimitRange | None = None
-    """Bounds and defaults for the size of a machine."""
+    """The smallest, largest and default size of a machine. A machine outside the bounds gets no VM, and reports
+    `OutsideLimitRange`."""
     ipv4_config: IPConfig | None = None
     """The default IPv4 pool. A cluster on DHCP needs none."""
     ipv6_config: IPConfig | None = None
     """The default IPv6 pool."""
     dns_servers: FilledStringSet
-    """The name servers of a NIC that names none."""
+    """The default name servers. A zone or a NIC can name its own."""
     zone_config: Annotated[list[ZoneConfig], Unique("zone")] | None = None
-    """Further pools, by zone."""
+    """Zones that have their own address pools and name servers."""
 
 
 class FailureDomain(Model):
@@ -131,11 +138,11 @@ class FailureDomain(Model):
     control_plane: bool | None = None
     """Whether control-plane machines may be placed here."""
     attributes: dict[str, str] | None = None
-    """Free-form facts about the domain."""
+    """The controller never sets this. It is part of Cluster API's contract."""
 
 
 class ZonePools(Model):
-    """The InClusterIPPools that were made for one zone."""
+    """The InClusterIPPools that the controller made for one zone."""
 
     zone: ZoneName = names.DEFAULT_ZONE
     """The zone's name."""
@@ -171,11 +178,11 @@ class ProxmoxClusterStatus(Model):
     conditions: Conditions | None = None
     """The cluster's state, with reasons."""
     initialization: Initialization | None = None
-    """Whether machines can be made."""
+    """Whether the cluster is ready for its machines."""
     failure_domains: Annotated[list[FailureDomain], Unique("name")] | None = None
-    """The values of `failureDomainKey` among the usable hosts."""
+    """The values that the label `failureDomainKey` has on the hosts that the cluster can use."""
     in_cluster_ip_pool_ref: list[LocalRef] | None = None
-    """The InClusterIPPools that were made for this cluster."""
+    """The InClusterIPPools that the controller made for this cluster."""
     in_cluster_zone_ref: Annotated[list[ZonePools], Unique("zone")] | None = None
     """The same pools, by zone."""
     node_locations: NodeLocations | None = None
@@ -183,7 +190,7 @@ class ProxmoxClusterStatus(Model):
 
 
 class ProxmoxCluster(Object):
-    """The Proxmox side of a Cluster: its login, address pools and placement rules."""
+    """The Proxmox side of a Cluster: its credentials, address pools and placement rules."""
 
     kind: Literal["ProxmoxCluster"] = "ProxmoxCluster"
     spec: ProxmoxClusterSpec

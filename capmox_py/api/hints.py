@@ -17,13 +17,15 @@ class NumaHints(Model):
     """How a VM is aligned with its host's NUMA nodes."""
 
     policy: NumaPolicy = "best-effort"
-    """`none` binds nothing. `best-effort` binds where it can and refuses no host. `restricted` needs as few NUMA nodes
-    as the VM would take on an empty host. `single-numa-node` needs one NUMA node to hold the VM."""
+    """How strictly the VM is aligned. `none` does not bind the VM. `best-effort` binds it where there is room, and
+    refuses no host. `restricted` refuses a host where the VM would span more NUMA nodes than it would if that host were
+    empty. `single-numa-node` refuses a host unless one NUMA node can hold the VM."""
     prefer_closest: bool = False
-    """Among equally wide sets of NUMA nodes, take the one with the least distance between them."""
+    """If the VM spans several NUMA nodes, prefer those that are closest to each other. The distances come from the
+    ProxmoxHost's `numaNodes`."""
     pin_cpus: bool = False
-    """Also confine the VM to the CPUs of its NUMA nodes. Needs a ProxmoxHost's `numaNodes` and a `root@pam` password
-    login."""
+    """Also confines the VM to the CPUs of its NUMA nodes. The ProxmoxHost must list its `numaNodes`, and the controller
+    must log in as `root@pam` with a password."""
 
 
 class Toleration(Model):
@@ -32,13 +34,13 @@ class Toleration(Model):
     key: OptionalLabelKey | None = None
     """The taint's key. Without one, every key matches."""
     operator: Literal["Equal", "Exists", ""] | None = None
-    """`Equal`, the default, compares `value`. `Exists` takes any value."""
+    """With `Equal`, the default, the taint must have the same `value`. With `Exists`, any value matches."""
     value: LabelValue | None = None
     """The taint's value."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute", ""] | None = None
     """The taint's effect. Without one, every effect matches."""
     toleration_seconds: Int64 | None = None
-    """How long a machine may stay under a `NoExecute` taint before it must leave. Unset is for ever."""
+    """How long a machine may stay on a host that has a matching `NoExecute` taint. By default it may stay for ever."""
 
     rules = (
         cel(
@@ -66,22 +68,28 @@ class TopologySpreadConstraint(Model):
     """Spreads machines over the values of a host label."""
 
     topology_key: LabelKey
-    """The host label whose values are the domains. Every host has `kubernetes.io/hostname`."""
+    """The host label to spread over. Hosts that have the same value form one domain. Every host has the label
+    `kubernetes.io/hostname`."""
     max_skew: Positive32
-    """How many more machines a domain may have than the emptiest. Under `ScheduleAnyway` it is no bound: a higher
-    value only weakens the preference."""
+    """How many more machines a domain may have than the emptiest domain. With `ScheduleAnyway` this is not a limit, and
+    a higher value only weakens the preference."""
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
-    """Whether a machine waits rather than break the constraint."""
+    """With `DoNotSchedule`, a machine waits if every host would break the constraint. With `ScheduleAnyway`, the
+    constraint is only a preference."""
     label_selector: Annotated[LabelSelector, ATOMIC] | None = None
-    """The machines to count. By default the siblings: the control plane, or the same MachineDeployment."""
+    """Selects the machines to count. By default these are the new machine's siblings: its control plane, or its
+    MachineDeployment."""
     match_label_keys: list[LabelKey] | None = None
-    """Count only machines that have the new machine's own values for these labels."""
+    """Counts only the machines that have the same values for these labels as the new machine."""
     min_domains: Positive32 | None = None
-    """With fewer domains than this, the emptiest counts as holding none."""
+    """The number of domains to expect. While there are fewer, no domain may have more than `maxSkew` machines. It needs
+    `DoNotSchedule`."""
     node_affinity_policy: Literal["Honor", "Ignore"] | None = None
-    """Whether only hosts that the machine may use form domains. The default is `Honor`."""
+    """With `Honor`, the default, only the hosts that the machine is allowed on form domains. With `Ignore`, the other
+    hosts do too."""
     node_taints_policy: Literal["Honor", "Ignore"] | None = None
-    """Whether hosts with an untolerated taint are left out of the domains. The default is `Ignore`."""
+    """With `Honor`, a host forms no domain if it has a taint that the machine does not tolerate. The default is
+    `Ignore`."""
 
     rules = (
         cel(
@@ -94,41 +102,50 @@ class TopologySpreadConstraint(Model):
 
 
 class MachineSchedulerHints(Model):
-    """A machine's tolerations add to its cluster's. Each other hint replaces the cluster's."""
+    """How a host is chosen for one machine.
+
+    Its tolerations add to its cluster's. Each other hint replaces the cluster's.
+    """
 
     numa: NumaHints | None = None
-    """NUMA alignment. Unset binds nothing; `{}` is `best-effort`."""
+    """Binds the VM's memory to NUMA nodes of its host. By default the VM is not bound. `{}` means the policy
+    `best-effort`."""
     host_selector: Annotated[LabelSelector, ATOMIC] | None = None
-    """Use only hosts with these labels; `{}` is every host."""
+    """Allows only the hosts whose ProxmoxHost has matching labels. `{}` allows every host."""
     tolerations: list[Toleration] | None = Field(default=None, max_length=64)
-    """The host taints to put up with."""
+    """The taints that do not keep a machine off a host. A machine has its cluster's tolerations and its own."""
     topology_spread_constraints: (
         Annotated[list[TopologySpreadConstraint], Field(max_length=16), Unique("topology_key", "when_unsatisfiable")]
         | None
     ) = None
-    """How to spread machines. With none, siblings are spread over hosts as far as they fit."""
+    """Spreads machines over racks, zones or hosts. By default the machines of a control plane or MachineDeployment are
+    spread over hosts, as far as they fit. With `MostAllocated`, only the control plane is."""
     priority: Int32 | None = None
-    """A machine with a higher priority is offered room first. The default is 0."""
+    """Waiting machines get room in order of priority, the highest first. The default is 0."""
     preemptible: bool | None = None
-    """Whether a worker may be deleted to make room for a machine of higher priority. The default is false."""
+    """Whether the controller may delete a worker to make room for a machine of higher priority. The default is
+    false."""
     eviction_strategy: EvictionStrategy | None = None
-    """How a machine leaves a host with a `NoExecute` taint. With `Replace`, the default, Cluster API replaces it.
-    `LiveMigrate` migrates its VM, and waits if it cannot. `LiveMigrateIfPossible` has it replaced in that case."""
+    """How a machine leaves a host that has a `NoExecute` taint. With `Replace`, the default, Cluster API replaces the
+    machine. With `LiveMigrate`, the controller migrates the VM, and waits until it can. With `LiveMigrateIfPossible`, a
+    machine that cannot migrate is replaced."""
 
 
 class ClusterSchedulerHints(MachineSchedulerHints):
     """How hosts are chosen for a cluster's machines."""
 
     memory_adjustment: Natural64 | None = None
-    """The percentage of a host's memory that guests may be given: 95 keeps headroom, 300 overcommits, 0 turns the
-    check off. The default is 100."""
+    """The percentage of a host's memory that its guests may be charged. The default is 100. For example, 95 keeps some
+    memory free, and 300 overcommits. 0 turns the check off."""
     cpu_adjustment: Natural64 | None = None
-    """The percentage of a host's threads that guests may be given. The default, 0, turns the check off."""
+    """The percentage of a host's threads that its guests may be charged. For example, 400 allows four vCPUs for each
+    thread. The default is 0, which turns the check off."""
     max_memory_use_percent: Percent | None = None
-    """Refuse a host whose real memory use, with its new machines, would pass this percentage of its memory. The
-    default, 0, turns the check off."""
+    """The percentage of a host's memory that may really be in use. The controller refuses a host that its new machines
+    would take past this. The default is 0, which turns the check off."""
     count_stopped_guests: bool | None = None
-    """Whether other people's stopped guests are charged to their host. The default is true. Our own machines always
-    are."""
+    """Whether stopped guests are charged to their host. The default is true. The VMs of ProxmoxMachines are always
+    charged."""
     strategy: Strategy | None = None
-    """`LeastAllocated`, the default, prefers the emptiest host; `MostAllocated` the fullest that fits."""
+    """`LeastAllocated`, the default, prefers the emptiest host. `MostAllocated` prefers the fullest host on which the
+    machine fits."""

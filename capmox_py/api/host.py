@@ -14,15 +14,15 @@ _CPU_RANGE = "[0-9]{1,4}(-[0-9]{1,4})?"
 
 
 class Taint(Model):
-    """Keeps machines without a matching toleration off a host."""
+    """Keeps machines off a host, unless they have a matching toleration."""
 
     key: LabelKey
     """The taint's name."""
     value: LabelValue | None = None
     """A value for tolerations to compare."""
     effect: TaintEffect
-    """`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute` also evicts
-    those that are there."""
+    """`NoSchedule` refuses new machines. `PreferNoSchedule` makes them prefer other hosts. `NoExecute` refuses new
+    machines, and evicts those that are on the host."""
 
 
 class NumaNode(Model):
@@ -31,11 +31,11 @@ class NumaNode(Model):
     id: Natural32
     """Its number, as `numactl --hardware` shows it."""
     cpus: str = Field(max_length=1024, pattern=f"^({_CPU_RANGE}(,{_CPU_RANGE})*)?$")
-    """Its CPU threads, such as `0-15,32-47`. Empty if it has only memory."""
+    """Its CPU threads, such as `0-15,32-47`. Write `""` if it has only memory."""
     memory_mib: Natural64
     """Its memory in MiB."""
     distances: list[Natural32] | None = Field(default=None, max_length=32)
-    """Its distance to each NUMA node of the host, itself included, in the order of their IDs."""
+    """Its distance to each NUMA node of the host, in the order of their IDs. Include the distance to itself."""
 
     @property
     def cpu_set(self) -> frozenset[int]:
@@ -67,15 +67,16 @@ class ProxmoxHostSpec(Model):
     """Settings for one host."""
 
     node: Text | None = None
-    """The host's name in Proxmox. By default this object's name."""
+    """The host's name in Proxmox. By default it is this object's name."""
     datacenter: Text | None = None
-    """The name of its Proxmox cluster. Unset matches any."""
+    """The name of the host's Proxmox cluster. Set it if two Proxmox clusters have a host of this name. By default the
+    object applies to any of them."""
     unschedulable: bool = False
-    """Place no new machines here."""
+    """Keeps new machines off this host. The machines that are on it stay."""
     taints: Annotated[list[Taint], Field(max_length=64), Unique("key", "effect")] | None = None
-    """Keep machines away unless they tolerate these."""
+    """Keeps machines off this host, unless they tolerate these taints."""
     reserved_memory_mib: Natural64 | None = None
-    """Memory to keep for the host itself, ZFS or Ceph. It is taken off before `memoryAdjustment` applies."""
+    """The memory in MiB to keep for the host itself, ZFS or Ceph. `memoryAdjustment` applies to the rest."""
     memory_adjustment: Natural64 | None = None
     """Replaces every cluster's `memoryAdjustment` on this host."""
     cpu_adjustment: Natural64 | None = None
@@ -83,7 +84,8 @@ class ProxmoxHostSpec(Model):
     max_memory_use_percent: Percent | None = None
     """Replaces every cluster's `maxMemoryUsePercent` on this host."""
     numa_nodes: Annotated[list[NumaNode], Field(max_length=32), Unique("id"), _FIRST_RANGES_APART] | None = None
-    """The real topology, which `capmox-py discover` prints. Unset is one NUMA node for each socket, split evenly."""
+    """The host's NUMA nodes, as `capmox-py discover` prints them. By default each socket counts as one NUMA node, with
+    an equal share of the memory."""
 
     @model_validator(mode="after")
     def _check_topology(self) -> Self:
@@ -103,7 +105,7 @@ class HostCapacity(Model):
     """A host's physical size."""
 
     memory_mib: Int64 | None = None
-    """Its memory."""
+    """Its memory in MiB."""
     threads: Int32 | None = None
     """Its CPU threads."""
     numa_nodes: Int32 | None = None
@@ -114,9 +116,9 @@ class HostCharge(Model):
     """What the guests on a host are charged."""
 
     memory_mib: Int64 | None = None
-    """Their memory."""
+    """Their memory in MiB."""
     cpu: str | None = None
-    """Their CPU, as a quantity."""
+    """Their CPU, such as `12` or `1500m`."""
     memory_percent: Int64 | None = None
     """Their memory as a percentage of the host's."""
 
@@ -127,19 +129,23 @@ class ProxmoxHostStatus(Model):
     conditions: Conditions | None = None
     """The host's state, with reasons."""
     state: str | None = None
-    """Whether the host is online and takes machines."""
+    """`online`, `unschedulable`, `maintenance`, `offline`, `unresponsive` or `unknown`. Only an `online` host takes new
+    machines."""
     datacenter: str | None = None
-    """The Proxmox cluster that it was found in."""
+    """The Proxmox cluster in which the controller found the host."""
     capacity: HostCapacity | None = None
-    """Its physical size."""
+    """The host's physical size."""
     charged: HostCharge | None = None
-    """What its guests are charged."""
+    """What the host's guests are charged."""
     machines: Int32 | None = None
-    """How many ProxmoxMachines are on it."""
+    """How many ProxmoxMachines are on the host."""
 
 
 class ProxmoxHost(Object):
-    """Optional labels, taints, limits and topology for one Proxmox host. Selectors match this object's labels."""
+    """Gives one Proxmox host labels, taints, limits or a NUMA topology.
+
+    A host needs no such object to be used. A `hostSelector` matches this object's labels.
+    """
 
     kind: Literal["ProxmoxHost"] = "ProxmoxHost"
     spec: ProxmoxHostSpec = Field(default_factory=ProxmoxHostSpec)

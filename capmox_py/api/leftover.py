@@ -17,16 +17,17 @@ _LONGEST_NAME = 253
 
 
 class ProxmoxLeftoverSpec(Model):
-    """A VM that is still to be destroyed. The controller fills in all but `abandon`."""
+    """A VM that the controller has yet to destroy. The controller fills in every field except `abandon`."""
 
     abandon: bool = False
-    """Give the VM up: leave it and its ISO in Proxmox, release its addresses, and delete this object."""
+    """Set this to give the VM up. The controller then releases the VM's addresses and deletes this object. The VM and
+    its ISO stay in Proxmox."""
     provider_id: str | None = None
-    """The VM's SMBIOS UUID, as its machine had it."""
+    """The provider ID that the machine had: `proxmox://` and the VM's SMBIOS UUID."""
     virtual_machine_id: Int64 | None = None
     """The VM's VMID."""
     address_claims: StringSet | None = None
-    """The IPAddressClaims that it keeps until the VM is gone."""
+    """The IPAddressClaims that this object keeps until the VM is gone."""
 
 
 class ProxmoxLeftoverStatus(Model):
@@ -41,7 +42,10 @@ class ProxmoxLeftoverStatus(Model):
 
 
 class ProxmoxLeftover(Object):
-    """Stands for the VM of a machine that was deleted while its host was lost, until that VM has been destroyed."""
+    """The VM of a machine that was deleted while its host was lost.
+
+    The object goes when the controller has destroyed that VM.
+    """
 
     kind: Literal["ProxmoxLeftover"] = LEFTOVER
     spec: ProxmoxLeftoverSpec = Field(default_factory=ProxmoxLeftoverSpec)

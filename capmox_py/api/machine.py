@@ -26,12 +26,13 @@ IMMUTABLE = cel_only("self == oldSelf", "cannot be changed")
 
 
 class TemplateSelector(Model):
-    """Finds the template VM by its tags. Matches on different hosts are taken for copies of one template."""
+    """Finds the template VM by its tags. Matches on different hosts count as copies of one template."""
 
     match_tags: Tags
-    """The tags to look for, in any case."""
+    """The tags that the template must have. Upper and lower case are the same."""
     match_policy: MatchPolicy = "exact"
-    """`exact` allows no other tags, `uniqueSubset` allows them, and `bestSubset` takes the template with the fewest."""
+    """Whether the template may have other tags too. With `exact` it may not, and with `uniqueSubset` it may.
+    `bestSubset` takes the template that has the fewest other tags."""
     use_machine_version: bool | None = None
     """Adds the Machine's Kubernetes version, such as `v1.34.0`, to the tags that must match."""
 
@@ -40,9 +41,9 @@ class VmIdRange(Model):
     """A range of VMIDs, with both ends included."""
 
     start: VmId
-    """The lowest."""
+    """The lowest VMID to use."""
     end: VmId
-    """The highest."""
+    """The highest VMID to use."""
 
     rules = (cel("self.end >= self.start", lambda self: self.end >= self.start, "must not be below start", "end"),)
 
@@ -51,9 +52,9 @@ class BootVolume(Model):
     """The template's disk to grow."""
 
     disk: Text
-    """Its key in the VM's config, such as `scsi0`."""
+    """The disk's key in the VM's config, such as `scsi0`."""
     size_gb: Annotated[int, Field(ge=5), INT32]
-    """Its size in GiB, no less than in the template."""
+    """The disk's size in GiB. It must be at least as large as in the template."""
 
 
 class AdditionalVolume(Model):
@@ -64,76 +65,81 @@ class AdditionalVolume(Model):
     size_gb: Positive32
     """Its size in GiB."""
     storage: StorageName | None = None
-    """The storage to make it on. By default that of the VM's own disks."""
+    """The storage for the disk. By default it is the storage of the VM's other disks."""
 
 
 class Disks(Model):
     """A VM's disks."""
 
     boot_volume: Annotated[BootVolume, IMMUTABLE] | None = None
-    """Grows the boot disk."""
+    """Grows the boot disk. It cannot be changed later."""
     additional_volumes: Annotated[list[AdditionalVolume], Unique("disk")] | None = None
-    """Data disks to add."""
+    """Empty data disks to add. They are deleted with the VM."""
 
 
 class PciDevice(Model):
     """A PCI device to pass through."""
 
     mapping: MappingName
-    """The Proxmox resource mapping to take one free device from."""
+    """The name of a PCI resource mapping in Proxmox. The VM gets one free device of it."""
     pcie: bool | None = None
-    """Attach it as PCI Express, which needs a template of machine type `q35`."""
+    """Attaches the device as PCI Express. The template's machine type must be `q35`."""
 
 
 class Checks(Model):
     """The checks of a started guest to leave out."""
 
     skip_qemu_guest_agent: bool | None = None
-    """Do not wait for the guest agent, nor for cloud-init."""
+    """The controller waits neither for the guest agent nor for cloud-init. Set this if the image has no guest agent."""
     skip_cloud_init_status: bool | None = None
-    """Do not wait for cloud-init. Talos and Flatcar need this."""
+    """The controller waits for the guest agent, but does not ask whether the guest has bootstrapped. Set this if the
+    guest cannot answer, as with Talos, to avoid a warning."""
 
 
 class MetadataSettings(Model):
     """Additions to the guest's cloud-init metadata."""
 
     provider_id_injection: bool
-    """Add the key `provider-id`."""
+    """Adds the key `provider-id`, which holds the machine's provider ID."""
 
 
 class CommonMachineSpec(Model):
     """The fields that are the same in every version."""
 
     source_node: Text | None = None
-    """The host that holds the template `templateID`."""
+    """The host that holds the template. Set it together with `templateID`."""
     template_id: Int32 | None = None
     """The VMID of the template to clone."""
     template_selector: TemplateSelector | None = None
-    """Finds the template by tags, in place of `sourceNode` and `templateID`."""
+    """Finds the template by its tags, in place of `sourceNode` and `templateID`. Matches on different hosts count as
+    copies of one template."""
     snap_name: str | None = None
-    """The snapshot to clone from."""
+    """The template's snapshot to clone from."""
     full: bool = True
-    """Copy the disks. False makes a linked clone."""
+    """Makes a full clone, which copies the disks. Set it to false for a linked clone."""
     format: DiskFormat | None = None
     """The disk format of a full clone."""
     storage: str | None = None
-    """The storage for a full clone's disks. By default the template's."""
+    """The storage for a full clone's disks. By default it is the template's storage."""
     pool: str | None = None
     """The Proxmox resource pool for the VM to join."""
     description: str | None = None
-    """Text for the VM's notes."""
+    """The text of the VM's notes. By default the VM keeps the template's. The controller adds a last line that marks
+    the VM as its own."""
     tags: Tags | None = None
-    """Tags to add to the VM. They cannot be changed."""
+    """Tags to add to those of the template. They cannot be changed later."""
     vm_id_range: VmIdRange | None = None
-    """Take the lowest free VMID in this range, not Proxmox's next one."""
+    """The VM gets the lowest free VMID in this range. By default the search starts at the next VMID that Proxmox
+    suggests."""
     num_sockets: Positive32 | None = None
-    """CPU sockets. By default from the cluster's `limitRange`, else the template."""
+    """The number of CPU sockets. By default it comes from the cluster's `limitRange`, or else from the template."""
     num_cores: Positive32 | None = None
-    """Cores in each socket, with the same default."""
+    """The number of cores in each socket. By default it comes from the cluster's `limitRange`, or else from the
+    template."""
     checks: Checks | None = None
-    """The checks of the started guest to leave out."""
+    """Turns off checks that the controller makes after it has started the VM."""
     virtual_machine_id: Int64 | None = None
-    """The VM's VMID. The controller sets it; use `vmIDRange` to choose one."""
+    """The VM's VMID. The controller sets it. To choose a VMID, use `vmIDRange`."""
 
     rules = (
         cel(
@@ -152,14 +158,16 @@ class CommonMachineSpec(Model):
 
 
 class ProxmoxMachineSpec(CommonMachineSpec):
-    """The VM to make. Edits have no effect once it is provisioned."""
+    """The VM to make. Edits do not change a VM that is already provisioned."""
 
     iso_storage: StorageName | None = None
-    """The storage for the ISO that holds the bootstrap data. By default one on the host that takes ISOs."""
+    """The storage for the ISO that holds the bootstrap data. By default the controller picks one of the host's storages
+    for ISOs."""
     memory_mib: Annotated[int, Field(ge=0, multiple_of=8), INT32] | None = None
-    """Memory in MiB. Unset or 0 takes it from the cluster's `limitRange`, else the template."""
+    """The memory in MiB, as a multiple of 8. If it is unset or 0, it comes from the cluster's `limitRange`, or else
+    from the template."""
     cpu_type: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._+=;,-]*$", max_length=512)] | None = None
-    """Proxmox's `cpu` option, such as `host` or `x86-64-v3`. By default the template's."""
+    """Proxmox's `cpu` option, such as `host` or `x86-64-v3`. By default the VM keeps the template's."""
     disks: Disks | None = None
     """The boot disk's size, and data disks."""
     pci_devices: list[PciDevice] | None = Field(default=None, max_length=16)
@@ -167,11 +175,11 @@ class ProxmoxMachineSpec(CommonMachineSpec):
     network: NetworkSpec
     """NICs, addresses and routes."""
     allowed_nodes: StringSet | None = None
-    """The hosts to choose from, in place of the cluster's list."""
+    """The hosts that this machine may be placed on. It replaces the cluster's `allowedNodes`."""
     scheduler_hints: MachineSchedulerHints | None = None
-    """How to choose among the hosts."""
+    """How the controller chooses a host. Tolerations add to the cluster's. Each other hint replaces the cluster's."""
     metadata_settings: MetadataSettings | None = None
-    """Additions to the guest's metadata."""
+    """Additions to the guest's cloud-init metadata."""
     provider_id: str | None = Field(default=None, min_length=46, max_length=46, pattern=_PROVIDER_ID)
     """`proxmox://` and the VM's SMBIOS UUID. The controller sets it."""
 
@@ -198,7 +206,7 @@ class MachineAddress(Model):
     """One name or address of a machine."""
 
     type: Literal["Hostname", "ExternalIP", "InternalIP", "ExternalDNS", "InternalDNS"]
-    """What sort it is."""
+    """The kind of address."""
     address: str = Field(min_length=1, max_length=256)
     """The name or address."""
 
@@ -228,37 +236,37 @@ class NetworkStatus(Model):
 
 
 class MachineSize(Model):
-    """A VM's size after defaults and overrides."""
+    """A VM's size, after `limitRange` and `resourceOverride` have been applied."""
 
     memory_mib: Int64 | None = None
-    """Its memory."""
+    """Its memory in MiB."""
     memory_request_mib: Int64 | None = None
-    """The memory that is charged to its host."""
+    """The memory in MiB that is charged to its host."""
     sockets: Int32 | None = None
     """Its CPU sockets."""
     cores: Int32 | None = None
     """The cores in each socket."""
     cpu_request: str | None = None
-    """The CPU that is charged to its host, as a quantity."""
+    """The CPU that is charged to its host, such as `2` or `1200m`."""
     cpu_limit: str | None = None
-    """The most CPU that it can use, as a quantity."""
+    """The most CPU that it can use, such as `2` or `1500m`."""
 
 
 class CommonMachineStatus(Model):
     """The fields that are the same in every version."""
 
     vm_status: str | None = None
-    """`pending` or `ready`."""
+    """`pending` until the VM is provisioned, and `ready` from then on."""
     proxmox_node: str | None = None
     """The VM's host."""
     addresses: list[MachineAddress] | None = None
-    """The hostname and every address, the first NIC's first."""
+    """The VM's host name and all its addresses. Those of the first NIC come first."""
     bootstrap_data_provided: bool | None = None
     """Whether the bootstrap data has been attached to the VM."""
     task_ref: str | None = None
-    """The Proxmox task that was last waited for."""
+    """The Proxmox task that the controller is waiting for, while it provisions the VM."""
     retry_after: Time | None = None
-    """CAPMOX's time for trying a failed task again. Kept so that its objects stay valid."""
+    """The controller never sets this. It exists so that CAPMOX's objects stay valid."""
 
 
 class ProxmoxMachineStatus(CommonMachineStatus):
@@ -269,17 +277,17 @@ class ProxmoxMachineStatus(CommonMachineStatus):
     initialization: Initialization | None = None
     """Whether the VM has been provisioned."""
     failure_domain: str | None = None
-    """That host's failure domain."""
+    """The failure domain of the VM's host."""
     numa_nodes: list[Int32] | None = None
     """The host's NUMA nodes that the VM is bound to."""
     size: MachineSize | None = None
-    """The VM's size after defaults and overrides."""
+    """The VM's size, after the cluster's `limitRange` and `resourceOverride` have been applied."""
     interruptible: bool | None = None
     """True if the machine is preemptible. Cluster API then labels its Node `cluster.x-k8s.io/interruptible`."""
     ip_addresses: Annotated[list[DeviceAddresses], Unique("net")] | None = None
     """The addresses by NIC."""
     network: list[NetworkStatus] | None = None
-    """CAPMOX defines this and never writes it. Kept so that the schemas match."""
+    """The controller never sets this. It exists so that the schema matches CAPMOX's."""
 
 
 class ProxmoxMachine(Object):
@@ -287,6 +295,6 @@ class ProxmoxMachine(Object):
 
     kind: Literal["ProxmoxMachine"] = "ProxmoxMachine"
     spec: Annotated[ProxmoxMachineSpec, HAS_SOURCE, NODE_OR_SELECTOR, ID_OR_SELECTOR]
-    """The VM to make. Edits have no effect once it is provisioned."""
+    """The VM to make. Edits do not change a VM that is already provisioned."""
     status: ProxmoxMachineStatus | None = None
     """What the controller has seen."""

@@ -71,7 +71,7 @@ class Condition(Model):
     last_transition_time: Time
     """When `status` last changed."""
     observed_generation: Natural64 | None = None
-    """The `metadata.generation` that this was judged on."""
+    """The `metadata.generation` that the controller saw when it set this condition."""
 
 
 Conditions = Annotated[list[Condition], Field(max_length=32), Unique("type")]
@@ -81,7 +81,7 @@ class Provisioning(Model):
     """What Cluster API waits for before it goes on."""
 
     provisioned: bool | None = None
-    """True once first provisioning is over. It never turns false again; later trouble shows in the conditions."""
+    """Becomes true when provisioning has finished, and then stays true. Later problems show in the conditions."""
 
 
 Initialization = Annotated[Provisioning, NOT_EMPTY]
@@ -122,12 +122,12 @@ class LabelRequirement(Model):
 
 
 class LabelSelector(Model):
-    """Selects by labels. All its parts must match, so an empty one selects everything."""
+    """Selects objects by their labels. All its parts must match, so an empty selector selects everything."""
 
     match_labels: dict[str, LabelValue] | None = None
     """Labels that must have exactly these values."""
     match_expressions: list[LabelRequirement] | None = Field(default=None, max_length=64)
-    """Further tests."""
+    """Further tests that the labels must pass."""
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return (self.match_labels or {}).items() <= labels.items() and all(

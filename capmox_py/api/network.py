@@ -32,7 +32,7 @@ class PoolRef(Model):
     """An address pool of any IPAM provider."""
 
     api_group: str | None = None
-    """The pool's API group, such as `ipam.cluster.x-k8s.io`."""
+    """The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required."""
     kind: str
     """The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`."""
     name: str
@@ -51,11 +51,12 @@ class Route(Model):
     via: str | None = None
     """The gateway's address."""
     metric: Natural32 | None = None
-    """The route's cost; the lowest wins."""
+    """The route's metric. Among routes to one destination, the lowest metric wins."""
     table: Int32 | None = None
-    """The routing table. By default the VRF's, else the main one."""
+    """The routing table for a NIC's route. By default it is the table of the NIC's VRF, or else the main table. A VRF's
+    own routes always use the VRF's table."""
     is6: bool | None = None
-    """Whether `default` or `all` means IPv6. Needed when `via` does not tell."""
+    """Whether `default` or `all` means IPv6. Set it if the route has no `via` to show the IP family."""
 
 
 class RoutingRule(Model):
@@ -66,18 +67,18 @@ class RoutingRule(Model):
     from_: str | None = None
     """The source to match, in the same form."""
     table: Int32 | None = None
-    """The table to look in. Required on a NIC; in a VRF it can only be the VRF's."""
+    """The routing table for matching packets. A NIC's rule must name it. A VRF's rule can use only the VRF's table."""
     priority: Annotated[int, Field(le=2**32 - 1), INT64, FREE_PRIORITY] | None = None
-    """The rule's place in the order; the lowest is tried first."""
+    """The rule's priority. The guest tries the rule with the lowest number first."""
     is6: bool | None = None
-    """Whether `default` or `all` means IPv6. Needed when the other end does not tell."""
+    """Whether `default` or `all` means IPv6. Set it if neither `to` nor `from` shows the IP family."""
 
 
 class Routing(Model):
     routes: list[Route] | None = Field(default=None, min_length=1)
     """Static routes."""
     routing_policy: list[RoutingRule] | None = Field(default=None, min_length=1)
-    """Policy rules."""
+    """Policy rules, which send matching packets to a routing table."""
 
 
 class NetworkDevice(Routing):
@@ -86,28 +87,29 @@ class NetworkDevice(Routing):
     name: DeviceName = "net0"
     """The NIC's key in the VM's config. Names run from `net0` without gaps."""
     bridge: Text | None = None
-    """The bridge or SDN vnet to plug into."""
+    """The bridge or SDN vnet to connect the NIC to."""
     model: NicModel = "virtio"
     """The hardware to emulate."""
     mtu: Mtu | None = None
-    """The MTU on the Proxmox side; 1 takes the bridge's."""
+    """The MTU on the Proxmox side, from 1280 to 65520. Set it to 1 to use the bridge's MTU."""
     link_mtu: Mtu | None = None
-    """The MTU inside the guest."""
+    """The MTU inside the guest, from 1280 to 65520."""
     vlan: Vlan | None = None
     """The VLAN tag."""
     queues: Annotated[int, Field(ge=1, le=65535), INT32] | None = None
-    """The number of packet queues."""
+    """The number of packet queues. Proxmox allows at most 64."""
     default_ipv4: bool | None = None
-    """Whether to take an address from the zone's IPv4 pool. If no NIC says true, the first one does so, unless it says
-    false or has an IPv4 pool or DHCP of its own."""
+    """Whether the NIC gets an address from the IPv4 pool of the cluster, or of the machine's zone. Only one NIC can. By
+    default the first NIC does, unless it has `dhcp4` or an IPv4 pool of its own."""
     default_ipv6: bool | None = None
-    """The same for IPv6."""
+    """Whether the NIC gets an address from the IPv6 pool of the cluster, or of the machine's zone. Only one NIC can. By
+    default the first NIC does, unless it has `dhcp6` or an IPv6 pool of its own."""
     ip_pool_ref: list[Annotated[PoolRef, ATOMIC]] | None = None
-    """Pools to take one address each from. A pool may be listed more than once."""
+    """The NIC gets one address from each of these pools. List a pool twice to get two addresses from it."""
     dhcp4: bool | None = None
-    """Get an IPv4 address by DHCP. The guest agent reports it."""
+    """The NIC gets an IPv4 address by DHCP. The controller learns the address from the guest agent."""
     dhcp6: bool | None = None
-    """Get an IPv6 address by DHCP. The guest agent reports it."""
+    """The NIC gets an IPv6 address by DHCP. The controller learns the address from the guest agent."""
     dns_servers: FilledStringSet | None = None
     """Name servers for this NIC, in place of the cluster's."""
 
@@ -127,8 +129,8 @@ class NetworkSpec(Model):
     """A machine's network."""
 
     zone: ZoneName | None = None
-    """The cluster's `zoneConfig` zone whose pools are the default ones. Unset is the zone named like the machine's
-    failure domain, else the cluster's top-level pools."""
+    """The zone of the cluster's `zoneConfig` whose pools and name servers the machine uses. By default it is the zone
+    that has the name of the machine's failure domain. If there is none, the machine uses the cluster's own."""
     network_devices: Annotated[list[NetworkDevice], Unique("name")]
     """The NICs."""
     vrfs: Annotated[list[VRF], Unique("name")] | None = None

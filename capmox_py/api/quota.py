@@ -51,20 +51,24 @@ class ProxmoxQuotaSpec(Model):
     """What the machines of some namespaces may have, together."""
 
     namespaces: Annotated[list[_Namespace], Field(min_length=1, max_length=1024), Unique()]
-    """The namespaces that share the quota. `*` is every namespace that no other quota names."""
+    """The namespaces that share the quota. `*` stands for every namespace that no other quota names."""
     hard: Annotated[dict[str, _Quantity], Field(max_length=64), _KNOWN_RESOURCES] | None = None
-    """The most that their VMs may have, at full size: `memory`, `cpu` (vCPUs), `machines`, `storage` (the sum of the
-    disks' sizes) and `pci/<mapping>`."""
+    """The most that the VMs of these namespaces may have together. The keys are `memory`, `cpu` (vCPUs), `machines`,
+    `storage` (the sum of the disks' sizes) and `pci/<mapping>`. Each VM counts at its full size, even with a
+    `resourceOverride`."""
     max_memory_adjustment: _Cap | None = None
-    """Caps the `memoryAdjustment` of their clusters, and that of a host. An adjustment of 0 is above every cap."""
+    """The highest `memoryAdjustment` that applies to these machines, whether a cluster or a ProxmoxHost sets it. It
+    also replaces an adjustment of 0, which would turn the check off."""
     max_cpu_adjustment: _Cap | None = None
-    """Caps `cpuAdjustment` in the same way."""
+    """The highest `cpuAdjustment` that applies to these machines, whether a cluster or a ProxmoxHost sets it. It also
+    replaces an adjustment of 0, which is the default."""
     min_request_percent: Percent | None = None
-    """Raises the two request percentages of their clusters' `resourceOverride` to this."""
+    """The lowest `memoryRequestToLimitPercent` and `cpuRequestToLimitPercent` that apply to these machines. A
+    percentage of 0 stays, because it charges the full size."""
     max_priority: Int32 | None = None
-    """Caps the priority of their machines."""
+    """The highest priority that these machines get. A higher one is lowered to this."""
     preemptible: bool = False
-    """Makes all their workers preemptible."""
+    """Makes every worker in these namespaces preemptible."""
 
     @cached_property
     def limits(self) -> dict[str, int]:
@@ -90,11 +94,11 @@ class ProxmoxQuotaStatus(Model):
     conditions: Conditions | None = None
     """Whether the quota applies to all the namespaces that it names."""
     used: dict[str, str] | None = None
-    """What the machines of its namespaces have, by resource."""
+    """What the machines of the quota's namespaces use, by resource."""
 
 
 class ProxmoxQuota(Object):
-    """Limits what the machines of some namespaces may have and ask for. It is cluster-scoped, for an admin to write."""
+    """Limits the machines of some namespaces. It is cluster-scoped, so a team cannot edit its own quota."""
 
     kind: Literal["ProxmoxQuota"] = "ProxmoxQuota"
     spec: ProxmoxQuotaSpec

@@ -13,9 +13,14 @@ _HEAD = f"""\
 
 <!-- hack/generate writes this page from the models in capmox_py/api. -->
 
-The kinds of `{names.API_VERSION}`. `kubectl explain` shows the same text, and the
-patterns and rules in full. Required fields are in **bold**. `{names.OLD_VERSION}` is served too, with CAPMOX's fields
-only; what one version cannot hold is kept in an annotation while an object is in the other.
+This page lists every field of the kinds in `{names.API_VERSION}`. Required fields are in
+**bold**. `kubectl explain` shows the same text, for example `kubectl explain proxmoxmachine.spec.network`.
+
+A *host* is a Proxmox node, and a *guest* is any VM or container on it. A guest is *charged* the memory and CPU that the
+scheduler counts against its host.
+
+You can also use `{names.OLD_VERSION}`, which has only CAPMOX's fields. If you edit an object in that version, an
+annotation keeps the newer fields.
 """
 
 

@@ -27,14 +27,17 @@ _CPU = quantity_format(
 
 
 class ResourceOverride(Model):
-    """Derives what a VM is guaranteed from its size. A percentage of 0 skips its step."""
+    """Charges a VM less than its full size. The full size is its limit, and the charge is its request."""
 
     memory_request_to_limit_percent: Percent = 0
-    """The share of a VM's memory that is charged to its host and set as its `balloon` floor."""
+    """The percentage of a VM's memory that is charged to its host. That amount also becomes the VM's `balloon`, which
+    Proxmox can shrink it to. 0 charges all the memory."""
     limit_cpu_to_memory_percent: Natural32 = 0
-    """Sets the CPU limit from the memory: 100 is one core for each GiB."""
+    """Sets a VM's CPUs from its memory, in place of the machine's own. 100 gives one core for each GiB. 0 leaves the
+    CPUs as they are."""
     cpu_request_to_limit_percent: Percent = 0
-    """The share of a VM's CPU limit that is charged to its host and set as its `cpuunits`, at 100 a core."""
+    """The percentage of a VM's CPU limit that is charged to its host. That amount also sets the VM's `cpuunits`, at 100
+    for each core. 0 charges the whole limit."""
 
 
 class Resources(Model):
@@ -88,14 +91,15 @@ _SomeResources = Annotated[
 
 
 class LimitRange(Model):
-    """Bounds and defaults for the size of a machine. One outside the bounds gets a condition and no VM."""
+    """The smallest, largest and default size of a machine."""
 
     min: Resources | None = None
-    """The least that a machine may have or request."""
+    """The smallest size that a machine may have. `resourceOverride` never lowers a charge below it."""
     max: _SomeResources | None = None
-    """The most that a machine may have."""
+    """The largest size that a machine may have."""
     default: _SomeResources | None = None
-    """The size of a machine that states none, in place of its template's. `cpu` is rounded up to whole cores."""
+    """The size of a machine whose spec gives none. It replaces the template's size. `cpu` is rounded up to whole
+    cores."""
 
     rules = tuple(
         _in_order(lower, upper, field)

@@ -22,14 +22,14 @@ class TemplateMetadata(Model):
 
 class Template(Model):
     metadata: Annotated[TemplateMetadata, NOT_EMPTY] | None = None
-    """Labels and annotations for each object."""
+    """Labels and annotations for each object that is made from the template."""
 
 
 class MachineTemplate(Template):
     """What each ProxmoxMachine starts as."""
 
     spec: ProxmoxMachineSpec
-    """Its spec. The template VM may be left out for a ClusterClass to fill in."""
+    """The spec of each ProxmoxMachine. You may leave out the template VM if a ClusterClass fills it in."""
 
 
 class ProxmoxMachineTemplateSpec(Model):
@@ -60,11 +60,12 @@ class ProxmoxMachineTemplateStatus(Model):
 
 
 class ProxmoxMachineTemplate(Object):
-    """The pattern for the ProxmoxMachines of a control plane or MachineDeployment."""
+    """The template for the ProxmoxMachines of a control plane or MachineDeployment."""
 
     kind: Literal["ProxmoxMachineTemplate"] = "ProxmoxMachineTemplate"
     spec: ProxmoxMachineTemplateSpec
-    """The pattern. To change a machine's spec, make a new template and point to it, which starts a rollout."""
+    """The template's content, which cannot be changed. To change the machines, make a new template and point their
+    owner to it. That starts a rollout."""
     status: ProxmoxMachineTemplateStatus | None = None
     """What the cluster autoscaler needs to scale from zero."""
 
@@ -73,7 +74,7 @@ class ClusterTemplate(Template):
     """What each ProxmoxCluster starts as."""
 
     spec: ProxmoxClusterSpec
-    """Its spec."""
+    """The spec of each ProxmoxCluster."""
 
 
 class ProxmoxClusterTemplateSpec(Model):
@@ -84,8 +85,8 @@ class ProxmoxClusterTemplateSpec(Model):
 
 
 class ProxmoxClusterTemplate(Object):
-    """The pattern for the ProxmoxClusters of a ClusterClass."""
+    """The template for the ProxmoxClusters of a ClusterClass."""
 
     kind: Literal["ProxmoxClusterTemplate"] = "ProxmoxClusterTemplate"
     spec: ProxmoxClusterTemplateSpec
-    """The pattern."""
+    """The template's content."""

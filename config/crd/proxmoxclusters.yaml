@@ -49,7 +49,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'The Proxmox side of a Cluster: its login, address pools and placement rules.'
+        description: 'The Proxmox side of a Cluster: its credentials, address pools and placement rules.'
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -81,17 +81,20 @@ spec:
                             type: string
                           type: array
                         checks:
-                          description: The checks of the started guest to leave out.
+                          description: Turns off checks that the controller makes after it has started the VM.
                           properties:
                             skipCloudInitStatus:
-                              description: Do not wait for cloud-init. Talos and Flatcar need this.
+                              description: The controller waits for the guest agent, but does not ask whether the guest has
+                                bootstrapped. Set this if the guest cannot answer, as with Talos, to avoid a warning.
                               type: boolean
                             skipQemuGuestAgent:
-                              description: Do not wait for the guest agent, nor for cloud-init.
+                              description: The controller waits neither for the guest agent nor for cloud-init. Set this if
+                                the image has no guest agent.
                               type: boolean
                           type: object
                         description:
-                          description: Text for the VM's notes.
+                          description: The text of the VM's notes. By default the VM keeps the template's. The controller
+                            adds a last line that marks the VM as its own.
                           type: string
                         disks:
                           description: The boot disk's size.
@@ -121,7 +124,7 @@ spec:
                           type: string
                         full:
                           default: true
-                          description: Copy the disks. False makes a linked clone.
+                          description: Makes a full clone, which copies the disks. Set it to false for a linked clone.
                           type: boolean
                         memoryMiB:
                           description: Memory in MiB; 0 is unset.
@@ -157,7 +160,7 @@ spec:
                                     description: The pool for its IPv4 address, in place of the cluster's.
                                     properties:
                                       apiGroup:
-                                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                         type: string
                                       kind:
                                         description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -178,7 +181,7 @@ spec:
                                     description: The pool for its IPv6 address, in place of the cluster's.
                                     properties:
                                       apiGroup:
-                                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                         type: string
                                       kind:
                                         description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -304,7 +307,7 @@ spec:
                                   description: The pool for its IPv4 address, in place of the cluster's.
                                   properties:
                                     apiGroup:
-                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                       type: string
                                     kind:
                                       description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -325,7 +328,7 @@ spec:
                                   description: The pool for its IPv6 address, in place of the cluster's.
                                   properties:
                                     apiGroup:
-                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                       type: string
                                     kind:
                                       description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -445,12 +448,14 @@ spec:
                               x-kubernetes-list-type: map
                           type: object
                         numCores:
-                          description: Cores in each socket, with the same default.
+                          description: The number of cores in each socket. By default it comes from the cluster's `limitRange`,
+                            or else from the template.
                           format: int32
                           minimum: 1
                           type: integer
                         numSockets:
-                          description: CPU sockets. By default from the cluster's `limitRange`, else the template.
+                          description: The number of CPU sockets. By default it comes from the cluster's `limitRange`, or
+                            else from the template.
                           format: int32
                           minimum: 1
                           type: integer
@@ -461,17 +466,17 @@ spec:
                           description: '`proxmox://` and the VM''s SMBIOS UUID. The controller sets it.'
                           type: string
                         snapName:
-                          description: The snapshot to clone from.
+                          description: The template's snapshot to clone from.
                           type: string
                         sourceNode:
-                          description: The host that holds the template `templateID`.
+                          description: The host that holds the template. Set it together with `templateID`.
                           minLength: 1
                           type: string
                         storage:
-                          description: The storage for a full clone's disks. By default the template's.
+                          description: The storage for a full clone's disks. By default it is the template's storage.
                           type: string
                         tags:
-                          description: Tags to add to the VM. They cannot be changed.
+                          description: Tags to add to those of the template. They cannot be changed later.
                           items:
                             pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
                             type: string
@@ -486,19 +491,20 @@ spec:
                           format: int32
                           type: integer
                         templateSelector:
-                          description: Finds the template by tags, in place of `sourceNode` and `templateID`.
+                          description: Finds the template by its tags, in place of `sourceNode` and `templateID`. Matches
+                            on different hosts count as copies of one template.
                           properties:
                             matchPolicy:
                               default: exact
-                              description: '`exact` allows no other tags, `uniqueSubset` allows them, and `bestSubset` takes
-                                the template with the fewest.'
+                              description: Whether the template may have other tags too. With `exact` it may not, and with
+                                `uniqueSubset` it may. `bestSubset` takes the template that has the fewest other tags.
                               enum:
                               - exact
                               - uniqueSubset
                               - bestSubset
                               type: string
                             matchTags:
-                              description: The tags to look for, in any case.
+                              description: The tags that the template must have. Upper and lower case are the same.
                               items:
                                 pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
                                 type: string
@@ -513,20 +519,21 @@ spec:
                           - matchTags
                           type: object
                         virtualMachineID:
-                          description: The VM's VMID. The controller sets it; use `vmIDRange` to choose one.
+                          description: The VM's VMID. The controller sets it. To choose a VMID, use `vmIDRange`.
                           format: int64
                           type: integer
                         vmIDRange:
-                          description: Take the lowest free VMID in this range, not Proxmox's next one.
+                          description: The VM gets the lowest free VMID in this range. By default the search starts at the
+                            next VMID that Proxmox suggests.
                           properties:
                             end:
-                              description: The highest.
+                              description: The highest VMID to use.
                               format: int64
                               maximum: 999999999
                               minimum: 100
                               type: integer
                             start:
-                              description: The lowest.
+                              description: The lowest VMID to use.
                               format: int64
                               maximum: 999999999
                               minimum: 100
@@ -576,18 +583,20 @@ spec:
                 - message: needs a port from 1 to 65535
                   rule: self.port > 0 && self.port < 65536
               credentialsRef:
-                description: This cluster's Proxmox login, in place of the controller's.
+                description: The Secret with this cluster's Proxmox credentials. By default the controller uses its own.
                 properties:
                   name:
-                    description: The Secret's name.
+                    description: The Secret's name. The Secret needs the key `url`, and either `token` and `secret` or `user`
+                      and `password`. It may also have `root_ca` and `insecure`.
                     type: string
                   namespace:
-                    description: By default the cluster's. Another needs the controller's `--allow-cross-namespace-credentials`.
+                    description: The Secret's namespace. By default it is the cluster's. To use another, start the controller
+                      with `--allow-cross-namespace-credentials`.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               dnsServers:
-                description: The name servers of a NIC that names none.
+                description: The default name servers. A NIC can name its own.
                 items:
                   type: string
                 minItems: 1
@@ -801,7 +810,7 @@ spec:
     name: v1alpha2
     schema:
       openAPIV3Schema:
-        description: 'The Proxmox side of a Cluster: its login, address pools and placement rules.'
+        description: 'The Proxmox side of a Cluster: its credentials, address pools and placement rules.'
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -815,23 +824,25 @@ spec:
             description: What the cluster's machines share.
             properties:
               allowedNodes:
-                description: 'The hosts to choose from. Without a list: every host if there is a `hostSelector` or `failureDomainKey`,
-                  else those that hold the template.'
+                description: The hosts that machines may be placed on. By default these are the hosts that hold the template.
+                  With a `hostSelector` or a `failureDomainKey`, the default is every host.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
               controlPlaneEndpoint:
-                description: The API server's address. Something else, such as kube-vip, has to answer there.
+                description: The address of the cluster's API server. capmox-py does not serve it, so something such as kube-vip
+                  must answer there.
                 minProperties: 1
                 properties:
                   host:
-                    description: An IP address or DNS name. An address that you choose must lie outside the cluster's pools.
+                    description: An IP address or DNS name. If you choose an address, it must lie outside the cluster's address
+                      pools.
                     maxLength: 512
                     minLength: 1
                     type: string
                   port:
-                    description: The TCP port.
+                    description: The TCP port. It is required.
                     format: int32
                     maximum: 65535
                     minimum: 1
@@ -841,14 +852,15 @@ spec:
                 - message: needs a port from 1 to 65535
                   rule: self.port > 0 && self.port < 65536
               controlPlaneEndpointFrom:
-                description: Has the controller claim an address and fill in `controlPlaneEndpoint`, unless an endpoint is
-                  set already.
+                description: Lets the controller claim an address from a pool and write it to `controlPlaneEndpoint`. It has
+                  no effect if the cluster already has an endpoint.
                 properties:
                   poolRef:
-                    description: 'By default the cluster''s own: that of `ipv4Config`, else that of `ipv6Config`.'
+                    description: The pool to claim the address from. By default it is the pool of `ipv4Config`, or else that
+                      of `ipv6Config`.
                     properties:
                       apiGroup:
-                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                         type: string
                       kind:
                         description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -873,18 +885,20 @@ spec:
                     type: integer
                 type: object
               credentialsRef:
-                description: This cluster's Proxmox login, in place of the controller's.
+                description: The Secret with this cluster's Proxmox credentials. By default the controller uses its own.
                 properties:
                   name:
-                    description: The Secret's name.
+                    description: The Secret's name. The Secret needs the key `url`, and either `token` and `secret` or `user`
+                      and `password`. It may also have `root_ca` and `insecure`.
                     type: string
                   namespace:
-                    description: By default the cluster's. Another needs the controller's `--allow-cross-namespace-credentials`.
+                    description: The Secret's namespace. By default it is the cluster's. To use another, start the controller
+                      with `--allow-cross-namespace-credentials`.
                     type: string
                 type: object
                 x-kubernetes-map-type: atomic
               dnsServers:
-                description: The name servers of a NIC that names none.
+                description: The default name servers. A zone or a NIC can name its own.
                 items:
                   type: string
                 minItems: 1
@@ -892,10 +906,11 @@ spec:
                 x-kubernetes-list-type: set
               externalManagedControlPlane:
                 default: false
-                description: The control-plane provider fills in the endpoint.
+                description: Set this if the control-plane provider fills in the endpoint, as a hosted control plane does.
                 type: boolean
               failureDomainKey:
-                description: A host label whose values become the cluster's failure domains.
+                description: A label of the ProxmoxHosts, such as `topology.kubernetes.io/zone`. Each of its values becomes
+                  one of the cluster's failure domains.
                 maxLength: 317
                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                 type: string
@@ -914,7 +929,8 @@ spec:
                     type: string
                   metric:
                     default: 100
-                    description: The metric of the default route.
+                    description: The metric of the default route. If a machine has several default routes, the lowest metric
+                      wins.
                     format: int32
                     minimum: 0
                     type: integer
@@ -948,7 +964,8 @@ spec:
                     type: string
                   metric:
                     default: 100
-                    description: The metric of the default route.
+                    description: The metric of the default route. If a machine has several default routes, the lowest metric
+                      wins.
                     format: int32
                     minimum: 0
                     type: integer
@@ -968,11 +985,12 @@ spec:
                   message: must not be empty
                   rule: self.addresses.size() > 0
               limitRange:
-                description: Bounds and defaults for the size of a machine.
+                description: The smallest, largest and default size of a machine. A machine outside the bounds gets no VM,
+                  and reports `OutsideLimitRange`.
                 properties:
                   default:
-                    description: The size of a machine that states none, in place of its template's. `cpu` is rounded up to
-                      whole cores.
+                    description: The size of a machine whose spec gives none. It replaces the template's size. `cpu` is rounded
+                      up to whole cores.
                     properties:
                       cpu:
                         anyOf:
@@ -997,7 +1015,7 @@ spec:
                       message: must be above 0
                       rule: '!has(self.cpu) || quantity(string(self.cpu)).isGreaterThan(quantity(''0''))'
                   max:
-                    description: The most that a machine may have.
+                    description: The largest size that a machine may have.
                     properties:
                       cpu:
                         anyOf:
@@ -1022,7 +1040,8 @@ spec:
                       message: must be above 0
                       rule: '!has(self.cpu) || quantity(string(self.cpu)).isGreaterThan(quantity(''0''))'
                   min:
-                    description: The least that a machine may have or request.
+                    description: The smallest size that a machine may have. `resourceOverride` never lowers a charge below
+                      it.
                     properties:
                       cpu:
                         anyOf:
@@ -1063,64 +1082,66 @@ spec:
                   message: must not be above max.cpu
                   rule: '!has(self.default) || !has(self.default.cpu) || !has(self.max) || !has(self.max.cpu) || !quantity(string(self.default.cpu)).isGreaterThan(quantity(string(self.max.cpu)))'
               lostHostTimeoutSeconds:
-                description: A host that has been offline for this long counts as lost, and this cluster's machines there
-                  are replaced. By default only the taint `node.kubernetes.io/out-of-service` makes a host lost.
+                description: How long a host may be offline before it counts as lost. Cluster API then replaces this cluster's
+                  machines on it. By default a host is lost only if it also has the taint `node.kubernetes.io/out-of-service`.
                 format: int32
                 maximum: 2147483647
                 minimum: 1
                 type: integer
               resourceOverride:
-                description: Overcommit by request and limit.
+                description: Overcommits hosts, by charging each machine less than its full size.
                 properties:
                   cpuRequestToLimitPercent:
                     default: 0
-                    description: The share of a VM's CPU limit that is charged to its host and set as its `cpuunits`, at 100
-                      a core.
+                    description: The percentage of a VM's CPU limit that is charged to its host. That amount also sets the
+                      VM's `cpuunits`, at 100 for each core. 0 charges the whole limit.
                     format: int32
                     maximum: 100
                     minimum: 0
                     type: integer
                   limitCPUToMemoryPercent:
                     default: 0
-                    description: 'Sets the CPU limit from the memory: 100 is one core for each GiB.'
+                    description: Sets a VM's CPUs from its memory, in place of the machine's own. 100 gives one core for each
+                      GiB. 0 leaves the CPUs as they are.
                     format: int32
                     minimum: 0
                     type: integer
                   memoryRequestToLimitPercent:
                     default: 0
-                    description: The share of a VM's memory that is charged to its host and set as its `balloon` floor.
+                    description: The percentage of a VM's memory that is charged to its host. That amount also becomes the
+                      VM's `balloon`, which Proxmox can shrink it to. 0 charges all the memory.
                     format: int32
                     maximum: 100
                     minimum: 0
                     type: integer
                 type: object
               schedulerHints:
-                description: How to choose among the hosts.
+                description: How the controller chooses a host for each machine.
                 properties:
                   countStoppedGuests:
-                    description: Whether other people's stopped guests are charged to their host. The default is true. Our
-                      own machines always are.
+                    description: Whether stopped guests are charged to their host. The default is true. The VMs of ProxmoxMachines
+                      are always charged.
                     type: boolean
                   cpuAdjustment:
-                    description: The percentage of a host's threads that guests may be given. The default, 0, turns the check
-                      off.
+                    description: The percentage of a host's threads that its guests may be charged. For example, 400 allows
+                      four vCPUs for each thread. The default is 0, which turns the check off.
                     format: int64
                     minimum: 0
                     type: integer
                   evictionStrategy:
-                    description: How a machine leaves a host with a `NoExecute` taint. With `Replace`, the default, Cluster
-                      API replaces it. `LiveMigrate` migrates its VM, and waits if it cannot. `LiveMigrateIfPossible` has
-                      it replaced in that case.
+                    description: How a machine leaves a host that has a `NoExecute` taint. With `Replace`, the default, Cluster
+                      API replaces the machine. With `LiveMigrate`, the controller migrates the VM, and waits until it can.
+                      With `LiveMigrateIfPossible`, a machine that cannot migrate is replaced.
                     enum:
                     - Replace
                     - LiveMigrateIfPossible
                     - LiveMigrate
                     type: string
                   hostSelector:
-                    description: Use only hosts with these labels; `{}` is every host.
+                    description: Allows only the hosts whose ProxmoxHost has matching labels. `{}` allows every host.
                     properties:
                       matchExpressions:
-                        description: Further tests.
+                        description: Further tests that the labels must pass.
                         items:
                           description: A test of one label.
                           properties:
@@ -1164,31 +1185,33 @@ spec:
                     type: object
                     x-kubernetes-map-type: atomic
                   maxMemoryUsePercent:
-                    description: Refuse a host whose real memory use, with its new machines, would pass this percentage of
-                      its memory. The default, 0, turns the check off.
+                    description: The percentage of a host's memory that may really be in use. The controller refuses a host
+                      that its new machines would take past this. The default is 0, which turns the check off.
                     format: int32
                     maximum: 100
                     minimum: 0
                     type: integer
                   memoryAdjustment:
-                    description: 'The percentage of a host''s memory that guests may be given: 95 keeps headroom, 300 overcommits,
-                      0 turns the check off. The default is 100.'
+                    description: The percentage of a host's memory that its guests may be charged. The default is 100. For
+                      example, 95 keeps some memory free, and 300 overcommits. 0 turns the check off.
                     format: int64
                     minimum: 0
                     type: integer
                   numa:
-                    description: NUMA alignment. Unset binds nothing; `{}` is `best-effort`.
+                    description: Binds the VM's memory to NUMA nodes of its host. By default the VM is not bound. `{}` means
+                      the policy `best-effort`.
                     properties:
                       pinCPUs:
                         default: false
-                        description: Also confine the VM to the CPUs of its NUMA nodes. Needs a ProxmoxHost's `numaNodes`
-                          and a `root@pam` password login.
+                        description: Also confines the VM to the CPUs of its NUMA nodes. The ProxmoxHost must list its `numaNodes`,
+                          and the controller must log in as `root@pam` with a password.
                         type: boolean
                       policy:
                         default: best-effort
-                        description: '`none` binds nothing. `best-effort` binds where it can and refuses no host. `restricted`
-                          needs as few NUMA nodes as the VM would take on an empty host. `single-numa-node` needs one NUMA
-                          node to hold the VM.'
+                        description: How strictly the VM is aligned. `none` does not bind the VM. `best-effort` binds it where
+                          there is room, and refuses no host. `restricted` refuses a host where the VM would span more NUMA
+                          nodes than it would if that host were empty. `single-numa-node` refuses a host unless one NUMA node
+                          can hold the VM.
                         enum:
                         - none
                         - best-effort
@@ -1197,26 +1220,28 @@ spec:
                         type: string
                       preferClosest:
                         default: false
-                        description: Among equally wide sets of NUMA nodes, take the one with the least distance between them.
+                        description: If the VM spans several NUMA nodes, prefer those that are closest to each other. The
+                          distances come from the ProxmoxHost's `numaNodes`.
                         type: boolean
                     type: object
                   preemptible:
-                    description: Whether a worker may be deleted to make room for a machine of higher priority. The default
-                      is false.
+                    description: Whether the controller may delete a worker to make room for a machine of higher priority.
+                      The default is false.
                     type: boolean
                   priority:
-                    description: A machine with a higher priority is offered room first. The default is 0.
+                    description: Waiting machines get room in order of priority, the highest first. The default is 0.
                     format: int32
                     type: integer
                   strategy:
-                    description: '`LeastAllocated`, the default, prefers the emptiest host; `MostAllocated` the fullest that
-                      fits.'
+                    description: '`LeastAllocated`, the default, prefers the emptiest host. `MostAllocated` prefers the fullest
+                      host on which the machine fits.'
                     enum:
                     - LeastAllocated
                     - MostAllocated
                     type: string
                   tolerations:
-                    description: The host taints to put up with.
+                    description: The taints that do not keep a machine off a host. A machine has its cluster's tolerations
+                      and its own.
                     items:
                       description: Lets a machine onto hosts that have a matching taint.
                       properties:
@@ -1234,15 +1259,16 @@ spec:
                           pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                           type: string
                         operator:
-                          description: '`Equal`, the default, compares `value`. `Exists` takes any value.'
+                          description: With `Equal`, the default, the taint must have the same `value`. With `Exists`, any
+                            value matches.
                           enum:
                           - Equal
                           - Exists
                           - ''
                           type: string
                         tolerationSeconds:
-                          description: How long a machine may stay under a `NoExecute` taint before it must leave. Unset is
-                            for ever.
+                          description: How long a machine may stay on a host that has a matching `NoExecute` taint. By default
+                            it may stay for ever.
                           format: int64
                           type: integer
                         value:
@@ -1264,15 +1290,18 @@ spec:
                     maxItems: 64
                     type: array
                   topologySpreadConstraints:
-                    description: How to spread machines. With none, siblings are spread over hosts as far as they fit.
+                    description: Spreads machines over racks, zones or hosts. By default the machines of a control plane or
+                      MachineDeployment are spread over hosts, as far as they fit. With `MostAllocated`, only the control
+                      plane is.
                     items:
                       description: Spreads machines over the values of a host label.
                       properties:
                         labelSelector:
-                          description: 'The machines to count. By default the siblings: the control plane, or the same MachineDeployment.'
+                          description: 'Selects the machines to count. By default these are the new machine''s siblings: its
+                            control plane, or its MachineDeployment.'
                           properties:
                             matchExpressions:
-                              description: Further tests.
+                              description: Further tests that the labels must pass.
                               items:
                                 description: A test of one label.
                                 properties:
@@ -1316,43 +1345,47 @@ spec:
                           type: object
                           x-kubernetes-map-type: atomic
                         matchLabelKeys:
-                          description: Count only machines that have the new machine's own values for these labels.
+                          description: Counts only the machines that have the same values for these labels as the new machine.
                           items:
                             maxLength: 317
                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                             type: string
                           type: array
                         maxSkew:
-                          description: 'How many more machines a domain may have than the emptiest. Under `ScheduleAnyway`
-                            it is no bound: a higher value only weakens the preference.'
+                          description: How many more machines a domain may have than the emptiest domain. With `ScheduleAnyway`
+                            this is not a limit, and a higher value only weakens the preference.
                           format: int32
                           minimum: 1
                           type: integer
                         minDomains:
-                          description: With fewer domains than this, the emptiest counts as holding none.
+                          description: The number of domains to expect. While there are fewer, no domain may have more than
+                            `maxSkew` machines. It needs `DoNotSchedule`.
                           format: int32
                           minimum: 1
                           type: integer
                         nodeAffinityPolicy:
-                          description: Whether only hosts that the machine may use form domains. The default is `Honor`.
+                          description: With `Honor`, the default, only the hosts that the machine is allowed on form domains.
+                            With `Ignore`, the other hosts do too.
                           enum:
                           - Honor
                           - Ignore
                           type: string
                         nodeTaintsPolicy:
-                          description: Whether hosts with an untolerated taint are left out of the domains. The default is
-                            `Ignore`.
+                          description: With `Honor`, a host forms no domain if it has a taint that the machine does not tolerate.
+                            The default is `Ignore`.
                           enum:
                           - Honor
                           - Ignore
                           type: string
                         topologyKey:
-                          description: The host label whose values are the domains. Every host has `kubernetes.io/hostname`.
+                          description: The host label to spread over. Hosts that have the same value form one domain. Every
+                            host has the label `kubernetes.io/hostname`.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                           type: string
                         whenUnsatisfiable:
-                          description: Whether a machine waits rather than break the constraint.
+                          description: With `DoNotSchedule`, a machine waits if every host would break the constraint. With
+                            `ScheduleAnyway`, the constraint is only a preference.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
@@ -1374,12 +1407,12 @@ spec:
                     x-kubernetes-list-type: map
                 type: object
               zoneConfig:
-                description: Further pools, by zone.
+                description: Zones that have their own address pools and name servers.
                 items:
                   description: The address pools of one zone.
                   properties:
                     dnsServers:
-                      description: The zone's name servers.
+                      description: The name servers for the zone's machines, in place of the cluster's.
                       items:
                         type: string
                       minItems: 1
@@ -1400,7 +1433,8 @@ spec:
                           type: string
                         metric:
                           default: 100
-                          description: The metric of the default route.
+                          description: The metric of the default route. If a machine has several default routes, the lowest
+                            metric wins.
                           format: int32
                           minimum: 0
                           type: integer
@@ -1434,7 +1468,8 @@ spec:
                           type: string
                         metric:
                           default: 100
-                          description: The metric of the default route.
+                          description: The metric of the default route. If a machine has several default routes, the lowest
+                            metric wins.
                           format: int32
                           minimum: 0
                           type: integer
@@ -1454,7 +1489,8 @@ spec:
                         message: must not be empty
                         rule: self.addresses.size() > 0
                     zone:
-                      description: The name that a machine's `network.zone` or failure domain refers to.
+                      description: The zone's name. A machine is in this zone if its `network.zone` names it. Without `network.zone`,
+                        its failure domain can name it.
                       pattern: ^[a-z0-9A-Z](?:[a-z0-9A-Z-_.]{0,61}[a-z0-9A-Z])?$
                       type: string
                   required:
@@ -1485,7 +1521,7 @@ spec:
                       maxLength: 32768
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that this was judged on.
+                      description: The `metadata.generation` that the controller saw when it set this condition.
                       format: int64
                       minimum: 0
                       type: integer
@@ -1520,14 +1556,14 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               failureDomains:
-                description: The values of `failureDomainKey` among the usable hosts.
+                description: The values that the label `failureDomainKey` has on the hosts that the cluster can use.
                 items:
                   description: A group of hosts that may fail together.
                   properties:
                     attributes:
                       additionalProperties:
                         type: string
-                      description: Free-form facts about the domain.
+                      description: The controller never sets this. It is part of Cluster API's contract.
                       type: object
                     controlPlane:
                       description: Whether control-plane machines may be placed here.
@@ -1545,7 +1581,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               inClusterIPPoolRef:
-                description: The InClusterIPPools that were made for this cluster.
+                description: The InClusterIPPools that the controller made for this cluster.
                 items:
                   description: An object in the same namespace.
                   properties:
@@ -1559,7 +1595,7 @@ spec:
               inClusterZoneRef:
                 description: The same pools, by zone.
                 items:
-                  description: The InClusterIPPools that were made for one zone.
+                  description: The InClusterIPPools that the controller made for one zone.
                   properties:
                     inClusterIPPoolRefV4:
                       description: Its IPv4 pool.
@@ -1590,11 +1626,11 @@ spec:
                 - zone
                 x-kubernetes-list-type: map
               initialization:
-                description: Whether machines can be made.
+                description: Whether the cluster is ready for its machines.
                 minProperties: 1
                 properties:
                   provisioned:
-                    description: True once first provisioning is over. It never turns false again; later trouble shows in
+                    description: Becomes true when provisioning has finished, and then stays true. Later problems show in
                       the conditions.
                     type: boolean
                 type: object

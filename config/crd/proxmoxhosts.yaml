@@ -57,7 +57,8 @@ spec:
     name: v1alpha2
     schema:
       openAPIV3Schema:
-        description: Optional labels, taints, limits and topology for one Proxmox host. Selectors match this object's labels.
+        description: Gives one Proxmox host labels, taints, limits or a NUMA topology. A host needs no such object to be used.
+          A `hostSelector` matches this object's labels.
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -76,7 +77,8 @@ spec:
                 minimum: 0
                 type: integer
               datacenter:
-                description: The name of its Proxmox cluster. Unset matches any.
+                description: The name of the host's Proxmox cluster. Set it if two Proxmox clusters have a host of this name.
+                  By default the object applies to any of them.
                 minLength: 1
                 type: string
               maxMemoryUsePercent:
@@ -91,22 +93,23 @@ spec:
                 minimum: 0
                 type: integer
               node:
-                description: The host's name in Proxmox. By default this object's name.
+                description: The host's name in Proxmox. By default it is this object's name.
                 minLength: 1
                 type: string
               numaNodes:
-                description: The real topology, which `capmox-py discover` prints. Unset is one NUMA node for each socket,
-                  split evenly.
+                description: The host's NUMA nodes, as `capmox-py discover` prints them. By default each socket counts as
+                  one NUMA node, with an equal share of the memory.
                 items:
                   description: One NUMA node of a host.
                   properties:
                     cpus:
-                      description: Its CPU threads, such as `0-15,32-47`. Empty if it has only memory.
+                      description: Its CPU threads, such as `0-15,32-47`. Write `""` if it has only memory.
                       maxLength: 1024
                       pattern: ^([0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*)?$
                       type: string
                     distances:
-                      description: Its distance to each NUMA node of the host, itself included, in the order of their IDs.
+                      description: Its distance to each NUMA node of the host, in the order of their IDs. Include the distance
+                        to itself.
                       items:
                         format: int32
                         minimum: 0
@@ -138,18 +141,19 @@ spec:
                   rule: self.all(a, self.all(b, a.id == b.id || a.cpus == '' || b.cpus == '' || int(a.cpus.find('[0-9]+'))
                     < int(b.cpus.find('[0-9]+')) || int(a.cpus.find('[0-9]+')) > int(b.cpus.find('[^,]+').find('[0-9]+$'))))
               reservedMemoryMiB:
-                description: Memory to keep for the host itself, ZFS or Ceph. It is taken off before `memoryAdjustment` applies.
+                description: The memory in MiB to keep for the host itself, ZFS or Ceph. `memoryAdjustment` applies to the
+                  rest.
                 format: int64
                 minimum: 0
                 type: integer
               taints:
-                description: Keep machines away unless they tolerate these.
+                description: Keeps machines off this host, unless they tolerate these taints.
                 items:
-                  description: Keeps machines without a matching toleration off a host.
+                  description: Keeps machines off a host, unless they have a matching toleration.
                   properties:
                     effect:
-                      description: '`NoSchedule` refuses new machines, `PreferNoSchedule` takes them last, and `NoExecute`
-                        also evicts those that are there.'
+                      description: '`NoSchedule` refuses new machines. `PreferNoSchedule` makes them prefer other hosts. `NoExecute`
+                        refuses new machines, and evicts those that are on the host.'
                       enum:
                       - NoSchedule
                       - PreferNoSchedule
@@ -177,17 +181,17 @@ spec:
                 x-kubernetes-list-type: map
               unschedulable:
                 default: false
-                description: Place no new machines here.
+                description: Keeps new machines off this host. The machines that are on it stay.
                 type: boolean
             type: object
           status:
             description: What the controller has seen.
             properties:
               capacity:
-                description: Its physical size.
+                description: The host's physical size.
                 properties:
                   memoryMiB:
-                    description: Its memory.
+                    description: Its memory in MiB.
                     format: int64
                     type: integer
                   numaNodes:
@@ -200,13 +204,13 @@ spec:
                     type: integer
                 type: object
               charged:
-                description: What its guests are charged.
+                description: What the host's guests are charged.
                 properties:
                   cpu:
-                    description: Their CPU, as a quantity.
+                    description: Their CPU, such as `12` or `1500m`.
                     type: string
                   memoryMiB:
-                    description: Their memory.
+                    description: Their memory in MiB.
                     format: int64
                     type: integer
                   memoryPercent:
@@ -228,7 +232,7 @@ spec:
                       maxLength: 32768
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that this was judged on.
+                      description: The `metadata.generation` that the controller saw when it set this condition.
                       format: int64
                       minimum: 0
                       type: integer
@@ -263,14 +267,15 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               datacenter:
-                description: The Proxmox cluster that it was found in.
+                description: The Proxmox cluster in which the controller found the host.
                 type: string
               machines:
-                description: How many ProxmoxMachines are on it.
+                description: How many ProxmoxMachines are on the host.
                 format: int32
                 type: integer
               state:
-                description: Whether the host is online and takes machines.
+                description: '`online`, `unschedulable`, `maintenance`, `offline`, `unresponsive` or `unknown`. Only an `online`
+                  host takes new machines.'
                 type: string
             type: object
         type: object

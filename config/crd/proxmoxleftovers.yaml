@@ -48,7 +48,8 @@ spec:
     name: v1alpha2
     schema:
       openAPIV3Schema:
-        description: Stands for the VM of a machine that was deleted while its host was lost, until that VM has been destroyed.
+        description: The VM of a machine that was deleted while its host was lost. The object goes when the controller has
+          destroyed that VM.
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -63,16 +64,17 @@ spec:
             properties:
               abandon:
                 default: false
-                description: 'Give the VM up: leave it and its ISO in Proxmox, release its addresses, and delete this object.'
+                description: Set this to give the VM up. The controller then releases the VM's addresses and deletes this
+                  object. The VM and its ISO stay in Proxmox.
                 type: boolean
               addressClaims:
-                description: The IPAddressClaims that it keeps until the VM is gone.
+                description: The IPAddressClaims that this object keeps until the VM is gone.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: set
               providerID:
-                description: The VM's SMBIOS UUID, as its machine had it.
+                description: 'The provider ID that the machine had: `proxmox://` and the VM''s SMBIOS UUID.'
                 type: string
               virtualMachineID:
                 description: The VM's VMID.
@@ -101,7 +103,7 @@ spec:
                       maxLength: 32768
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that this was judged on.
+                      description: The `metadata.generation` that the controller saw when it set this condition.
                       format: int64
                       minimum: 0
                       type: integer

@@ -34,7 +34,7 @@ spec:
   - name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: The pattern for the ProxmoxMachines of a control plane or MachineDeployment.
+        description: The template for the ProxmoxMachines of a control plane or MachineDeployment.
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -45,7 +45,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The pattern.
+            description: The template's content.
             properties:
               template:
                 description: What each ProxmoxMachine starts as.
@@ -73,17 +73,20 @@ spec:
                           type: string
                         type: array
                       checks:
-                        description: The checks of the started guest to leave out.
+                        description: Turns off checks that the controller makes after it has started the VM.
                         properties:
                           skipCloudInitStatus:
-                            description: Do not wait for cloud-init. Talos and Flatcar need this.
+                            description: The controller waits for the guest agent, but does not ask whether the guest has
+                              bootstrapped. Set this if the guest cannot answer, as with Talos, to avoid a warning.
                             type: boolean
                           skipQemuGuestAgent:
-                            description: Do not wait for the guest agent, nor for cloud-init.
+                            description: The controller waits neither for the guest agent nor for cloud-init. Set this if
+                              the image has no guest agent.
                             type: boolean
                         type: object
                       description:
-                        description: Text for the VM's notes.
+                        description: The text of the VM's notes. By default the VM keeps the template's. The controller adds
+                          a last line that marks the VM as its own.
                         type: string
                       disks:
                         description: The boot disk's size.
@@ -113,7 +116,7 @@ spec:
                         type: string
                       full:
                         default: true
-                        description: Copy the disks. False makes a linked clone.
+                        description: Makes a full clone, which copies the disks. Set it to false for a linked clone.
                         type: boolean
                       memoryMiB:
                         description: Memory in MiB; 0 is unset.
@@ -149,7 +152,7 @@ spec:
                                   description: The pool for its IPv4 address, in place of the cluster's.
                                   properties:
                                     apiGroup:
-                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                       type: string
                                     kind:
                                       description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -170,7 +173,7 @@ spec:
                                   description: The pool for its IPv6 address, in place of the cluster's.
                                   properties:
                                     apiGroup:
-                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                      description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                       type: string
                                     kind:
                                       description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -296,7 +299,7 @@ spec:
                                 description: The pool for its IPv4 address, in place of the cluster's.
                                 properties:
                                   apiGroup:
-                                    description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                    description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                     type: string
                                   kind:
                                     description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -317,7 +320,7 @@ spec:
                                 description: The pool for its IPv6 address, in place of the cluster's.
                                 properties:
                                   apiGroup:
-                                    description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                    description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                     type: string
                                   kind:
                                     description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -437,12 +440,14 @@ spec:
                             x-kubernetes-list-type: map
                         type: object
                       numCores:
-                        description: Cores in each socket, with the same default.
+                        description: The number of cores in each socket. By default it comes from the cluster's `limitRange`,
+                          or else from the template.
                         format: int32
                         minimum: 1
                         type: integer
                       numSockets:
-                        description: CPU sockets. By default from the cluster's `limitRange`, else the template.
+                        description: The number of CPU sockets. By default it comes from the cluster's `limitRange`, or else
+                          from the template.
                         format: int32
                         minimum: 1
                         type: integer
@@ -453,17 +458,17 @@ spec:
                         description: '`proxmox://` and the VM''s SMBIOS UUID. The controller sets it.'
                         type: string
                       snapName:
-                        description: The snapshot to clone from.
+                        description: The template's snapshot to clone from.
                         type: string
                       sourceNode:
-                        description: The host that holds the template `templateID`.
+                        description: The host that holds the template. Set it together with `templateID`.
                         minLength: 1
                         type: string
                       storage:
-                        description: The storage for a full clone's disks. By default the template's.
+                        description: The storage for a full clone's disks. By default it is the template's storage.
                         type: string
                       tags:
-                        description: Tags to add to the VM. They cannot be changed.
+                        description: Tags to add to those of the template. They cannot be changed later.
                         items:
                           pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
                           type: string
@@ -478,19 +483,20 @@ spec:
                         format: int32
                         type: integer
                       templateSelector:
-                        description: Finds the template by tags, in place of `sourceNode` and `templateID`.
+                        description: Finds the template by its tags, in place of `sourceNode` and `templateID`. Matches on
+                          different hosts count as copies of one template.
                         properties:
                           matchPolicy:
                             default: exact
-                            description: '`exact` allows no other tags, `uniqueSubset` allows them, and `bestSubset` takes
-                              the template with the fewest.'
+                            description: Whether the template may have other tags too. With `exact` it may not, and with `uniqueSubset`
+                              it may. `bestSubset` takes the template that has the fewest other tags.
                             enum:
                             - exact
                             - uniqueSubset
                             - bestSubset
                             type: string
                           matchTags:
-                            description: The tags to look for, in any case.
+                            description: The tags that the template must have. Upper and lower case are the same.
                             items:
                               pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
                               type: string
@@ -504,20 +510,21 @@ spec:
                         - matchTags
                         type: object
                       virtualMachineID:
-                        description: The VM's VMID. The controller sets it; use `vmIDRange` to choose one.
+                        description: The VM's VMID. The controller sets it. To choose a VMID, use `vmIDRange`.
                         format: int64
                         type: integer
                       vmIDRange:
-                        description: Take the lowest free VMID in this range, not Proxmox's next one.
+                        description: The VM gets the lowest free VMID in this range. By default the search starts at the next
+                          VMID that Proxmox suggests.
                         properties:
                           end:
-                            description: The highest.
+                            description: The highest VMID to use.
                             format: int64
                             maximum: 999999999
                             minimum: 100
                             type: integer
                           start:
-                            description: The lowest.
+                            description: The lowest VMID to use.
                             format: int64
                             maximum: 999999999
                             minimum: 100
@@ -550,7 +557,7 @@ spec:
   - name: v1alpha2
     schema:
       openAPIV3Schema:
-        description: The pattern for the ProxmoxMachines of a control plane or MachineDeployment.
+        description: The template for the ProxmoxMachines of a control plane or MachineDeployment.
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -561,13 +568,14 @@ spec:
           metadata:
             type: object
           spec:
-            description: The pattern. To change a machine's spec, make a new template and point to it, which starts a rollout.
+            description: The template's content, which cannot be changed. To change the machines, make a new template and
+              point their owner to it. That starts a rollout.
             properties:
               template:
                 description: What each ProxmoxMachine starts as.
                 properties:
                   metadata:
-                    description: Labels and annotations for each object.
+                    description: Labels and annotations for each object that is made from the template.
                     minProperties: 1
                     properties:
                       annotations:
@@ -582,37 +590,41 @@ spec:
                         type: object
                     type: object
                   spec:
-                    description: Its spec. The template VM may be left out for a ClusterClass to fill in.
+                    description: The spec of each ProxmoxMachine. You may leave out the template VM if a ClusterClass fills
+                      it in.
                     properties:
                       allowedNodes:
-                        description: The hosts to choose from, in place of the cluster's list.
+                        description: The hosts that this machine may be placed on. It replaces the cluster's `allowedNodes`.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: set
                       checks:
-                        description: The checks of the started guest to leave out.
+                        description: Turns off checks that the controller makes after it has started the VM.
                         properties:
                           skipCloudInitStatus:
-                            description: Do not wait for cloud-init. Talos and Flatcar need this.
+                            description: The controller waits for the guest agent, but does not ask whether the guest has
+                              bootstrapped. Set this if the guest cannot answer, as with Talos, to avoid a warning.
                             type: boolean
                           skipQemuGuestAgent:
-                            description: Do not wait for the guest agent, nor for cloud-init.
+                            description: The controller waits neither for the guest agent nor for cloud-init. Set this if
+                              the image has no guest agent.
                             type: boolean
                         type: object
                       cpuType:
-                        description: Proxmox's `cpu` option, such as `host` or `x86-64-v3`. By default the template's.
+                        description: Proxmox's `cpu` option, such as `host` or `x86-64-v3`. By default the VM keeps the template's.
                         maxLength: 512
                         pattern: ^[A-Za-z0-9][A-Za-z0-9._+=;,-]*$
                         type: string
                       description:
-                        description: Text for the VM's notes.
+                        description: The text of the VM's notes. By default the VM keeps the template's. The controller adds
+                          a last line that marks the VM as its own.
                         type: string
                       disks:
                         description: The boot disk's size, and data disks.
                         properties:
                           additionalVolumes:
-                            description: Data disks to add.
+                            description: Empty data disks to add. They are deleted with the VM.
                             items:
                               description: An empty data disk, which is deleted with the VM.
                               properties:
@@ -626,7 +638,7 @@ spec:
                                   minimum: 1
                                   type: integer
                                 storage:
-                                  description: The storage to make it on. By default that of the VM's own disks.
+                                  description: The storage for the disk. By default it is the storage of the VM's other disks.
                                   pattern: ^[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]$
                                   type: string
                               required:
@@ -638,14 +650,14 @@ spec:
                             - disk
                             x-kubernetes-list-type: map
                           bootVolume:
-                            description: Grows the boot disk.
+                            description: Grows the boot disk. It cannot be changed later.
                             properties:
                               disk:
-                                description: Its key in the VM's config, such as `scsi0`.
+                                description: The disk's key in the VM's config, such as `scsi0`.
                                 minLength: 1
                                 type: string
                               sizeGb:
-                                description: Its size in GiB, no less than in the template.
+                                description: The disk's size in GiB. It must be at least as large as in the template.
                                 format: int32
                                 minimum: 5
                                 type: integer
@@ -663,24 +675,25 @@ spec:
                         type: string
                       full:
                         default: true
-                        description: Copy the disks. False makes a linked clone.
+                        description: Makes a full clone, which copies the disks. Set it to false for a linked clone.
                         type: boolean
                       isoStorage:
-                        description: The storage for the ISO that holds the bootstrap data. By default one on the host that
-                          takes ISOs.
+                        description: The storage for the ISO that holds the bootstrap data. By default the controller picks
+                          one of the host's storages for ISOs.
                         pattern: ^[A-Za-z][A-Za-z0-9._-]*[A-Za-z0-9]$
                         type: string
                       memoryMiB:
-                        description: Memory in MiB. Unset or 0 takes it from the cluster's `limitRange`, else the template.
+                        description: The memory in MiB, as a multiple of 8. If it is unset or 0, it comes from the cluster's
+                          `limitRange`, or else from the template.
                         format: int32
                         minimum: 0
                         multipleOf: 8
                         type: integer
                       metadataSettings:
-                        description: Additions to the guest's metadata.
+                        description: Additions to the guest's cloud-init metadata.
                         properties:
                           providerIDInjection:
-                            description: Add the key `provider-id`.
+                            description: Adds the key `provider-id`, which holds the machine's provider ID.
                             type: boolean
                         required:
                         - providerIDInjection
@@ -694,21 +707,26 @@ spec:
                               description: A NIC.
                               properties:
                                 bridge:
-                                  description: The bridge or SDN vnet to plug into.
+                                  description: The bridge or SDN vnet to connect the NIC to.
                                   minLength: 1
                                   type: string
                                 defaultIPv4:
-                                  description: Whether to take an address from the zone's IPv4 pool. If no NIC says true,
-                                    the first one does so, unless it says false or has an IPv4 pool or DHCP of its own.
+                                  description: Whether the NIC gets an address from the IPv4 pool of the cluster, or of the
+                                    machine's zone. Only one NIC can. By default the first NIC does, unless it has `dhcp4`
+                                    or an IPv4 pool of its own.
                                   type: boolean
                                 defaultIPv6:
-                                  description: The same for IPv6.
+                                  description: Whether the NIC gets an address from the IPv6 pool of the cluster, or of the
+                                    machine's zone. Only one NIC can. By default the first NIC does, unless it has `dhcp6`
+                                    or an IPv6 pool of its own.
                                   type: boolean
                                 dhcp4:
-                                  description: Get an IPv4 address by DHCP. The guest agent reports it.
+                                  description: The NIC gets an IPv4 address by DHCP. The controller learns the address from
+                                    the guest agent.
                                   type: boolean
                                 dhcp6:
-                                  description: Get an IPv6 address by DHCP. The guest agent reports it.
+                                  description: The NIC gets an IPv6 address by DHCP. The controller learns the address from
+                                    the guest agent.
                                   type: boolean
                                 dnsServers:
                                   description: Name servers for this NIC, in place of the cluster's.
@@ -718,12 +736,13 @@ spec:
                                   type: array
                                   x-kubernetes-list-type: set
                                 ipPoolRef:
-                                  description: Pools to take one address each from. A pool may be listed more than once.
+                                  description: The NIC gets one address from each of these pools. List a pool twice to get
+                                    two addresses from it.
                                   items:
                                     description: An address pool of any IPAM provider.
                                     properties:
                                       apiGroup:
-                                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`.
+                                        description: The pool's API group, such as `ipam.cluster.x-k8s.io`. It is required.
                                         type: string
                                       kind:
                                         description: The pool's kind, such as `InClusterIPPool` or `GlobalInClusterIPPool`.
@@ -742,7 +761,7 @@ spec:
                                       rule: has(self.apiGroup) && self.apiGroup != ''
                                   type: array
                                 linkMtu:
-                                  description: The MTU inside the guest.
+                                  description: The MTU inside the guest, from 1280 to 65520.
                                   format: int32
                                   type: integer
                                   x-kubernetes-validations:
@@ -758,7 +777,8 @@ spec:
                                   - vmxnet3
                                   type: string
                                 mtu:
-                                  description: The MTU on the Proxmox side; 1 takes the bridge's.
+                                  description: The MTU on the Proxmox side, from 1280 to 65520. Set it to 1 to use the bridge's
+                                    MTU.
                                   format: int32
                                   type: integer
                                   x-kubernetes-validations:
@@ -771,7 +791,7 @@ spec:
                                   pattern: ^net[0-9]+$
                                   type: string
                                 queues:
-                                  description: The number of packet queues.
+                                  description: The number of packet queues. Proxmox allows at most 64.
                                   format: int32
                                   maximum: 65535
                                   minimum: 1
@@ -782,15 +802,18 @@ spec:
                                     description: A static route.
                                     properties:
                                       is6:
-                                        description: Whether `default` or `all` means IPv6. Needed when `via` does not tell.
+                                        description: Whether `default` or `all` means IPv6. Set it if the route has no `via`
+                                          to show the IP family.
                                         type: boolean
                                       metric:
-                                        description: The route's cost; the lowest wins.
+                                        description: The route's metric. Among routes to one destination, the lowest metric
+                                          wins.
                                         format: int32
                                         minimum: 0
                                         type: integer
                                       table:
-                                        description: The routing table. By default the VRF's, else the main one.
+                                        description: The routing table for a NIC's route. By default it is the table of the
+                                          NIC's VRF, or else the main table. A VRF's own routes always use the VRF's table.
                                         format: int32
                                         type: integer
                                       to:
@@ -804,7 +827,7 @@ spec:
                                   minItems: 1
                                   type: array
                                 routingPolicy:
-                                  description: Policy rules.
+                                  description: Policy rules, which send matching packets to a routing table.
                                   items:
                                     description: A policy rule, which sends matching packets to a routing table.
                                     properties:
@@ -812,11 +835,12 @@ spec:
                                         description: The source to match, in the same form.
                                         type: string
                                       is6:
-                                        description: Whether `default` or `all` means IPv6. Needed when the other end does
-                                          not tell.
+                                        description: Whether `default` or `all` means IPv6. Set it if neither `to` nor `from`
+                                          shows the IP family.
                                         type: boolean
                                       priority:
-                                        description: The rule's place in the order; the lowest is tried first.
+                                        description: The rule's priority. The guest tries the rule with the lowest number
+                                          first.
                                         format: int64
                                         maximum: 4294967295
                                         type: integer
@@ -824,8 +848,8 @@ spec:
                                         - message: must be above 0, and not the reserved 32765 or 32766
                                           rule: (self > 0 && self < 32765) || (self > 32766)
                                       table:
-                                        description: The table to look in. Required on a NIC; in a VRF it can only be the
-                                          VRF's.
+                                        description: The routing table for matching packets. A NIC's rule must name it. A
+                                          VRF's rule can use only the VRF's table.
                                         format: int32
                                         type: integer
                                       to:
@@ -868,15 +892,18 @@ spec:
                                     description: A static route.
                                     properties:
                                       is6:
-                                        description: Whether `default` or `all` means IPv6. Needed when `via` does not tell.
+                                        description: Whether `default` or `all` means IPv6. Set it if the route has no `via`
+                                          to show the IP family.
                                         type: boolean
                                       metric:
-                                        description: The route's cost; the lowest wins.
+                                        description: The route's metric. Among routes to one destination, the lowest metric
+                                          wins.
                                         format: int32
                                         minimum: 0
                                         type: integer
                                       table:
-                                        description: The routing table. By default the VRF's, else the main one.
+                                        description: The routing table for a NIC's route. By default it is the table of the
+                                          NIC's VRF, or else the main table. A VRF's own routes always use the VRF's table.
                                         format: int32
                                         type: integer
                                       to:
@@ -890,7 +917,7 @@ spec:
                                   minItems: 1
                                   type: array
                                 routingPolicy:
-                                  description: Policy rules.
+                                  description: Policy rules, which send matching packets to a routing table.
                                   items:
                                     description: A policy rule, which sends matching packets to a routing table.
                                     properties:
@@ -898,11 +925,12 @@ spec:
                                         description: The source to match, in the same form.
                                         type: string
                                       is6:
-                                        description: Whether `default` or `all` means IPv6. Needed when the other end does
-                                          not tell.
+                                        description: Whether `default` or `all` means IPv6. Set it if neither `to` nor `from`
+                                          shows the IP family.
                                         type: boolean
                                       priority:
-                                        description: The rule's place in the order; the lowest is tried first.
+                                        description: The rule's priority. The guest tries the rule with the lowest number
+                                          first.
                                         format: int64
                                         maximum: 4294967295
                                         type: integer
@@ -910,8 +938,8 @@ spec:
                                         - message: must be above 0, and not the reserved 32765 or 32766
                                           rule: (self > 0 && self < 32765) || (self > 32766)
                                       table:
-                                        description: The table to look in. Required on a NIC; in a VRF it can only be the
-                                          VRF's.
+                                        description: The routing table for matching packets. A NIC's rule must name it. A
+                                          VRF's rule can use only the VRF's table.
                                         format: int32
                                         type: integer
                                       to:
@@ -939,20 +967,23 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           zone:
-                            description: The cluster's `zoneConfig` zone whose pools are the default ones. Unset is the zone
-                              named like the machine's failure domain, else the cluster's top-level pools.
+                            description: The zone of the cluster's `zoneConfig` whose pools and name servers the machine uses.
+                              By default it is the zone that has the name of the machine's failure domain. If there is none,
+                              the machine uses the cluster's own.
                             pattern: ^[a-z0-9A-Z](?:[a-z0-9A-Z-_.]{0,61}[a-z0-9A-Z])?$
                             type: string
                         required:
                         - networkDevices
                         type: object
                       numCores:
-                        description: Cores in each socket, with the same default.
+                        description: The number of cores in each socket. By default it comes from the cluster's `limitRange`,
+                          or else from the template.
                         format: int32
                         minimum: 1
                         type: integer
                       numSockets:
-                        description: CPU sockets. By default from the cluster's `limitRange`, else the template.
+                        description: The number of CPU sockets. By default it comes from the cluster's `limitRange`, or else
+                          from the template.
                         format: int32
                         minimum: 1
                         type: integer
@@ -962,11 +993,11 @@ spec:
                           description: A PCI device to pass through.
                           properties:
                             mapping:
-                              description: The Proxmox resource mapping to take one free device from.
+                              description: The name of a PCI resource mapping in Proxmox. The VM gets one free device of it.
                               pattern: ^[A-Za-z][A-Za-z0-9_-]+$
                               type: string
                             pcie:
-                              description: Attach it as PCI Express, which needs a template of machine type `q35`.
+                              description: Attaches the device as PCI Express. The template's machine type must be `q35`.
                               type: boolean
                           required:
                           - mapping
@@ -983,22 +1014,23 @@ spec:
                         pattern: ^proxmox://[a-fA-F0-9]{8}-[a-fA-F0-9]{4}-[a-fA-F0-9]{4}-[a-fA-F0-9]{4}-[a-fA-F0-9]{12}$
                         type: string
                       schedulerHints:
-                        description: How to choose among the hosts.
+                        description: How the controller chooses a host. Tolerations add to the cluster's. Each other hint
+                          replaces the cluster's.
                         properties:
                           evictionStrategy:
-                            description: How a machine leaves a host with a `NoExecute` taint. With `Replace`, the default,
-                              Cluster API replaces it. `LiveMigrate` migrates its VM, and waits if it cannot. `LiveMigrateIfPossible`
-                              has it replaced in that case.
+                            description: How a machine leaves a host that has a `NoExecute` taint. With `Replace`, the default,
+                              Cluster API replaces the machine. With `LiveMigrate`, the controller migrates the VM, and waits
+                              until it can. With `LiveMigrateIfPossible`, a machine that cannot migrate is replaced.
                             enum:
                             - Replace
                             - LiveMigrateIfPossible
                             - LiveMigrate
                             type: string
                           hostSelector:
-                            description: Use only hosts with these labels; `{}` is every host.
+                            description: Allows only the hosts whose ProxmoxHost has matching labels. `{}` allows every host.
                             properties:
                               matchExpressions:
-                                description: Further tests.
+                                description: Further tests that the labels must pass.
                                 items:
                                   description: A test of one label.
                                   properties:
@@ -1043,18 +1075,20 @@ spec:
                             type: object
                             x-kubernetes-map-type: atomic
                           numa:
-                            description: NUMA alignment. Unset binds nothing; `{}` is `best-effort`.
+                            description: Binds the VM's memory to NUMA nodes of its host. By default the VM is not bound.
+                              `{}` means the policy `best-effort`.
                             properties:
                               pinCPUs:
                                 default: false
-                                description: Also confine the VM to the CPUs of its NUMA nodes. Needs a ProxmoxHost's `numaNodes`
-                                  and a `root@pam` password login.
+                                description: Also confines the VM to the CPUs of its NUMA nodes. The ProxmoxHost must list
+                                  its `numaNodes`, and the controller must log in as `root@pam` with a password.
                                 type: boolean
                               policy:
                                 default: best-effort
-                                description: '`none` binds nothing. `best-effort` binds where it can and refuses no host.
-                                  `restricted` needs as few NUMA nodes as the VM would take on an empty host. `single-numa-node`
-                                  needs one NUMA node to hold the VM.'
+                                description: How strictly the VM is aligned. `none` does not bind the VM. `best-effort` binds
+                                  it where there is room, and refuses no host. `restricted` refuses a host where the VM would
+                                  span more NUMA nodes than it would if that host were empty. `single-numa-node` refuses a
+                                  host unless one NUMA node can hold the VM.
                                 enum:
                                 - none
                                 - best-effort
@@ -1063,20 +1097,22 @@ spec:
                                 type: string
                               preferClosest:
                                 default: false
-                                description: Among equally wide sets of NUMA nodes, take the one with the least distance between
-                                  them.
+                                description: If the VM spans several NUMA nodes, prefer those that are closest to each other.
+                                  The distances come from the ProxmoxHost's `numaNodes`.
                                 type: boolean
                             type: object
                           preemptible:
-                            description: Whether a worker may be deleted to make room for a machine of higher priority. The
-                              default is false.
+                            description: Whether the controller may delete a worker to make room for a machine of higher priority.
+                              The default is false.
                             type: boolean
                           priority:
-                            description: A machine with a higher priority is offered room first. The default is 0.
+                            description: Waiting machines get room in order of priority, the highest first. The default is
+                              0.
                             format: int32
                             type: integer
                           tolerations:
-                            description: The host taints to put up with.
+                            description: The taints that do not keep a machine off a host. A machine has its cluster's tolerations
+                              and its own.
                             items:
                               description: Lets a machine onto hosts that have a matching taint.
                               properties:
@@ -1094,15 +1130,16 @@ spec:
                                   pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9])?$
                                   type: string
                                 operator:
-                                  description: '`Equal`, the default, compares `value`. `Exists` takes any value.'
+                                  description: With `Equal`, the default, the taint must have the same `value`. With `Exists`,
+                                    any value matches.
                                   enum:
                                   - Equal
                                   - Exists
                                   - ''
                                   type: string
                                 tolerationSeconds:
-                                  description: How long a machine may stay under a `NoExecute` taint before it must leave.
-                                    Unset is for ever.
+                                  description: How long a machine may stay on a host that has a matching `NoExecute` taint.
+                                    By default it may stay for ever.
                                   format: int64
                                   type: integer
                                 value:
@@ -1125,17 +1162,18 @@ spec:
                             maxItems: 64
                             type: array
                           topologySpreadConstraints:
-                            description: How to spread machines. With none, siblings are spread over hosts as far as they
-                              fit.
+                            description: Spreads machines over racks, zones or hosts. By default the machines of a control
+                              plane or MachineDeployment are spread over hosts, as far as they fit. With `MostAllocated`,
+                              only the control plane is.
                             items:
                               description: Spreads machines over the values of a host label.
                               properties:
                                 labelSelector:
-                                  description: 'The machines to count. By default the siblings: the control plane, or the
-                                    same MachineDeployment.'
+                                  description: 'Selects the machines to count. By default these are the new machine''s siblings:
+                                    its control plane, or its MachineDeployment.'
                                   properties:
                                     matchExpressions:
-                                      description: Further tests.
+                                      description: Further tests that the labels must pass.
                                       items:
                                         description: A test of one label.
                                         properties:
@@ -1180,43 +1218,48 @@ spec:
                                   type: object
                                   x-kubernetes-map-type: atomic
                                 matchLabelKeys:
-                                  description: Count only machines that have the new machine's own values for these labels.
+                                  description: Counts only the machines that have the same values for these labels as the
+                                    new machine.
                                   items:
                                     maxLength: 317
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                     type: string
                                   type: array
                                 maxSkew:
-                                  description: 'How many more machines a domain may have than the emptiest. Under `ScheduleAnyway`
-                                    it is no bound: a higher value only weakens the preference.'
+                                  description: How many more machines a domain may have than the emptiest domain. With `ScheduleAnyway`
+                                    this is not a limit, and a higher value only weakens the preference.
                                   format: int32
                                   minimum: 1
                                   type: integer
                                 minDomains:
-                                  description: With fewer domains than this, the emptiest counts as holding none.
+                                  description: The number of domains to expect. While there are fewer, no domain may have
+                                    more than `maxSkew` machines. It needs `DoNotSchedule`.
                                   format: int32
                                   minimum: 1
                                   type: integer
                                 nodeAffinityPolicy:
-                                  description: Whether only hosts that the machine may use form domains. The default is `Honor`.
+                                  description: With `Honor`, the default, only the hosts that the machine is allowed on form
+                                    domains. With `Ignore`, the other hosts do too.
                                   enum:
                                   - Honor
                                   - Ignore
                                   type: string
                                 nodeTaintsPolicy:
-                                  description: Whether hosts with an untolerated taint are left out of the domains. The default
-                                    is `Ignore`.
+                                  description: With `Honor`, a host forms no domain if it has a taint that the machine does
+                                    not tolerate. The default is `Ignore`.
                                   enum:
                                   - Honor
                                   - Ignore
                                   type: string
                                 topologyKey:
-                                  description: The host label whose values are the domains. Every host has `kubernetes.io/hostname`.
+                                  description: The host label to spread over. Hosts that have the same value form one domain.
+                                    Every host has the label `kubernetes.io/hostname`.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?([A-Za-z0-9][-A-Za-z0-9_.]{0,61})?[A-Za-z0-9]$
                                   type: string
                                 whenUnsatisfiable:
-                                  description: Whether a machine waits rather than break the constraint.
+                                  description: With `DoNotSchedule`, a machine waits if every host would break the constraint.
+                                    With `ScheduleAnyway`, the constraint is only a preference.
                                   enum:
                                   - DoNotSchedule
                                   - ScheduleAnyway
@@ -1238,17 +1281,17 @@ spec:
                             x-kubernetes-list-type: map
                         type: object
                       snapName:
-                        description: The snapshot to clone from.
+                        description: The template's snapshot to clone from.
                         type: string
                       sourceNode:
-                        description: The host that holds the template `templateID`.
+                        description: The host that holds the template. Set it together with `templateID`.
                         minLength: 1
                         type: string
                       storage:
-                        description: The storage for a full clone's disks. By default the template's.
+                        description: The storage for a full clone's disks. By default it is the template's storage.
                         type: string
                       tags:
-                        description: Tags to add to the VM. They cannot be changed.
+                        description: Tags to add to those of the template. They cannot be changed later.
                         items:
                           pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
                           type: string
@@ -1260,19 +1303,20 @@ spec:
                         format: int32
                         type: integer
                       templateSelector:
-                        description: Finds the template by tags, in place of `sourceNode` and `templateID`.
+                        description: Finds the template by its tags, in place of `sourceNode` and `templateID`. Matches on
+                          different hosts count as copies of one template.
                         properties:
                           matchPolicy:
                             default: exact
-                            description: '`exact` allows no other tags, `uniqueSubset` allows them, and `bestSubset` takes
-                              the template with the fewest.'
+                            description: Whether the template may have other tags too. With `exact` it may not, and with `uniqueSubset`
+                              it may. `bestSubset` takes the template that has the fewest other tags.
                             enum:
                             - exact
                             - uniqueSubset
                             - bestSubset
                             type: string
                           matchTags:
-                            description: The tags to look for, in any case.
+                            description: The tags that the template must have. Upper and lower case are the same.
                             items:
                               pattern: ^(?i)[a-z0-9_][a-z0-9_\-\+\.]*$
                               type: string
@@ -1286,20 +1330,21 @@ spec:
                         - matchTags
                         type: object
                       virtualMachineID:
-                        description: The VM's VMID. The controller sets it; use `vmIDRange` to choose one.
+                        description: The VM's VMID. The controller sets it. To choose a VMID, use `vmIDRange`.
                         format: int64
                         type: integer
                       vmIDRange:
-                        description: Take the lowest free VMID in this range, not Proxmox's next one.
+                        description: The VM gets the lowest free VMID in this range. By default the search starts at the next
+                          VMID that Proxmox suggests.
                         properties:
                           end:
-                            description: The highest.
+                            description: The highest VMID to use.
                             format: int64
                             maximum: 999999999
                             minimum: 100
                             type: integer
                           start:
-                            description: The lowest.
+                            description: The lowest VMID to use.
                             format: int64
                             maximum: 999999999
                             minimum: 100
@@ -1353,7 +1398,7 @@ spec:
                       maxLength: 32768
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that this was judged on.
+                      description: The `metadata.generation` that the controller saw when it set this condition.
                       format: int64
                       minimum: 0
                       type: integer

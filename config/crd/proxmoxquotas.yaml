@@ -61,8 +61,7 @@ spec:
     name: v1alpha2
     schema:
       openAPIV3Schema:
-        description: Limits what the machines of some namespaces may have and ask for. It is cluster-scoped, for an admin
-          to write.
+        description: Limits the machines of some namespaces. It is cluster-scoped, so a team cannot edit its own quota.
         properties:
           apiVersion:
             description: The group and version that this object is written in.
@@ -84,36 +83,39 @@ spec:
                   minimum: 0
                   pattern: ^([0-9]{1,19}(?:\.[0-9]{1,3})?)(m|k|M|G|T|P|E|Ki|Mi|Gi|Ti|Pi|Ei)?$
                   x-kubernetes-int-or-string: true
-                description: 'The most that their VMs may have, at full size: `memory`, `cpu` (vCPUs), `machines`, `storage`
-                  (the sum of the disks'' sizes) and `pci/<mapping>`.'
+                description: The most that the VMs of these namespaces may have together. The keys are `memory`, `cpu` (vCPUs),
+                  `machines`, `storage` (the sum of the disks' sizes) and `pci/<mapping>`. Each VM counts at its full size,
+                  even with a `resourceOverride`.
                 maxProperties: 64
                 type: object
                 x-kubernetes-validations:
                 - message: may have only memory, cpu, machines, storage and pci/<mapping>
                   rule: self.all(name, name.matches('^(memory|cpu|machines|storage|pci/[A-Za-z][-A-Za-z0-9_]*)$'))
               maxCPUAdjustment:
-                description: Caps `cpuAdjustment` in the same way.
+                description: The highest `cpuAdjustment` that applies to these machines, whether a cluster or a ProxmoxHost
+                  sets it. It also replaces an adjustment of 0, which is the default.
                 format: int64
                 minimum: 1
                 type: integer
               maxMemoryAdjustment:
-                description: Caps the `memoryAdjustment` of their clusters, and that of a host. An adjustment of 0 is above
-                  every cap.
+                description: The highest `memoryAdjustment` that applies to these machines, whether a cluster or a ProxmoxHost
+                  sets it. It also replaces an adjustment of 0, which would turn the check off.
                 format: int64
                 minimum: 1
                 type: integer
               maxPriority:
-                description: Caps the priority of their machines.
+                description: The highest priority that these machines get. A higher one is lowered to this.
                 format: int32
                 type: integer
               minRequestPercent:
-                description: Raises the two request percentages of their clusters' `resourceOverride` to this.
+                description: The lowest `memoryRequestToLimitPercent` and `cpuRequestToLimitPercent` that apply to these machines.
+                  A percentage of 0 stays, because it charges the full size.
                 format: int32
                 maximum: 100
                 minimum: 0
                 type: integer
               namespaces:
-                description: The namespaces that share the quota. `*` is every namespace that no other quota names.
+                description: The namespaces that share the quota. `*` stands for every namespace that no other quota names.
                 items:
                   maxLength: 63
                   pattern: ^(\*|[a-z0-9]([-a-z0-9]*[a-z0-9])?)$
@@ -124,7 +126,7 @@ spec:
                 x-kubernetes-list-type: set
               preemptible:
                 default: false
-                description: Makes all their workers preemptible.
+                description: Makes every worker in these namespaces preemptible.
                 type: boolean
             required:
             - namespaces
@@ -146,7 +148,7 @@ spec:
                       maxLength: 32768
                       type: string
                     observedGeneration:
-                      description: The `metadata.generation` that this was judged on.
+                      description: The `metadata.generation` that the controller saw when it set this condition.
                       format: int64
                       minimum: 0
                       type: integer
@@ -183,7 +185,7 @@ spec:
               used:
                 additionalProperties:
                   type: string
-                description: What the machines of its namespaces have, by resource.
+                description: What the machines of the quota's namespaces use, by resource.
                 type: object
             type: object
         required:

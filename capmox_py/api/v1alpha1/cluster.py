@@ -66,7 +66,7 @@ class ProxmoxClusterSpec(Model):
     external_managed_control_plane: bool | None = None
     """The control-plane provider fills in the endpoint."""
     credentials_ref: Annotated[SecretRef, ATOMIC] | None = None
-    """This cluster's Proxmox login, in place of the controller's."""
+    """The Secret with this cluster's Proxmox credentials. By default the controller uses its own."""
     allowed_nodes: list[str] | None = None
     """The hosts to choose from."""
     scheduler_hints: SchedulerHints | None = None
@@ -76,7 +76,7 @@ class ProxmoxClusterSpec(Model):
     ipv6_config: IPConfig | None = None
     """The default IPv6 pool."""
     dns_servers: list[str] = Field(min_length=1)
-    """The name servers of a NIC that names none."""
+    """The default name servers. A NIC can name its own."""
     clone_spec: CloneSpec | None = None
     """Kept for old ClusterClasses, whose patches write here. As in CAPMOX, it has no effect on any VM."""
 
@@ -111,7 +111,7 @@ class ProxmoxClusterStatus(Status):
 
 
 class ProxmoxCluster(Object):
-    """The Proxmox side of a Cluster: its login, address pools and placement rules."""
+    """The Proxmox side of a Cluster: its credentials, address pools and placement rules."""
 
     kind: Literal["ProxmoxCluster"] = "ProxmoxCluster"
     spec: ProxmoxClusterSpec | None = None
@@ -131,8 +131,8 @@ class ProxmoxClusterTemplateSpec(Model):
 
 
 class ProxmoxClusterTemplate(Object):
-    """The pattern for the ProxmoxClusters of a ClusterClass."""
+    """The template for the ProxmoxClusters of a ClusterClass."""
 
     kind: Literal["ProxmoxClusterTemplate"] = "ProxmoxClusterTemplate"
     spec: ProxmoxClusterTemplateSpec | None = None
-    """The pattern."""
+    """The template's content."""

@@ -82,7 +82,7 @@ class ProxmoxMachineStatus(Status, CommonMachineStatus):
     ip_addresses: dict[str, DeviceAddresses] | None = None
     """The addresses by NIC."""
     network: list[NetworkStatus] | None = None
-    """Never written."""
+    """The controller never sets this."""
 
 
 class ProxmoxMachine(Object):
@@ -106,8 +106,8 @@ class ProxmoxMachineTemplateSpec(Model):
 
 
 class ProxmoxMachineTemplate(Object):
-    """The pattern for the ProxmoxMachines of a control plane or MachineDeployment."""
+    """The template for the ProxmoxMachines of a control plane or MachineDeployment."""
 
     kind: Literal["ProxmoxMachineTemplate"] = "ProxmoxMachineTemplate"
     spec: ProxmoxMachineTemplateSpec | None = None
-    """The pattern."""
+    """The template's content."""
