@@ -6,6 +6,9 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, Routing
 
+IP = IPv4Address | IPv6Address
+Prefix = IPv4Network | IPv6Network
+
 MAX_DEVICES = 32  # Proxmox has net0 to net31
 MAX_QUEUES = 64
 MIN_MTU = 1280  # the least that IPv6 works with
@@ -48,14 +51,14 @@ def unscoped(text: str) -> str:
     return text
 
 
-def parse_address(text: str) -> IPv4Address | IPv6Address | None:
+def parse_address(text: str) -> IP | None:
     try:
         return ip_address(unscoped(text))
     except ValueError:
         return None
 
 
-def _parse_network(text: str | None) -> IPv4Network | IPv6Network | None:
+def _parse_network(text: str | None) -> Prefix | None:
     try:
         return ip_network(unscoped(text or ""), strict=False)
     except ValueError:

@@ -7,7 +7,7 @@ from pydantic import Field
 from capmox_py.api.base import Model
 
 # local: the template is on the host. shared: cloned straight to the host. migrate: cloned in place, then moved.
-Route = Literal["local", "shared", "migrate"]
+CloneRoute = Literal["local", "shared", "migrate"]
 
 
 class Source(Model):
@@ -15,7 +15,7 @@ class Source(Model):
 
     vmid: int
     host: str
-    route: Route
+    route: CloneRoute
     storage: str | None = None  # where the clone's disks end up, if known
 
 

@@ -6,7 +6,7 @@ A problem is one line, `<field's path>: <what is wrong>`. `at` is the path of th
 import json
 import re
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import ip_address, ip_network
 
 from pydantic import ValidationError
 
@@ -14,10 +14,8 @@ from capmox_py import limits
 from capmox_py.api.base import Model
 from capmox_py.api.cluster import IPConfig, ProxmoxClusterSpec
 from capmox_py.api.machine import HAS_SOURCE, ID_OR_SELECTOR, NODE_OR_SELECTOR, Disks, ProxmoxMachineSpec
-from capmox_py.api.network_checks import check_addresses, check_network, parse_address
+from capmox_py.api.network_checks import IP, check_addresses, check_network, parse_address
 from capmox_py.api.zones import zone_pools
-
-Address = IPv4Address | IPv6Address
 
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _HOST_NAME = re.compile(rf"{_LABEL}|({_LABEL}\.)+[a-z]{{2,63}}", re.IGNORECASE | re.ASCII)
@@ -129,7 +127,7 @@ def _check_pool(pool: IPConfig, at: str) -> Iterator[str]:
         yield f"{at}.prefix: must be at most 32 for IPv4"
 
 
-def ends_of(entry: str) -> tuple[Address, Address] | None:
+def ends_of(entry: str) -> tuple[IP, IP] | None:
     """Returns the first and last address of a pool's entry, or None if it is not valid."""
     try:
         if "-" not in entry:

@@ -1,10 +1,9 @@
 """A guest's network with every choice already made, so that the renderers only translate and cannot disagree."""
 
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Interface, IPv4Network, IPv6Address, IPv6Interface, IPv6Network
+from ipaddress import IPv4Interface, IPv6Interface
 
-IP = IPv4Address | IPv6Address
-Prefix = IPv4Network | IPv6Network
+from capmox_py.api.network_checks import IP, Prefix
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from ipaddress import ip_address, ip_interface, ip_network
 from typing import NamedTuple
 
 from capmox_py.api.network import VRF, NetworkDevice, NetworkSpec, Route, RoutingRule
-from capmox_py.api.network_checks import MAIN_TABLE, WHOLE_FAMILY, unscoped
+from capmox_py.api.network_checks import IP, MAIN_TABLE, WHOLE_FAMILY, Prefix, unscoped
 from capmox_py.bootstrap.errors import BootstrapError
-from capmox_py.bootstrap.guest_network import IP, GuestNetwork, GuestRoute, GuestRule, GuestVRF, Interface, Prefix
+from capmox_py.bootstrap.guest_network import GuestNetwork, GuestRoute, GuestRule, GuestVRF, Interface
 
 
 @dataclass(frozen=True)

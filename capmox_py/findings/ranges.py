@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 
-from capmox_py.api.validation import Address, ends_of
+from capmox_py.api.network_checks import IP
+from capmox_py.api.validation import ends_of
 
 _IPV6_START = 2**33  # both families lie on one line, with a gap between them
 _SHOWN_RANGES = 3
@@ -30,7 +31,7 @@ class Ranges:
         return sum(last - first + 1 for first, last in self.spans)
 
     @property
-    def first(self) -> Address:
+    def first(self) -> IP:
         return _address(self.spans[0][0])
 
     def __bool__(self) -> bool:
@@ -50,9 +51,9 @@ class Ranges:
         return ", ".join(shown) + " and more" * (len(self.spans) > _SHOWN_RANGES)
 
 
-def _number(address: Address) -> int:
+def _number(address: IP) -> int:
     return int(address) + (_IPV6_START if address.version == 6 else 0)
 
 
-def _address(number: int) -> Address:
+def _address(number: int) -> IP:
     return IPv4Address(number) if number < _IPV6_START else IPv6Address(number - _IPV6_START)

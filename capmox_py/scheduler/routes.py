@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from capmox_py.api.placement import Route, Source
+from capmox_py.api.placement import CloneRoute, Source
 from capmox_py.datacenter.config import Drive
 from capmox_py.datacenter.inventory import Guest, Inventory, Storage
 from capmox_py.scheduler.decision import Unplaceable
@@ -17,7 +17,7 @@ MIGRATABLE_TYPES = ("btrfs", "dir", "lvm", "lvmthin", "zfspool")
 @dataclass(frozen=True)
 class Delivery:
     vm: VmPlan
-    route: Route
+    route: CloneRoute
 
     @property
     def source(self) -> Source:
