@@ -40,10 +40,10 @@ def hosts(
 
     what_if = WhatIf.parse(without_host, add_host)
     catalog = Catalog(options.manifest_paths(files, more_files), kubeconfig, complain)
-    outlook = usage.outlook_of(catalog, cluster)
+    settings = usage.budget_settings(catalog, cluster)
     with connect(simulate) as client:
         state = DatacenterState(client, catalog, what_if, is_simulated=bool(simulate))
-        rows = usage.measure(state.gather(usage.needs), outlook, state.placer.quotas)
+        rows = usage.measure(state.gather(usage.needs), settings, state.placer.quotas)
     if output == options.Format.JSON:
         print_json({"hosts": rows})
     else:

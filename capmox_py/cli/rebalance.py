@@ -35,8 +35,8 @@ def rebalance(
     """
     from capmox_py.cli.connect import connect
     from capmox_py.cli.views.rebalance import as_json, as_tables, remarks
+    from capmox_py.planning.live_rebalance import rebalance_live
     from capmox_py.planning.manifests.catalog import Catalog
-    from capmox_py.planning.movable import rebalance_live
     from capmox_py.planning.state import DatacenterState
 
     catalog, is_json = Catalog([], kubeconfig, complain), output == options.Format.JSON

@@ -11,11 +11,11 @@ from capmox_py.api.validation import check_cluster, check_machine
 from capmox_py.bootstrap.identity import vm_names_of
 from capmox_py.controllers.cluster.secrets import secret_key
 from capmox_py.doctor.findings import Finding
-from capmox_py.doctor.patterns import Pattern, patterns_in
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, Object, annotations_of, dig
 from capmox_py.placement.requests import own_record
+from capmox_py.planning.machine_specs import MachineSpec, live_specs
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.live import Live
 from capmox_py.planning.manifests.objects import Manifest
@@ -84,7 +84,7 @@ def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> Ite
     if not _has_sign_of_capmox(catalog.live, catalog):
         yield Finding("differences", "ok", "there is no sign of CAPMOX in this management cluster")
         return
-    clusters, patterns = catalog.in_cluster("ProxmoxCluster"), list(patterns_in(catalog))
+    clusters, machines = catalog.in_cluster("ProxmoxCluster"), list(live_specs(catalog))
     secrets = {each: _secret(catalog.live, key) for each in clusters if (key := secret_key(each.obj))}
     specs = {each: each.read(ProxmoxCluster).spec for each in clusters}
     manager = _secret(catalog.live, _MANAGER_SECRET)
@@ -95,18 +95,18 @@ def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> Ite
             each for each in secrets if (key := secret_key(each.obj)) and key.namespace != each.key.namespace
         ),
         "no room": filter(_failed_for_room, catalog.in_cluster("ProxmoxMachine")),
-        "no allowedNodes": (each.manifest for each in patterns if _is_newly_budgeted(each)),
-        "first NIC": (each.manifest for each in patterns if _loses_default_address(each)),
+        "no allowedNodes": (each.manifest for each in machines if _is_newly_budgeted(each)),
+        "first NIC": (each.manifest for each in machines if _loses_default_address(each)),
         "status.addresses": (
-            each.manifest for each in patterns if any(nic.ip_pool_ref for nic in each.spec.network.network_devices)
+            each.manifest for each in machines if any(nic.ip_pool_ref for nic in each.spec.network.network_devices)
         ),
         "zone dnsServers": (each for each, spec in specs.items() if _has_own_name_servers(spec)),
         "stricter checks": [
             *(each for each, spec in specs.items() if check_cluster(spec)),
-            *(each.manifest for each in patterns if check_machine(each.spec)),
+            *(each.manifest for each in machines if check_machine(each.spec)),
         ],
         "adoption": (each for each in catalog.in_cluster("ProxmoxMachine") if _is_unadoptable(each, snapshot)),
-        "onboot": (each.manifest for each in patterns if _gains_onboot(each.spec, snapshot)),
+        "onboot": (each.manifest for each in machines if _gains_onboot(each.spec, snapshot)),
     }
     objects = {subject: tuple(f"{each.kind} {each.key}" for each in found) for subject, found in affected.items()}
     for subject, (change, fix) in _DIFFERENCES.items():
@@ -158,15 +158,15 @@ def _failed_for_room(machine: Manifest) -> bool:
     return is_unplaced and any(re.search("memory|insufficient", message, re.IGNORECASE) for message in failures)
 
 
-def _is_newly_budgeted(pattern: Pattern) -> bool:
-    if pattern.cluster is None or pattern.spec.allowed_nodes or pattern.cluster.allowed_nodes:
+def _is_newly_budgeted(machine: MachineSpec) -> bool:
+    if machine.cluster is None or machine.spec.allowed_nodes or machine.cluster.allowed_nodes:
         return False
-    return not (pattern.cluster.scheduler_hints and pattern.cluster.scheduler_hints.memory_adjustment == 0)
+    return not (machine.cluster.scheduler_hints and machine.cluster.scheduler_hints.memory_adjustment == 0)
 
 
-def _loses_default_address(pattern: Pattern) -> bool:
+def _loses_default_address(machine: MachineSpec) -> bool:
     """CAPMOX makes the first NIC the default one of each family that no NIC claims."""
-    network, cluster = pattern.spec.network, pattern.cluster
+    network, cluster = machine.spec.network, machine.cluster
     if not (nics := network.network_devices):
         return False
     zone = next((each for each in (cluster and cluster.zone_config) or () if each.zone == network.zone), cluster)

@@ -6,11 +6,11 @@ from functools import partial
 
 from capmox_py.api import names
 from capmox_py.doctor.findings import Finding
-from capmox_py.doctor.patterns import Pattern, patterns_in
 from capmox_py.findings.machine import Software, software_of
 from capmox_py.kube.objects import Key, annotations_of
 from capmox_py.placement.requests import NO_CLUSTER, member_of, request_for
 from capmox_py.planning import findings
+from capmox_py.planning.machine_specs import MachineSpec, live_specs
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.state import DatacenterState, machines_by_infrastructure
@@ -32,9 +32,9 @@ def check(client: Client, catalog: Catalog) -> Iterator[Finding]:
     state, software = DatacenterState(client, catalog), _software_by_pattern(catalog)
     machines = [(member_of(each.obj, None), each.obj) for each in catalog.in_cluster("ProxmoxMachine")]
     found = list(findings.of_clusters(state, findings.live_demands(machines)))
-    for pattern in patterns_in(catalog):
-        used = software.get((pattern.manifest.kind, pattern.manifest.key)) or {Software()}
-        found += ((pattern.manifest, warning) for each in sorted(used) for warning in _examine(pattern, each, state))
+    for stated in live_specs(catalog):
+        used = software.get((stated.manifest.kind, stated.manifest.key)) or {Software()}
+        found += ((stated.manifest, warning) for each in sorted(used) for warning in _examine(stated, each, state))
     yield from dict.fromkeys(_finding(*each) for each in found)
     if not found:
         yield Finding("objects", "ok", "the clusters and machine templates go with this datacenter")
@@ -44,9 +44,9 @@ def _finding(subject: Manifest, warning: Warning) -> Finding:
     return Finding(_CHECKS.get(warning.reason, "objects"), "warn", f"{subject.kind} {subject.key}: {warning.message}")
 
 
-def _examine(pattern: Pattern, software: Software, state: DatacenterState) -> Iterator[Warning]:
-    spec = at_version(pattern.spec, software.version)
-    request = request_for(pattern.manifest.obj, None, spec, pattern.cluster or NO_CLUSTER, state.client.credentials)
+def _examine(stated: MachineSpec, software: Software, state: DatacenterState) -> Iterator[Warning]:
+    spec = at_version(stated.spec, software.version)
+    request = request_for(stated.manifest.obj, None, spec, stated.cluster or NO_CLUSTER, state.client.credentials)
     cycle, hosts = CycleState(request, state.gather(partial(template_needs, spec))), []
     try:
         if spec.template_selector or spec.template_id is not None:  # a ClusterClass fills in the source later
@@ -62,8 +62,8 @@ def _software_by_pattern(catalog: Catalog) -> dict[tuple[str, Key], set[Software
     for manifest in catalog.in_cluster("ProxmoxMachine"):
         if machine := machines.get(manifest.key):
             name = annotations_of(manifest.obj).get(names.CLONED_FROM_ANNOTATION)
-            pattern = (
+            stated = (
                 ("ProxmoxMachineTemplate", manifest.key._replace(name=name)) if name else (manifest.kind, manifest.key)
             )
-            found[pattern].add(software_of(machine.obj))
+            found[stated].add(software_of(machine.obj))
     return found

@@ -7,6 +7,7 @@ from capmox_py.datacenter.inventory import Guest, Listing, Storage
 from capmox_py.doctor.findings import Finding, Status
 from capmox_py.findings.words import listed
 from capmox_py.placement.requests import NO_CLUSTER, anonymous_request
+from capmox_py.planning.grouping import grouped
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.planning.messages import counted
@@ -36,7 +37,7 @@ def _hosts(hosts: list[HostView]) -> Iterator[Finding]:
 
 
 def _unused_host_objects(snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
-    """A misspelt ProxmoxHost leaves its host without taints and limits. One for another datacenter is no mistake."""
+    """Yields the ProxmoxHosts that name no host. A misspelt one leaves its host without taints and limits."""
     hosts = sorted(snapshot.inventory.listing.hosts)
     for each in hosts_in(catalog):
         if each.host_name not in hosts and each.spec.datacenter in (None, snapshot.inventory.datacenter):
@@ -106,12 +107,11 @@ def _disk_storage(hosts: list[HostView], *, sees_all: bool) -> Iterator[Finding]
     if names := sorted({storage.name for host in hosts for storage in _active(host, "images")}):
         yield Finding("storage", "ok", f"disks can go to {listed(names)}")
 
-    troubled: dict[str, list[str]] = {}
-    for storage in (each for host in hosts for each in host.storages.values() if each.content & {"images", "iso"}):
-        if not storage.active or is_full(storage):
-            problem = f"over {FULL_PERCENT}% full" if storage.active else "inactive"
-            troubled.setdefault(f"{storage.name} is {problem}", []).append(storage.host)
-    yield from (Finding("storage", "warn", f"{problem} on {listed(where)}") for problem, where in troubled.items())
+    used = (each for host in hosts for each in host.storages.values() if each.content & {"images", "iso"})
+    troubled = grouped(((each.name, each.active), each.host) for each in used if not each.active or is_full(each))
+    for (name, is_active), where in troubled.items():
+        problem = f"over {FULL_PERCENT}% full" if is_active else "inactive"
+        yield Finding("storage", "warn", f"{name} is {problem} on {listed(where)}")
 
 
 def _active(host: HostView, content: str) -> list[Storage]:

@@ -43,7 +43,7 @@ class Pool:
 
     @property
     def usable(self) -> int:
-        """The in-cluster IPAM provider keeps back the gateway, the subnet's own address, and IPv4's broadcast."""
+        """The addresses that IPAM hands out: not the gateway, the subnet's own address, or IPv4's broadcast."""
         ends = [self.subnet[0], self.subnet[-1]] if self.subnet.version == 4 else [self.subnet[0]]
         reserved = Ranges.parse([self.source.config.gateway or "", *map(str, ends)])
         return self.addresses.size - (self.addresses & reserved).size
@@ -91,7 +91,7 @@ def _within(cluster: Cluster) -> Iterator[str]:
 
 def _between(cluster: Cluster, other: Cluster) -> Iterator[str]:
     theirs = f"the ProxmoxCluster {other.name}"
-    if _share_an_endpoint(cluster, other):
+    if cluster.endpoint[0] and cluster.endpoint == other.endpoint:  # on other ports, a load balancer can serve both
         yield f"controlPlaneEndpoint {cluster.endpoint[0]} is also that of {theirs}"
     for pool in other.pools:
         if shared := pool.addresses & cluster.endpoint_address:
@@ -102,11 +102,6 @@ def _between(cluster: Cluster, other: Cluster) -> Iterator[str]:
         for other_pool in other.pools:
             if shared := pool.addresses & other_pool.addresses:
                 yield f"{pool} shares {shared} with {theirs}, so two machines could get one address"
-
-
-def _share_an_endpoint(cluster: Cluster, other: Cluster) -> bool:
-    """A load balancer can serve several clusters on one address, each on a port of its own."""
-    return bool(cluster.endpoint[0]) and cluster.endpoint == other.endpoint
 
 
 def stray_gateways(cluster: Cluster) -> Iterator[Warning]:

@@ -27,7 +27,10 @@ def cluster_findings(
     placed: Collection[PlacedMachine],
     snapshot: Snapshot | None,
 ) -> list[Warning]:
-    """`demands` stands for all its machines, and `placed` has those with a host. Proxmox may be out of reach."""
+    """Returns the warnings for a cluster. Without a snapshot, only its addresses are checked.
+
+    `demands` stands for all its machines, and `placed` has those with a host.
+    """
     found = [
         *addresses.conflicts(cluster, clusters),
         *addresses.stray_gateways(cluster),
@@ -37,7 +40,7 @@ def cluster_findings(
 
 
 def demands_of(machines: Iterable[tuple[object, str | None]]) -> list[Demand]:
-    """Takes each machine's `spec.network` and failure domain. Machines that are alike are parsed once."""
+    """Returns the demands of machines, given each one's `spec.network` and failure domain. Like ones are parsed once."""
     demands = []
     for (network, domain), count in Counter((json.dumps(network), domain) for network, domain in machines).items():
         with suppress(ValidationError):  # such a machine claims no address
@@ -59,7 +62,10 @@ def _hosts(spec: ProxmoxClusterSpec, snapshot: Snapshot) -> Iterator[Warning]:
 
 
 def _disks(placed: Collection[PlacedMachine], snapshot: Snapshot) -> Iterator[Warning]:
-    """Proxmox shows only a storage's whole use. All of it may be the disks that exist, so only the rest is to come."""
+    """Yields the storages that the machines' disks can outgrow.
+
+    Proxmox shows only a storage's whole use. All of it may be the disks that exist, so only the rest is to come.
+    """
     listing = snapshot.inventory.listing
     own = {place: row for machine in placed for place, row, _ in _disks_of(machine, listing)}
     sizes: Counter[tuple[str, bool]] = Counter()
@@ -69,10 +75,8 @@ def _disks(placed: Collection[PlacedMachine], snapshot: Snapshot) -> Iterator[Wa
     for place, row in sorted(own.items()):
         made, to_make, free = sizes[place, True], sizes[place, False], max(row.total_bytes - row.used_bytes, 0)
         if to_make + max(made - row.used_bytes, 0) > free:
-            message = (
-                f"machines' disks on {place} can grow to {(made + to_make) // GIB} GiB, and {free // GIB} GiB is free"
-            )
-            yield Warning("StorageOvercommitted", message)
+            message = f"machines' disks on {place} can grow to {(made + to_make) // GIB} GiB"
+            yield Warning("StorageOvercommitted", f"{message}, and {free // GIB} GiB is free")
 
 
 def _disks_of(machine: PlacedMachine, listing: Listing) -> Iterator[tuple[str, Storage, int]]:

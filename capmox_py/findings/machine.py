@@ -44,7 +44,7 @@ def machine_needs(request: Request, hosts: Collection[str], snapshot: Snapshot) 
 
 
 def machine_findings(request: Request, software: Software, hosts: Collection[str], snapshot: Snapshot) -> list[Warning]:
-    """`hosts` are those that the machine goes to, or could."""
+    """Returns the warnings for a machine. `hosts` are those that it goes to, or could."""
     spec, cycle = request.machine, CycleState(request, snapshot)
     found = [*_missing(spec, snapshot.inventory), *_missing_bridges(cycle, hosts)]
     if software.is_talos and (fields := support.ignored_by_talos(spec.network)):
@@ -70,7 +70,7 @@ def _missing(spec: ProxmoxMachineSpec, inventory: Inventory) -> Iterator[Warning
 
 
 def _bridges(cycle: CycleState) -> dict[str, str]:
-    """Returns each NIC's bridge, its own or the template's, if our login would see a bridge of that name."""
+    """Returns each NIC's bridge, its own or the template's, if the login would see a bridge of that name."""
     bridges = {}
     with suppress(Unplaceable):
         for config in cycle.template_configs[:1]:
@@ -80,7 +80,7 @@ def _bridges(cycle: CycleState) -> dict[str, str]:
 
 
 def _missing_bridges(cycle: CycleState, hosts: Collection[str]) -> Iterator[Warning]:
-    """A real host always has a bridge, so an empty list tells nothing."""
+    """Yields the bridges that a host lacks. A real host always has one, so an empty list tells nothing."""
     known = {host: bridges for host in hosts if (bridges := cycle.inventory.bridges.get(host))}
     for nic, bridge in sorted(_bridges(cycle).items()):
         if without := [host for host, bridges in known.items() if bridge not in bridges]:
@@ -89,7 +89,7 @@ def _missing_bridges(cycle: CycleState, hosts: Collection[str]) -> Iterator[Warn
 
 
 def _other_version(template: Guest, software: Software) -> Iterator[Warning]:
-    """Talos downloads the version that it is told to, so its image has none."""
+    """Yields a warning if the image is of another Kubernetes version. Talos downloads the one that it is told to."""
     wanted = _KUBERNETES_VERSION.search(software.version)
     tagged = _KUBERNETES_VERSION.findall(" ".join(sorted(template.tags)))
     stated = tagged or _KUBERNETES_VERSION.findall(template.name or "")

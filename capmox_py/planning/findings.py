@@ -1,7 +1,7 @@
 """Asks for the findings on manifests and live objects, for `plan` and `doctor`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,11 +11,12 @@ from capmox_py.findings.cluster import cluster_findings, demands_of
 from capmox_py.findings.machine import Software, machine_findings, machine_needs, software_of
 from capmox_py.kube.objects import Key, Object, dig
 from capmox_py.placement.requests import request_for
+from capmox_py.planning.grouping import grouped
 from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import InputError
 from capmox_py.planning.place import PlannedMachine
-from capmox_py.planning.state import DatacenterState, machines_by_infrastructure
+from capmox_py.planning.state import DatacenterState, cluster_of, machines_by_infrastructure
 from capmox_py.scheduler.decision import Warning
 from capmox_py.scheduler.request import Member, Request
 
@@ -24,43 +25,32 @@ Found = tuple[Manifest, Warning]
 
 def warn_of_findings(planned: Sequence[PlannedMachine], state: DatacenterState) -> None:
     """Warns of the plan's clusters and machines, except of what a decision has remarked on already."""
-    groups: defaultdict[Manifest, list[PlannedMachine]] = defaultdict(list)
-    for each in planned:
-        groups[each.group.origin].append(each)
-    demands = live_demands([(each.member, each.obj) for each in state.existing.values()])
+    demands = live_demands((each.member, each.obj) for each in state.existing.values())
     for each in planned:
         demands[cluster_of(each.member)].append(Demand(each.group.spec.network, each.failure_domain, 1))
-    found = [*of_clusters(state, demands, {cluster_of(each.member) for each in planned}), *_of_groups(groups, state)]
+    found = [*of_clusters(state, demands, {cluster_of(each.member) for each in planned}), *_of_groups(planned, state)]
     remarks = {remark for each in planned for remark in each.decision.remarks}
     for line in dict.fromkeys(f"{subject}: {each.message}" for subject, each in found if each.message not in remarks):
         state.catalog.notify("warning", line)
 
 
-def cluster_of(member: Member) -> Key:
-    return Key(member.namespace, member.cluster)
-
-
-def live_demands(machines: Sequence[tuple[Member, Object]]) -> defaultdict[Key, list[Demand]]:
+def live_demands(machines: Iterable[tuple[Member, Object]]) -> defaultdict[Key, list[Demand]]:
     """Returns what these ProxmoxMachines take from their pools, by Cluster."""
-    networks = defaultdict(list)
-    for member, obj in machines:
-        if not member.deleting:
-            networks[cluster_of(member)].append((dig(obj, "spec", "network"), dig(obj, "status", "failureDomain")))
+    staying = ((cluster_of(member), obj) for member, obj in machines if not member.deleting)
+    networks = grouped((key, (dig(it, "spec", "network"), dig(it, "status", "failureDomain"))) for key, it in staying)
     return defaultdict(list, {cluster: demands_of(found) for cluster, found in networks.items()})
 
 
 def of_clusters(
     state: DatacenterState, demands: Mapping[Key, list[Demand]], live: Collection[Key] | None = None
 ) -> Iterator[Found]:
-    """Examines the files' ProxmoxClusters, and the live ones of those Clusters; by default all."""
+    """Yields the findings on the files' ProxmoxClusters, and on the live ones of the Clusters in `live`, or of all."""
     catalog, snapshot = state.catalog, state.placer.snapshot
     clusters = {}
     for key, manifest in catalog.of("ProxmoxCluster").items():
         with suppress(InputError):  # someone else's invalid cluster is no reason to stop
             clusters[manifest] = Cluster(str(key), state.what_if.edited(manifest.read(ProxmoxCluster).spec))
-    placed = defaultdict(list)
-    for machine in snapshot.machines():
-        placed[cluster_of(machine.member)].append(machine)
+    placed = grouped((cluster_of(machine.member), machine) for machine in snapshot.machines())
     for manifest, cluster in clusters.items():
         key = Key(manifest.key.namespace, cluster_name(manifest, catalog) or manifest.key.name)
         if live is None or key in live or manifest in catalog.files:
@@ -72,9 +62,9 @@ def of_machine(state: DatacenterState, request: Request, software: Software, hos
     return machine_findings(request, software, hosts, state.gather(partial(machine_needs, request, hosts)))
 
 
-def _of_groups(groups: Mapping[Manifest, list[PlannedMachine]], state: DatacenterState) -> Iterator[Found]:
+def _of_groups(plan: Sequence[PlannedMachine], state: DatacenterState) -> Iterator[Found]:
     machines = machines_by_infrastructure(state.catalog)
-    for origin, planned in groups.items():
+    for origin, planned in grouped((each.group.origin, each) for each in plan).items():
         group, owner = planned[0].group, machines.get(origin.key) if origin.kind == "ProxmoxMachine" else origin
         request = request_for(origin.obj, None, group.spec, group.cluster, state.client.credentials)
         hosts = {each.decision.placement.host for each in planned if each.decision.placement}

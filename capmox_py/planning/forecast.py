@@ -1,20 +1,19 @@
 """What every forecast starts from: the datacenter once the machines of the files, and the live ones, have a place."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 from capmox_py.kube.objects import Key
 from capmox_py.placement.requests import failure_domain_of
 from capmox_py.planning.expand import Group, expand, single, waiting_machines
-from capmox_py.planning.findings import cluster_of
+from capmox_py.planning.grouping import grouped
 from capmox_py.planning.live_groups import live_groups, topology_groups
 from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.messages import InputError, Track, counted, untracked
+from capmox_py.planning.messages import InputError, Track, counted
 from capmox_py.planning.place import PlannedMachine, place, template_of
-from capmox_py.planning.state import DatacenterState, ExistingMachine, machines_by_infrastructure
+from capmox_py.planning.state import DatacenterState, ExistingMachine, cluster_of, machines_by_infrastructure
 from capmox_py.scheduler.request import Member
 
 
@@ -29,9 +28,6 @@ class Resident:
     existing: ExistingMachine | None = None
 
 
-Item = TypeVar("Item", Group, Resident)
-
-
 class Forecast:
     def __init__(self, state: DatacenterState, stated: list[Group]) -> None:
         self.state = state
@@ -43,27 +39,25 @@ class Forecast:
     def live(self) -> list[Group]:
         """The live groups of this datacenter that the files do not state again."""
         stated = {group.member.group for group in self.stated if group.replicas is not None}
-        found = (group for group in live_groups(self.state.catalog) if group.member.group not in stated)
-        return [self.supposed(group) for group in found if not self.is_elsewhere(group)]
+        return self._here(group for group in live_groups(self.state.catalog) if group.member.group not in stated)
 
     @cached_property
     def groups(self) -> list[Group]:
         """The control planes, MachineDeployments and MachineSets, those of the files first."""
         return [group for group in (*self.stated, *self.live) if group.replicas is not None]
 
-    def place_stated(self, track: Track = untracked) -> None:
+    def place_stated(self, track: Track) -> None:
         """Places the files' machines, and a successor for each live machine on a host that is supposed gone."""
-        self.planned = place(_in_turn([*self.stated, *self._displaced()]), self.state, track)
+        displaced = self.state.displaced
+        lost = [each for each in self._unstated if each.origin.key in displaced] if displaced else []
+        owners = [group for group in self.live if any(group.owns(each.member) for each in lost)] if lost else []
+        self.planned = place([*self.stated, *owners, *self._ownerless(lost)], self.state, track)
 
-    def place_all(self, track: Track = untracked) -> None:
-        """Places those, and then every live machine that has no host yet."""
-        stated = {group.origin.key for group in self.stated if group.replicas is None}
-        loners = [
-            group for group in self._waiting if not self.owner_of(group.member) and group.origin.key not in stated
-        ]
-        self.planned = place(_in_turn([*self.stated, *self.live, *loners]), self.state, track)
+    def place_all(self, track: Track) -> None:
+        """Places the files' machines, and every live machine that has no host yet."""
+        self.planned = place([*self.stated, *self.live, *self._ownerless(self._unstated)], self.state, track)
 
-    def place_waiting(self, track: Track = untracked) -> None:
+    def place_waiting(self, track: Track) -> None:
         """Places the live machines that have no host yet, to show why they wait."""
         for group in self._waiting:
             self.state.placer.line.leave(group.member.id)  # or it would take room twice
@@ -99,7 +93,7 @@ class Forecast:
         return [each for each in self.residents_beside(group) if group.replicas is not None and group.owns(each.member)]
 
     def residents_beside(self, group: Group) -> list[Resident]:
-        """Returns those of the group's whole cluster."""
+        """Returns the residents of the group's whole cluster."""
         return self._residents_by_cluster.get(cluster_of(group.member), [])
 
     def revision_of(self, group: Group) -> str:
@@ -108,9 +102,8 @@ class Forecast:
         return next((each.member.revision for each in current), group.source.key.name)
 
     def owner_of(self, member: Member) -> Group | None:
-        return next(
-            (group for group in self._groups_by_cluster.get(cluster_of(member), ()) if group.owns(member)), None
-        )
+        groups = self._groups_by_cluster.get(cluster_of(member), ())
+        return next((group for group in groups if group.owns(member)), None)
 
     def successor_of(self, resident: Resident) -> Group | None:
         """Returns what its replacement would be made from: its group, or else its own spec if that is valid."""
@@ -127,28 +120,29 @@ class Forecast:
             return self.supposed(single(catalog.of("ProxmoxMachine")[key], machine, catalog))
         return None
 
-    def _displaced(self) -> Iterator[Group]:
-        """Yields the live groups, and the machines of no group, that lose a host and that the files do not plan."""
-        if not self.state.displaced:
-            return
-        stated = {group.origin.key for group in self.stated if group.replicas is None}
-        machines = [group for group in self._waiting if group.origin.key in self.state.displaced - stated]
-        owners = [self.owner_of(group.member) for group in machines]
-        yield from (group for group in self.live if any(group is owner for owner in owners))
-        yield from (group for group, owner in zip(machines, owners, strict=True) if owner is None)
+    def _ownerless(self, machines: list[Group]) -> list[Group]:
+        return [each for each in machines if not self.owner_of(each.member)]
 
     @cached_property
     def _waiting(self) -> list[Group]:
-        found = waiting_machines(self.state.catalog, self.state.existing)
-        return [self.supposed(group) for group in found if not self.is_elsewhere(group)]
+        return self._here(waiting_machines(self.state.catalog, self.state.existing))
 
     @cached_property
-    def _groups_by_cluster(self) -> dict[Hashable, list[Group]]:
-        return _by_cluster(self.groups)
+    def _unstated(self) -> list[Group]:
+        """The live machines without a host that the files do not state again."""
+        stated = {group.origin.key for group in self.stated if group.replicas is None}
+        return [each for each in self._waiting if each.origin.key not in stated]
+
+    def _here(self, groups: Iterable[Group]) -> list[Group]:
+        return [self.supposed(group) for group in groups if not self.is_elsewhere(group)]
 
     @cached_property
-    def _residents_by_cluster(self) -> dict[Hashable, list[Resident]]:
-        return _by_cluster(self.residents)
+    def _groups_by_cluster(self) -> dict[Key, list[Group]]:
+        return grouped((cluster_of(each.member), each) for each in self.groups)
+
+    @cached_property
+    def _residents_by_cluster(self) -> dict[Key, list[Resident]]:
+        return grouped((cluster_of(each.member), each) for each in self.residents)
 
     def is_elsewhere(self, group: Group) -> bool:
         """Returns whether its cluster has machines in another datacenter, and none in this one."""
@@ -165,7 +159,7 @@ class Forecast:
         return found
 
     def _domain_of(self, machine: ExistingMachine) -> str | None:
-        """Cluster API goes by the Machine. Only where that is unknown does the placement stand in."""
+        """Returns the Machine's failure domain, which Cluster API goes by. Without a Machine, the placement's."""
         placed = self.state.placer.snapshot.machine(machine.member.id)
         return failure_domain_of(machine.machine) if machine.machine or not placed else placed.placement.failure_domain
 
@@ -178,14 +172,3 @@ class Forecast:
 def stated_groups(catalog: Catalog, *, required: bool) -> list[Group]:
     """Returns the groups of the files. If they are `required`, files that ask for no machine are an error."""
     return expand(catalog, list(topology_groups(catalog)), required=required)
-
-
-def _in_turn(groups: list[Group]) -> list[Group]:
-    return sorted(groups, key=lambda group: not group.is_control_plane)
-
-
-def _by_cluster(items: list[Item]) -> dict[Hashable, list[Item]]:
-    found: dict[Hashable, list[Item]] = {}
-    for item in items:
-        found.setdefault(cluster_of(item.member), []).append(item)
-    return found

@@ -1,19 +1,15 @@
 """A datacenter as a lab file, on which every forecast gives what it gives on the datacenter itself."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from capmox_py.api.machine import ProxmoxMachine, ProxmoxMachineSpec
-from capmox_py.api.templates import ProxmoxMachineTemplate
-from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import ZFS_TYPES, Guest, Inventory, Needs, Storage
 from capmox_py.datacenter.properties import GIB, MIB
 from capmox_py.findings.words import first_few
-from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.messages import InputError, Notify, Track, counted, untracked
+from capmox_py.planning.grouping import grouped
+from capmox_py.planning.machine_specs import machine_spec_in
+from capmox_py.planning.messages import InputError, Notify, Track, counted
 from capmox_py.planning.redaction import redacted
 from capmox_py.planning.state import DatacenterState
 from capmox_py.planning.what_if import mediated_in_use
@@ -24,6 +20,7 @@ from capmox_py.scheduler.snapshot import Snapshot
 
 Entry = dict[str, Any]
 
+_SPEC_KINDS = ("ProxmoxMachineTemplate", "ProxmoxMachine")
 _STATES = {"unknown": "offline", "unresponsive": "hanging"}
 _CONTENT = frozenset({"images", "rootdir", "iso", "vztmpl", "import", "backup", "snippets"})
 _STORAGE_TYPES = (
@@ -33,7 +30,7 @@ _STORAGE_TYPES = (
 _STAND_IN_TYPE = "nfs"  # for a plugin's storage, or a hidden one: thin, and nothing migrates from it
 
 
-def lab_file(state: DatacenterState, track: Track = untracked) -> Entry:
+def lab_file(state: DatacenterState, track: Track) -> Entry:
     snapshot, notify = _read_all(state, track), state.catalog.notify
     inventory = snapshot.inventory
     rows = (row for _, row in sorted(inventory.listing.guests.items()))
@@ -55,8 +52,10 @@ def _read_all(state: DatacenterState, track: Track) -> Snapshot:
     """Reads every VM's config. A snapshot of a VM is read only if a known machine names it in `snapName`."""
     for host in track([host.name for host in state.placer.snapshot.hosts() if host.row.is_up], "reading hosts"):
         state.gather(partial(_needs_of_host, host))
-    for spec in _specs_with_snapshots(state.catalog):
-        state.gather(partial(template_needs, spec))
+    for manifest in (each for kind in _SPEC_KINDS for each in state.catalog.of(kind).values()):
+        with suppress(InputError):  # an invalid machine is never cloned
+            if (spec := machine_spec_in(manifest)).snap_name:
+                state.gather(partial(template_needs, spec))
     return state.gather(_needs_of_datacenter)
 
 
@@ -73,19 +72,8 @@ def _needs_of_datacenter(snapshot: Snapshot) -> Needs:
     return Needs(pci_devices=True, thick_zfs=has_zfs, mediated=frozenset(mediated))
 
 
-def _specs_with_snapshots(catalog: Catalog) -> Iterator[ProxmoxMachineSpec]:
-    for manifest in (*catalog.of("ProxmoxMachineTemplate").values(), *catalog.of("ProxmoxMachine").values()):
-        with suppress(InputError):  # an invalid machine is never cloned
-            is_machine = manifest.kind == "ProxmoxMachine"
-            spec = (
-                manifest.read(ProxmoxMachine) if is_machine else manifest.read(ProxmoxMachineTemplate).spec.template
-            ).spec
-            if spec.snap_name:
-                yield spec
-
-
 def _host(host: HostView, inventory: Inventory) -> Entry:
-    """All that a host really uses is written as its own, since the listing's figure for a guest is not read."""
+    """Returns a host's entry. All the memory in use is written as its own, since no guest's use is read."""
     sees_bridges = inventory.sees_all_bridges and inventory.sees_all_vnets
     threads, used_mib = host.row.threads or 1, host.row.used_memory_mib
     entry = {
@@ -123,7 +111,7 @@ def _guest(row: Guest, inventory: Inventory) -> Entry:
 
 
 def _config_of_row(row: Guest) -> Entry:
-    """For a container, and for a VM whose host does not answer."""
+    """Returns a config made up from the listing: for a container, or a VM whose host does not answer."""
     config = {
         "hostname" if row.is_container else "name": row.name,
         "memory": row.memory_mib,
@@ -135,33 +123,26 @@ def _config_of_row(row: Guest) -> Entry:
 
 
 def _storages(inventory: Inventory, notify: Notify) -> list[Entry]:
-    rows: defaultdict[str, dict[str, Storage]] = defaultdict(dict)
-    for (host, name), row in sorted(inventory.listing.storages.items()):
-        rows[name][host] = row
-    users: defaultdict[str, set[str]] = defaultdict(set)  # a lab refuses a disk on a storage that its host lacks
-    for vmid, config in _all_configs(inventory):
-        for name in filter(None, (drive.storage for drive in config.drives.values())):
-            users[name].add(inventory.listing.guests[vmid].host)
+    rows = grouped((row.name, row) for _, row in sorted(inventory.listing.storages.items()))
+    configs = [*inventory.configs.items(), *((vmid, config) for (vmid, _), config in inventory.snapshots.items())]
+    drives = ((vmid, drive) for vmid, config in configs for drive in config.drives.values())
+    # A lab refuses a disk on a storage that its host lacks.
+    users = grouped((drive.storage, inventory.listing.guests[vmid].host) for vmid, drive in drives if drive.storage)
     if hidden := sorted(users.keys() - rows.keys()):
         notify("warning", f"Proxmox does not list the storage {first_few(hidden)}, so it is written as a shared one")
     stand_ins = [{"name": name, "type": _STAND_IN_TYPE, "content": ["images", "iso"]} for name in hidden]
-    return [_storage(rows[name], users[name], inventory) for name in sorted(rows)] + stand_ins
+    return [_storage(rows[name], set(users[name]), inventory) for name in sorted(rows)] + stand_ins
 
 
-def _all_configs(inventory: Inventory) -> Iterator[tuple[int, VmConfig]]:
-    yield from inventory.configs.items()
-    yield from ((vmid, config) for (vmid, _), config in inventory.snapshots.items())
-
-
-def _storage(rows: dict[str, Storage], users: set[str], inventory: Inventory) -> Entry:
-    """The largest stands for all, and `onHosts` says how the others differ."""
-    model, hosts = max(rows.values(), key=lambda row: row.total_bytes), inventory.listing.hosts
-    differences: dict[str, Entry] = {host: {"active": False} for host in sorted(users - rows.keys())}
-    for host, row in rows.items():
-        if not row.active and hosts[host].is_up:
-            differences[host] = {"active": False}
+def _storage(rows: list[Storage], users: set[str], inventory: Inventory) -> Entry:
+    """Returns a storage's entry. Its largest row stands for all, and `onHosts` says how the others differ."""
+    model, hosts, having = max(rows, key=lambda row: row.total_bytes), inventory.listing.hosts, {it.host for it in rows}
+    differences: dict[str, Entry] = {host: {"active": False} for host in sorted(users - having)}
+    for row in rows:
+        if not row.active and hosts[row.host].is_up:
+            differences[row.host] = {"active": False}
         elif row.active and not row.shared and _sizes(row) != _sizes(model):
-            differences[host] = _sizes(row)
+            differences[row.host] = _sizes(row)
     entry = {
         "name": model.name,
         "type": model.type if model.type in _STORAGE_TYPES else _STAND_IN_TYPE,
@@ -169,7 +150,7 @@ def _storage(rows: dict[str, Storage], users: set[str], inventory: Inventory) ->
         "content": sorted(model.content & _CONTENT) or ["none"],
         "sparse": True if model.type in ZFS_TYPES and model.name not in inventory.thick_zfs else None,
         **_sizes(model),
-        "hosts": None if rows.keys() | users == hosts.keys() else sorted(rows.keys() | users),
+        "hosts": None if having | users == hosts.keys() else sorted(having | users),
         "onHosts": differences,
     }
     return _present(entry)
@@ -203,7 +184,7 @@ def _warn_of_gaps(snapshot: Snapshot, notify: Notify) -> None:
 
 
 def _gib(size_bytes: int) -> int | float:
-    """Exact, since a float holds any such number of bytes divided by a power of two."""
+    """Returns the size in GiB, exactly: a float holds any such number of bytes divided by a power of two."""
     return size_bytes / GIB if size_bytes % GIB else size_bytes // GIB
 
 

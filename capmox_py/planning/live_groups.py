@@ -1,6 +1,5 @@
 """The control planes and MachineDeployments of a management cluster, with those that a ClusterClass has made."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
@@ -8,11 +7,12 @@ from capmox_py.api import names
 from capmox_py.kube.objects import Object, annotations_of, dig, is_deleting, labels_of
 from capmox_py.placement.requests import member_of
 from capmox_py.planning.expand import Group, replicated, single
+from capmox_py.planning.grouping import grouped
 from capmox_py.planning.manifests import core
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import InputError
-from capmox_py.planning.state import machines_by_infrastructure
+from capmox_py.planning.state import cluster_of, machine_of, machines_by_infrastructure
 
 _CONTROL_PLANE_NAME_LABEL = "cluster.x-k8s.io/control-plane-name"
 _TOPOLOGY_NAME_LABEL = "topology.cluster.x-k8s.io/deployment-name"
@@ -47,18 +47,14 @@ def topology_groups(catalog: Catalog) -> Iterator[Group]:
     clusters = [each for each in catalog.in_files("Cluster") if dig(each.obj, "spec", "topology")]
     groups = live_groups(catalog) if clusters else []
     for cluster in clusters:
-        if made := [each for each in groups if (each.member.namespace, each.member.cluster) == cluster.key]:
+        if made := [each for each in groups if cluster_of(each.member) == cluster.key]:
             yield from _as_in_topology(cluster, made, catalog)
 
 
 def _machines_by_group(catalog: Catalog) -> dict[Hashable, list[Manifest]]:
-    owners, found = machines_by_infrastructure(catalog), defaultdict(list)
-    for manifest in catalog.in_cluster("ProxmoxMachine"):
-        owner = owners.get(manifest.key)
-        member = member_of(manifest.obj, owner.obj if owner else None)
-        if (member.is_control_plane or member.deployment) and not member.deleting:
-            found[member.group].append(manifest)
-    return found
+    members = ((member_of(each.obj, machine_of(each, catalog)), each) for each in catalog.in_cluster("ProxmoxMachine"))
+    staying = ((member, each) for member, each in members if not member.deleting)
+    return grouped((member.group, each) for member, each in staying if member.is_control_plane or member.deployment)
 
 
 def _like_newest(machines: list[Manifest], catalog: Catalog) -> Group:
@@ -93,7 +89,8 @@ def _as_in_topology(cluster: Manifest, made: list[Group], catalog: Catalog) -> I
             f"{cluster}: changes {' and '.join(changed)} of its topology. Only Cluster API can apply the class's "
             "patches, so its machines are planned from the live templates",
         )
-    by_name = {_topology_name(group): group for group in made if not group.is_control_plane}
+    workers = (group for group in made if not group.is_control_plane)
+    by_name = {{**labels_of(it.origin.obj), **it.labels}.get(_TOPOLOGY_NAME_LABEL, ""): it for it in workers}
     yield from (_scaled(group, wanted.control_plane, cluster) for group in made if group.is_control_plane)
     before = live.read(core.Cluster).spec.topology or wanted
     classes = {each.name: each.class_ for each in before.workers.machine_deployments}
@@ -124,10 +121,6 @@ def _new_like(group: Group, name: str) -> Group:
     return replace(
         group, origin=origin, labels=labels | {names.DEPLOYMENT_NAME_LABEL: name}, failure_domain=None, replicas=1
     )
-
-
-def _topology_name(group: Group) -> str:
-    return {**labels_of(group.origin.obj), **group.labels}.get(_TOPOLOGY_NAME_LABEL, "")
 
 
 def _topology(cluster: Manifest, key: str) -> object:

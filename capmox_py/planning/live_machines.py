@@ -10,7 +10,7 @@ from capmox_py.kube import capi
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.requests import own_record, request_for
 from capmox_py.planning.messages import InputError
-from capmox_py.planning.state import DatacenterState, ExistingMachine
+from capmox_py.planning.state import DatacenterState, ExistingMachine, cluster_of
 from capmox_py.scheduler.request import Member, Request
 
 
@@ -42,23 +42,20 @@ def live_machines(state: DatacenterState) -> Iterator[LiveMachine]:
     """Yields those that have a record. One whose spec or cluster cannot be read is left out, with a warning."""
     for existing in state.existing.values():
         try:
-            if found := _read(existing, state):
-                yield found
+            if existing.host and (record := own_record(existing.obj)):
+                yield _read(existing, existing.host, record, state)
         except InputError as error:
             state.catalog.notify("warning", f"{existing.member} is left out: {error}")
 
 
-def _read(existing: ExistingMachine, state: DatacenterState) -> LiveMachine | None:
-    catalog, obj, machine, record = state.catalog, existing.obj, existing.machine, own_record(existing.obj)
-    if not (existing.host and record):
-        return None
-    namespace = existing.key.namespace
-    cluster = catalog.of("Cluster").get(Key(namespace, existing.member.cluster))
+def _read(existing: ExistingMachine, host: str, record: Record, state: DatacenterState) -> LiveMachine:
+    catalog, obj, machine = state.catalog, existing.obj, existing.machine
+    cluster = catalog.of("Cluster").get(cluster_of(existing.member))
     name = dig(cluster and cluster.obj, "spec", "infrastructureRef", "name", default="")
-    proxmox_cluster = catalog.of("ProxmoxCluster").get(Key(namespace, name))
+    proxmox_cluster = catalog.of("ProxmoxCluster").get(Key(existing.key.namespace, name))
     if not (machine and cluster and proxmox_cluster):
         raise InputError("its Machine, Cluster or ProxmoxCluster is missing")
     spec = catalog.of("ProxmoxMachine")[existing.key].read(ProxmoxMachine).spec
     request = request_for(obj, machine, spec, proxmox_cluster.read(ProxmoxCluster).spec, state.client.credentials)
     is_paused = any(capi.is_paused(each, cluster.obj) for each in (obj, cluster.obj))
-    return LiveMachine(obj, machine, proxmox_cluster.obj, existing.host, record, request, is_paused)
+    return LiveMachine(obj, machine, proxmox_cluster.obj, host, record, request, is_paused)

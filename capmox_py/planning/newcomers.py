@@ -1,24 +1,29 @@
 """Asks where further machines of a group would go, on any fork."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from capmox_py.placement.placer import Placer
+from capmox_py.placement.vmids import span_of
 from capmox_py.planning.expand import Group
 from capmox_py.planning.place import replica, request_of
 from capmox_py.planning.state import DatacenterState
 from capmox_py.scheduler.decision import Decision
-from capmox_py.scheduler.domains import failure_domains, next_domains
+from capmox_py.scheduler.domains import failure_domains
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER, Member, Request
 from capmox_py.scheduler.snapshot import Snapshot
 
+PLENTY = 100_000  # this many machines, or VMIDs, count as any number
+
 
 class Newcomers:
-    """Making one reads from Proxmox what its decisions need, so make it before forking the state's placer.
+    """A group's further machines. Make it before forking the state's placer, since it reads what they need.
 
     `view` makes the fork that they will be decided on, if that needs other facts than the state's own snapshot.
-    Its machines have no `vmIDRange`, because a fork cannot hold VMIDs. A caller that cares counts them.
+    A fork cannot hold VMIDs, so the requests have no `vmIDRange`. A caller counts against `spare_vmids` instead.
     """
 
     def __init__(
@@ -35,9 +40,17 @@ class Newcomers:
         self._request = request_of(unranged, obj, group.failure_domain, None, state)
         self.tier = state.placer.quotas.standing(self._request.member).tier  # the lower is offered room first
         state.gather(lambda snapshot: needs(self._request, view(snapshot)))
+        self._placer = state.placer
+
+    @cached_property
+    def spare_vmids(self) -> float:
+        span, listing = span_of(self.group.spec.vm_id_range), self._placer.snapshot.inventory.listing
+        return (
+            math.inf if len(span) > PLENTY else sum(bool(self._placer.vmids.unused(None, [n], listing)) for n in span)
+        )
 
     def member(self) -> Member:
-        """Returns one more machine, which is like no other."""
+        """Returns one more machine, with an ID of its own."""
         return replace(self._request.member, supposed=object(), deletion_order=self._deletion_order)
 
     def request(self, domain: str | None = None) -> Request:
@@ -50,10 +63,6 @@ class Newcomers:
         if not group.is_control_plane or group.failure_domain:
             return []
         return [name for name, admits in failure_domains(group.cluster, group.spec, snapshot).items() if admits]
-
-    def decide(self, placer: Placer, taken: Iterable[str | None] = ()) -> tuple[Request, Decision]:
-        """Decides on one more machine, given the failure domains of those that the group has."""
-        return self.decide_among(placer, next_domains(self.offered_domains(placer.snapshot), taken))
 
     def decide_among(self, placer: Placer, domains: Sequence[str | None]) -> tuple[Request, Decision]:
         """Returns the first domain in which it would wait, since Cluster API may choose any of them. Else the first."""

@@ -7,11 +7,11 @@ So each move is valid once those before it have ended, and a second run proposes
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from capmox_py.datacenter.inventory import Inventory
 from capmox_py.placement.placer import Placer
-from capmox_py.planning.spreads import GroupSpread, Strain
+from capmox_py.planning.spreads import Excess, GroupSpread
 from capmox_py.scheduler.amounts import NOTHING, Amount
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.hosts import HostView
@@ -22,14 +22,14 @@ from capmox_py.scheduler.tolerations import first_match
 
 LEAST_GAIN = 0.02  # of the average load
 
-Purpose = Literal["spread", "load"]
+FactsFor = Callable[[Move], Inventory]  # reads what the decision on a move needs, if the snapshot lacks it
 
 
 class Proposal(NamedTuple):
     member: Member
     source: str
     target: str
-    purpose: Purpose
+    purpose: str  # spread or load
 
 
 class _Candidate(NamedTuple):
@@ -52,33 +52,26 @@ def rebalance(
     placer: Placer,
     moves: Sequence[Move],
     spreads: Sequence[GroupSpread],
-    facts_for: Callable[[Move], Inventory] | None = None,
+    facts_for: FactsFor | None = None,
     max_moves: int | None = None,
 ) -> Rebalancing:
-    """`moves` are the machines that may migrate. `facts_for` reads what a decision needs, if the snapshot lacks it."""
-    search = _Search(placer, moves, spreads, facts_for)
+    """Returns the proposals, in the order in which to carry them out. `moves` are the machines that may migrate."""
+    search = _Search(placer, moves, spreads)
     before, proposals = search.loads(), list[Proposal]()
-    while (found := search.next_move()) and len(proposals) != max_moves:
+    while (found := search.next_move(facts_for)) and len(proposals) != max_moves:
         proposal, search.placer = found
         proposals.append(proposal)
-    broken = {each.sample.group: each.sample for each in spreads if any(each.strain(search.snapshot).hard)}
+    broken = {each.sample.group: each.sample for each in spreads if any(each.excess(search.snapshot).hard)}
     return Rebalancing(proposals, before, search.loads(), found is not None, list(broken.values()))
 
 
 class _Search:
-    def __init__(
-        self,
-        placer: Placer,
-        moves: Sequence[Move],
-        spreads: Sequence[GroupSpread],
-        facts_for: Callable[[Move], Inventory] | None,
-    ) -> None:
+    def __init__(self, placer: Placer, moves: Sequence[Move], spreads: Sequence[GroupSpread]) -> None:
         self.placer = placer
         self._moves = sorted(moves, key=lambda move: (move.member.namespace, move.member.name))
         self._spreads = {move.vmid: [each for each in spreads if each.counts(move.member)] for move in moves}
-        self._facts_for = facts_for
         self._counts_stopped = not moves or any(move.count_stopped_guests for move in moves)
-        self._strains: dict[GroupSpread, Strain] = {}
+        self._excesses: dict[GroupSpread, Excess] = {}
 
     @property
     def snapshot(self) -> Snapshot:
@@ -87,27 +80,27 @@ class _Search:
     def loads(self) -> dict[str, float]:
         return {host.name: self._load(host) for host in self._hosts()}
 
-    def next_move(self) -> tuple[Proposal, Placer] | None:
+    def next_move(self, facts_for: FactsFor | None) -> tuple[Proposal, Placer] | None:
         """Returns the best move that is allowed, and the fork in which it has been made."""
-        self._strains.clear()
-        searches: dict[Purpose, Iterator[_Candidate]] = {"spread": self._for_spread(), "load": self._for_load()}
-        for purpose, candidates in searches.items():
+        self._excesses.clear()
+        for purpose, candidates in (("spread", self._for_spread()), ("load", self._for_load())):
             for each in candidates:
-                if fork := self._after(each):
+                if fork := self._after(each, facts_for):
                     return Proposal(each.move.member, each.source.name, each.target.name, purpose), fork
         return None
 
     def _for_spread(self) -> Iterator[_Candidate]:
         """Yields first the moves that mend most, and of those the ones that leave the load most even."""
-        broken = [move for move in self._moves if any(any(self._strain(each).hard) for each in self._of(move))]
+        broken = [it for it in self._moves if any(any(self._excess(each).hard) for each in self._spreads[it.vmid])]
         reliefs: dict[Hashable, tuple[int, int] | None] = {}
         found = []
         for each in self._candidates(broken):
-            kind = frozenset(each.move.member.labels.items()), *self._of(each.move), each.source.name, each.target.name
+            labels = frozenset(each.move.member.labels.items())
+            kind = labels, *self._spreads[each.move.vmid], each.source.name, each.target.name
             if kind not in reliefs:
                 reliefs[kind] = self._relief(each, counting_soft=False)
             if (relief := reliefs[kind]) and relief[0] > 0:
-                found.append(((relief[0], not _shuns(each), relief[1], self._gain(each)), each))
+                found.append(((relief[0], not _is_tainted(each), relief[1], self._gain(each)), each))
         yield from _best_first(found)
 
     def _for_load(self) -> Iterator[_Candidate]:
@@ -117,7 +110,7 @@ class _Search:
         found = []
         for each in self._candidates([move for move in self._moves if not move.packs]):
             source, target = loads[each.source.name], loads[each.target.name]
-            if source > target and (gain := self._gain(each)) > 0 and gain >= least and not _shuns(each):
+            if source > target and (gain := self._gain(each)) > 0 and gain >= least and not _is_tainted(each):
                 found.append(((source, gain, -target), each))
         yield from (each for each in _best_first(found) if self._relief(each, counting_soft=True))
 
@@ -130,12 +123,12 @@ class _Search:
                 yield from (_Candidate(move, source, target, charge) for target in targets if target is not source)
 
     def _relief(self, each: _Candidate, *, counting_soft: bool) -> tuple[int, int] | None:
-        """Returns by how much the move lowers the hard and the soft strain, or None if it worsens a spread."""
+        """Returns by how much the move lowers the hard and the soft excess, or None if it worsens a spread."""
         move, hard, soft = each.move, 0, 0
         there = move.placement.model_copy(update={"host": each.target.name})
         fork = self.snapshot.with_machine(PlacedMachine(move.member, there, move.vmid))
-        for spread in self._of(move):
-            before, after = self._strain(spread), spread.strain(fork)
+        for spread in self._spreads[move.vmid]:
+            before, after = self._excess(spread), spread.excess(fork)
             if after.is_worse_than(before, counting_soft=counting_soft):
                 return None
             hard += sum(before.hard) - sum(after.hard)
@@ -147,10 +140,10 @@ class _Search:
         after = self._load(each.source, NOTHING - each.charge), self._load(each.target, each.charge)
         return self._load(each.source) - max(after)
 
-    def _after(self, each: _Candidate) -> Placer | None:
+    def _after(self, each: _Candidate, facts_for: FactsFor | None) -> Placer | None:
         """Returns the fork in which the VM has moved, if the controller would move it."""
         move = replace(each.move, to=each.target.name)
-        inventory = self._facts_for(move) if self._facts_for else self.snapshot.inventory
+        inventory = facts_for(move) if facts_for else self.snapshot.inventory
         placed = self.snapshot.machine(move.member.id)
         if placed and not placed.arrived:  # an earlier proposal has moved it
             inventory = _with_vm_on(each.source.name, move.vmid, inventory)
@@ -167,20 +160,17 @@ class _Search:
     def _hosts(self) -> list[HostView]:
         return [host for host in self.snapshot.hosts() if host.row.is_up and host.row.memory_mib and host.row.threads]
 
-    def _of(self, move: Move) -> list[GroupSpread]:
-        return self._spreads[move.vmid]
-
-    def _strain(self, spread: GroupSpread) -> Strain:
-        if spread not in self._strains:
-            self._strains[spread] = spread.strain(self.snapshot)
-        return self._strains[spread]
+    def _excess(self, spread: GroupSpread) -> Excess:
+        if spread not in self._excesses:
+            self._excesses[spread] = spread.excess(self.snapshot)
+        return self._excesses[spread]
 
 
 def _best_first(ranked: Sequence[tuple[tuple[float, ...], _Candidate]]) -> list[_Candidate]:
     return [each for _, each in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 
 
-def _shuns(each: _Candidate) -> bool:
+def _is_tainted(each: _Candidate) -> bool:
     """Returns whether the target has a taint that the machine does not tolerate, be it only `PreferNoSchedule`."""
     return any(not first_match(taint, each.move.tolerations) for taint in each.target.taints)
 

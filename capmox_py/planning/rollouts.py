@@ -5,15 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from capmox_py.api.templates import ProxmoxMachineTemplate
+from capmox_py.findings.machine import software_of
 from capmox_py.kube.objects import Key, annotations_of, dig
 from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.vmids import all_taken, span_of
-from capmox_py.planning import supplies
 from capmox_py.planning.expand import Group
 from capmox_py.planning.forecast import Forecast, Resident
-from capmox_py.planning.messages import Track, counted, untracked
+from capmox_py.planning.machine_specs import machine_spec_in
+from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.messages import Track, counted
 from capmox_py.planning.newcomers import Newcomers
 from capmox_py.planning.strategy import Strategy, strategy_of
 from capmox_py.planning.what_if import with_listing
@@ -27,7 +28,7 @@ _NEXT_REVISION = "next-revision"
 
 
 @dataclass(frozen=True)
-class Rollout:
+class RolloutResult:
     group: Group
     strategy: Strategy
     is_changed: bool  # by the files, so that applying them starts it
@@ -41,54 +42,43 @@ class Rollout:
         return ". ".join(filter(None, (self.outcome, self.advice)))
 
 
-def rollouts(forecast: Forecast, *, of_all: bool, track: Track = untracked) -> list[Rollout]:
+def rollouts(forecast: Forecast, *, of_all: bool, track: Track) -> list[RolloutResult]:
     """Plays the rollouts that the files start, one after another. Each other group then rolls by itself."""
-    templates = forecast.state.catalog.in_files("ProxmoxMachineTemplate")
-    has_live = of_all or any(_is_rewritten(each.key, forecast) for each in templates)
-    groups = forecast.groups if has_live else forecast.stated
+    rewritten = _rewritten_templates(forecast.state.catalog)
+    groups = forecast.groups if of_all or rewritten else forecast.stated
     rollable = (group for group in groups if group.replicas and group.origin.kind != "MachineSet")
-    plays = [_Play(group, forecast, old) for group in rollable if (old := _outdated(group, forecast)) or of_all]
+    outdated = ((group, _outdated(group, forecast, rewritten)) for group in rollable)
+    updates = [_RollingUpdate(group, forecast, old) for group, old in outdated if old or of_all]
     placer, found = forecast.state.placer, []
-    for play in track(sorted(plays, key=lambda each: not each.is_changed), "rolling groups"):
-        rollout, after = play.judge(placer)
+    for update in track(sorted(updates, key=lambda each: not each.is_changed), "rolling groups"):
+        rollout, after = update.play(placer)
         found.append(rollout)
-        placer = after if play.is_changed else placer
+        placer = after if update.is_changed else placer
     return found
 
 
-def _is_rewritten(template: Key, forecast: Forecast) -> bool:
-    """Returns whether the files give a live machine template another spec."""
-    catalog = forecast.state.catalog
-    live = next((each for each in catalog.in_cluster("ProxmoxMachineTemplate") if each.key == template), None)
-    stated = catalog.of("ProxmoxMachineTemplate").get(template)
-    if live is None or stated is None or stated.is_live:
-        return False
-    return (
-        live.read(ProxmoxMachineTemplate).spec.template.spec != stated.read(ProxmoxMachineTemplate).spec.template.spec
-    )
+def _rewritten_templates(catalog: Catalog) -> set[Key]:
+    """Returns the live machine templates to which the files give another spec."""
+    stated = catalog.in_files("ProxmoxMachineTemplate")
+    pairs = ((new, old) for new in stated for old in catalog.in_cluster(new.kind) if old.key == new.key)
+    return {new.key for new, old in pairs if machine_spec_in(new) != machine_spec_in(old)}
 
 
-def _outdated(group: Group, forecast: Forecast) -> list[Resident]:
+def _outdated(group: Group, forecast: Forecast, rewritten: set[Key]) -> list[Resident]:
     """Returns the machines that the files outdate: by naming another template or version, or by rewriting it."""
-    existing = [each for each in forecast.residents_of(group) if each.existing] if forecast.state.existing else []
-    if existing and _is_rewritten(group.source.key, forecast):
-        return existing
-    if group.origin.is_live:
-        return []
-    spec = dig(group.origin.obj, "spec")
-    version = dig(spec, "version") or dig(spec, "template", "spec", "version")
+    wanted = software_of(group.origin.obj).version
 
     def is_outdated(resident: Resident) -> bool:
         running = dig(resident.existing and resident.existing.machine, "spec", "version")
-        return resident.template not in (None, group.source.key.name) or bool(
-            version and running and running != version
-        )
+        differs = resident.template not in (None, group.source.key.name) or (wanted and running and running != wanted)
+        return group.source.key in rewritten or bool(differs and not group.origin.is_live)
 
-    return list(filter(is_outdated, existing))
+    residents = forecast.residents_of(group) if forecast.state.existing else []
+    return [each for each in residents if each.existing and is_outdated(each)]
 
 
 @dataclass
-class _Stage:
+class _State:
     """A rollout under way."""
 
     placer: Placer
@@ -102,7 +92,7 @@ class _Stage:
         return len(self.old) + len(self.domains)
 
 
-class _Play:
+class _RollingUpdate:
     def __init__(self, group: Group, forecast: Forecast, outdated: list[Resident]) -> None:
         self.is_changed = bool(outdated)
         self._group, self._replicas = group, group.replicas or 0
@@ -110,25 +100,24 @@ class _Play:
         residents, leaving = forecast.residents_of(group), {each.member.id for each in outdated}
         self._old = _in_order(outdated or residents, self._strategy.order)
         self._current = [each for each in residents if outdated and each.member.id not in leaving]
-        self._spare_vmids = supplies.spare_vmids(forecast.state, group)
         revision = self._current[0].member.revision if self._current else _NEXT_REVISION
         self._newcomers = Newcomers(group, forecast.state, revision, deletion_order=self._strategy.order)
 
-    def judge(self, placer: Placer) -> tuple[Rollout, Placer]:
-        """Returns the verdict, and the fork in which the rollout has ended or stalled."""
+    def play(self, placer: Placer) -> tuple[RolloutResult, Placer]:
+        """Returns the result, and the fork in which the rollout has ended or stalled."""
         placer = _without_waiters(placer, self._group)
-        stage, strategy = self._run(placer, self._strategy), self._strategy
-        updated, completes = len(stage.domains), self._is_complete(stage)
+        state, strategy = self._run(placer, self._strategy), self._strategy
+        updated, completes = len(state.domains), self._is_complete(state)
         if completes:
-            outcome = f"replaces {counted(len(self._old), 'machine')}"
-            outcome += ", if you delete them one at a time" * strategy.on_delete
+            proviso = ", if you delete them one at a time" * strategy.on_delete
+            outcome, advice = f"replaces {counted(len(self._old), 'machine')}{proviso}", ""
         else:
-            outcome = f"stalls with {updated} of {self._replicas} updated: {stage.obstacle}"
-        advice = "" if completes else self._advice(placer)
-        return Rollout(self._group, strategy, self.is_changed, completes, updated, outcome, advice), stage.placer
+            outcome = f"stalls with {updated} of {self._replicas} updated: {state.obstacle}"
+            advice = self._advice(placer)
+        return RolloutResult(self._group, strategy, self.is_changed, completes, updated, outcome, advice), state.placer
 
     def _advice(self, placer: Placer) -> str:
-        """Finds the fewest unavailable machines with which it would complete."""
+        """Returns the setting with which it would complete, with as few unavailable machines as possible."""
 
         def completes(unavailable: int) -> bool:
             return self._is_complete(self._run(placer, replace(self._strategy, surge=0, unavailable=unavailable)))
@@ -142,46 +131,46 @@ class _Play:
             return _ADVICE.format(bisect_left(range(self._replicas), True, 2, key=completes))
         return "No setting of the rollout helps"
 
-    def _run(self, placer: Placer, strategy: Strategy) -> _Stage:
-        stage = _Stage(placer, list(self._old), [each.failure_domain for each in self._current], self._spare_vmids)
-        for resident in stage.old:
-            stage.placer = _marked_outdated(stage.placer, resident)
+    def _run(self, placer: Placer, strategy: Strategy) -> _State:
+        domains = [each.failure_domain for each in self._current]
+        state = _State(placer, list(self._old), domains, self._newcomers.spare_vmids)
+        for resident in state.old:
+            state.placer = _marked_outdated(state.placer, resident)
         floor, ceiling = max(self._replicas - strategy.unavailable, 0), self._replicas + strategy.surge
         while True:
-            may_create = stage.available < ceiling and len(stage.domains) < self._replicas
-            if may_create and self._create(stage):
+            may_create = state.available < ceiling and len(state.domains) < self._replicas
+            if may_create and self._create(state):
                 continue
             is_held = may_create and self._group.is_control_plane  # it deletes nothing while a new machine waits
-            if is_held or not stage.old or stage.available <= floor:
-                return stage
-            self._delete(stage)
+            if is_held or not state.old or state.available <= floor:
+                return state
+            self._delete(state)
 
-    def _is_complete(self, stage: _Stage) -> bool:
-        return not stage.old and len(stage.domains) >= self._replicas
+    def _is_complete(self, state: _State) -> bool:
+        return not state.old and len(state.domains) >= self._replicas
 
-    def _create(self, stage: _Stage) -> bool:
-        """A control plane takes the domain with the fewest new machines, and then with the fewest of all."""
-        tied = next_domains(self._newcomers.offered_domains(stage.placer.snapshot), stage.domains)
-        tied = next_domains(list(filter(None, tied)), (each.failure_domain for each in stage.old))
-        request, decision = self._newcomers.decide_among(stage.placer, tied)
-        if not decision.placement or not stage.spare_vmids:
-            stage.obstacle = all_taken(self._group.spec.vm_id_range) if decision.placement else decision.message
+    def _create(self, state: _State) -> bool:
+        """Adds a machine if it can. A control plane takes the domain with the fewest new ones, then the fewest old."""
+        tied = next_domains(self._newcomers.offered_domains(state.placer.snapshot), state.domains)
+        tied = next_domains(list(filter(None, tied)), (each.failure_domain for each in state.old))
+        request, decision = self._newcomers.decide_among(state.placer, tied)
+        if not decision.placement or not state.spare_vmids:
+            state.obstacle = all_taken(self._group.spec.vm_id_range) if decision.placement else decision.message
             return False
-        stage.placer = stage.placer.with_machine(PlacedMachine(request.member, decision.placement))
-        stage.domains.append(request.failure_domain)
-        stage.spare_vmids -= 1
+        state.placer = state.placer.with_machine(PlacedMachine(request.member, decision.placement))
+        state.domains.append(request.failure_domain)
+        state.spare_vmids -= 1
         return True
 
-    def _delete(self, stage: _Stage) -> None:
-        """A control plane takes from the domain with the most old machines, and then with the most of all."""
-        victim = stage.old[0]
+    def _delete(self, state: _State) -> None:
+        """Deletes an old machine. A control plane picks the domain with the most old ones, then the most new."""
+        victim = state.old[0]
         if self._group.is_control_plane and not _is_marked(victim):
-            old, new = Counter(each.failure_domain for each in stage.old), Counter(stage.domains)
-            victim = max(stage.old, key=lambda each: (old[each.failure_domain], new[each.failure_domain]))
-        stage.old.remove(victim)
-        stage.placer = _destroyed(stage.placer, victim)
-        limits = self._group.spec.vm_id_range
-        stage.spare_vmids += victim.existing is None or victim.existing.vmid in span_of(limits)
+            old, new = Counter(each.failure_domain for each in state.old), Counter(state.domains)
+            victim = max(state.old, key=lambda each: (old[each.failure_domain], new[each.failure_domain]))
+        state.old.remove(victim)
+        state.placer = _destroyed(state.placer, victim)
+        state.spare_vmids += victim.existing is None or victim.existing.vmid in span_of(self._group.spec.vm_id_range)
 
 
 def _in_order(residents: Sequence[Resident], order: str) -> list[Resident]:

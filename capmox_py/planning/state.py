@@ -69,19 +69,17 @@ class DatacenterState:
         self.displaced: set[Key] = set()  # the machines whose host is supposed gone; they count as having none
         self._inventory_cache = InventoryCache(client)
         self._observed: Inventory | None = None
-        what_if.check(self._inventory_cache.listing)
+        self._listing = self._inventory_cache.listing  # the real one, without what is supposed
+        what_if.check(self._listing)
         self._fingerprints = {client.transport.fingerprint(), *(self._originals() if is_simulated else ())}
         self._hosts = hosts_in(catalog)
         self._clusters: dict[Key, tuple[Object | None, Object | None]] = {}  # see `_clusters_of`
         pending = pending_in(each.obj for each in catalog.in_cluster("ProxmoxCluster"))
-        self.placer = Placer(Snapshot(), Line(), Vmids(SYSTEM_CLOCK), quotas_in(catalog), [Shares()], pending)
+        self.placer = Placer(Snapshot(), Line(), Vmids(SYSTEM_CLOCK), _quotas_in(catalog), [Shares()], pending)
         self._observe(self._inventory_cache.inventory)
-        machines = machines_by_infrastructure(catalog)
-        for manifest in catalog.in_cluster("ProxmoxMachine"):
-            self._admit(manifest, machines.get(manifest.key), is_live=True)
-        for manifest in catalog.in_files("ProxmoxMachine"):
+        for manifest in (*catalog.in_cluster("ProxmoxMachine"), *catalog.in_files("ProxmoxMachine")):
             if manifest.key not in self.existing:
-                self._admit(manifest, machines.get(manifest.key), is_live=False)
+                self._admit(manifest)
         for manifest in catalog.in_cluster(LEFTOVER):
             if (record := own_record(manifest.obj)) and record.datacenter in self._fingerprints:
                 self.add(placed_machine(leftover_member(manifest.key), record), record.vmid)
@@ -102,7 +100,7 @@ class DatacenterState:
 
     def _originals(self) -> set[str]:
         """Returns the datacenters that the simulated one is a snapshot of. It has their VMs, but another CA."""
-        rows, found = self._inventory_cache.listing.guests, set()
+        rows, found = self._listing.guests, set()
         for record in filter(None, (own_record(each.obj) for each in self.catalog.in_cluster("ProxmoxMachine"))):
             if record.uuid and record.datacenter not in found and record.vmid in rows:
                 self._inventory_cache.gather(Needs(configs=frozenset({record.vmid})))
@@ -111,29 +109,27 @@ class DatacenterState:
                     found.add(record.datacenter)
         return found
 
-    def _admit(self, manifest: Manifest, machine: Manifest | None, *, is_live: bool) -> None:
+    def _admit(self, manifest: Manifest) -> None:
         """Charges a machine that has a host. One from a file, which may be an old export, must show in the listing."""
-        obj, record = manifest.obj, own_record(manifest.obj)
-        owner = machine.obj if machine else None
+        obj, record, owner = manifest.obj, own_record(manifest.obj), machine_of(manifest, self.catalog)
         member = ranked_member(obj, owner, *self._clusters_of(manifest, member_of(obj, owner).cluster))
         placed, vmid = None, record.vmid if record else dig(obj, "spec", "virtualMachineID")
-        if record and is_live:
+        if record and manifest.is_live:
             placed = placed_machine(member, record) if record.datacenter in self._fingerprints else None
         elif host := self._host_of(manifest, vmid):
-            # Without a record, such as CAPMOX's, it is only company to spread away from. Its row bears the charge.
-            placed = (
-                placed_machine(member, record) if record else PlacedMachine(member, Placement(host=host, size=_NO_SIZE))
-            )
-        host = placed.host(self._inventory_cache.listing.guests) if placed else None
+            # A machine without a record, such as CAPMOX's, counts only for spread. Its VM's row bears the charge.
+            sizeless = Placement(host=host, size=_NO_SIZE)
+            placed = placed_machine(member, record) if record else PlacedMachine(member, sizeless)
+        host = placed.host(self._listing.guests) if placed else None
         if host in self.what_if.without:
             self.displaced.add(manifest.key)
             return
         if placed:
             self.add(placed, record.vmid if record else None)
-        elif record and is_live:  # it is in another datacenter, and still counts against its quota
+        elif record and manifest.is_live:  # it is in another datacenter, and still counts against its quota
             shares = self.placer.elsewhere[0].put(placed_machine(member, record), present=True)
             self.placer = replace(self.placer, elsewhere=[shares])
-        if placed or (is_live and vmid):
+        if placed or (manifest.is_live and vmid):
             is_elsewhere = bool(record and not placed)
             self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid, is_elsewhere)
 
@@ -147,13 +143,16 @@ class DatacenterState:
         return self._clusters[key]
 
     def _host_of(self, manifest: Manifest, vmid: int) -> str | None:
-        """VMIDs are reused. A row has no name to tell by while it is being cloned, or when its host is down."""
-        row = self._inventory_cache.listing.guests.get(vmid)
+        """Returns the host of the guest with that VMID, if the guest is this machine's VM.
+
+        A row has no name to tell by while it is being cloned, or when its host is down.
+        """
+        row = self._listing.guests.get(vmid)
         if row is None:
             return None
         if row.name is None or row.lock == "clone":
             host = dig(manifest.obj, "status", "proxmoxNode")
-            return host if isinstance(host, str) and host in self._inventory_cache.listing.hosts else None
+            return host if isinstance(host, str) and host in self._listing.hosts else None
         return row.host if row.name in vm_names_of(manifest.key.name) else None
 
     def _warn(self, catalog: Catalog) -> None:
@@ -170,14 +169,14 @@ class DatacenterState:
         in_use |= {each.metadata.name for each in self._hosts if each.host_name in self.what_if.without}
         for manifest in catalog.in_files("ProxmoxHost"):
             if manifest.key.name not in in_use:
-                hosts = ", ".join(sorted(self._inventory_cache.listing.hosts))
+                hosts = ", ".join(sorted(self._listing.hosts))
                 datacenter = self._inventory_cache.inventory.datacenter or "this datacenter"
                 catalog.notify("warning", f"{manifest}: applies to no host of {datacenter} ({hosts})")
 
     def _warn_of_stranded_guests(self) -> None:
         displaced = {name for key in self.displaced for name in vm_names_of(key.name)}
         for host in sorted(self.what_if.without):
-            rows = (row for row in self._inventory_cache.listing.guests.values() if row.host == host)
+            rows = (row for row in self._listing.guests.values() if row.host == host)
             if found := sorted(row.name or str(row.vmid) for row in rows if row.name not in displaced):
                 self.catalog.notify("note", f"{host} also has {first_few(found)}, for which no room is kept elsewhere")
 
@@ -186,16 +185,25 @@ def hosts_in(catalog: Catalog) -> list[ProxmoxHost]:
     return [host_from(manifest.obj) for manifest in catalog.of("ProxmoxHost").values()]
 
 
-def quotas_in(catalog: Catalog) -> Quotas:
-    """A quota that the files state again keeps its age, which decides between two that name one namespace."""
+def _quotas_in(catalog: Catalog) -> Quotas:
+    """Returns the quotas. One that the files state again keeps its age, which decides between two that overlap."""
     live = {each.key: each.obj["metadata"] for each in catalog.in_cluster("ProxmoxQuota")}
     stated = catalog.of("ProxmoxQuota").items()
     return Quotas(quota_from(each.obj | {"metadata": live.get(key, each.obj["metadata"])}) for key, each in stated)
 
 
+def cluster_of(member: Member) -> Key:
+    return Key(member.namespace, member.cluster)
+
+
+def machine_of(proxmox_machine: Manifest, catalog: Catalog) -> Object | None:
+    found = machines_by_infrastructure(catalog).get(proxmox_machine.key)
+    return found.obj if found else None
+
+
 @lru_cache(maxsize=1)
 def machines_by_infrastructure(catalog: Catalog) -> dict[Key, Manifest]:
-    """Each Machine, by the key of its ProxmoxMachine."""
+    """Returns each Machine, by the key of its ProxmoxMachine."""
     return {
         Key(key.namespace, dig(machine.obj, "spec", "infrastructureRef", "name")): machine
         for key, machine in catalog.of("Machine").items()

@@ -8,6 +8,7 @@ from capmox_py.planning.expand import Group
 from capmox_py.planning.manifests.documents import shown
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.scheduler.amounts import divide_up
+from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER
 
 _PLACES = (("rollout", "strategy"), ("strategy",), ("rolloutStrategy",))
 _FIELDS = ("maxSurge", "maxUnavailable")
@@ -17,7 +18,7 @@ _FIELDS = ("maxSurge", "maxUnavailable")
 class Strategy:
     surge: int
     unavailable: int
-    order: str = "Random"  # in which a MachineSet deletes: Random, Oldest or Newest
+    order: str  # in which a MachineSet deletes: Random, Oldest or Newest
     on_delete: bool = False  # nothing happens until someone deletes a machine
 
 
@@ -42,7 +43,7 @@ def strategy_of(group: Group) -> Strategy:
         return divide_up(hundredths, 100) if field == "maxSurge" else hundredths // 100
 
     surge, unavailable = machines("maxSurge", 1), machines("maxUnavailable", 0)
-    order = str(dig(spec, "deletion", "order") or stated.get("deletePolicy") or "Random")
+    order = str(dig(spec, "deletion", "order") or stated.get("deletePolicy") or DEFAULT_DELETION_ORDER)
     if group.is_control_plane:
         return Strategy(min(surge, 1), int(not surge), "Oldest")
     if dig(spec, *place, "type") == "OnDelete":

@@ -24,25 +24,22 @@ _LARGEST_GUESTS = 3
 Row = dict[str, Any]
 
 
-class Outlook(NamedTuple):
+class BudgetSettings(NamedTuple):
     """What one cluster's budgets follow from."""
 
     hints: ClusterSchedulerHints
     namespace: str | None = None  # its quota may cap the adjustments
 
 
-def outlook_of(catalog: Catalog, name: str | None = None) -> Outlook:
-    """Returns the outlook of that cluster, else of the first. A budget is one cluster's view of a host."""
+def budget_settings(catalog: Catalog, name: str | None = None) -> BudgetSettings:
+    """Returns the settings of that cluster, else of the first. Each cluster gives a host its own budget."""
     clusters = catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster")
     if name is not None:
         clusters = [_cluster_named(name, catalog)]
     hints = [each.read(ProxmoxCluster).spec.scheduler_hints or ClusterSchedulerHints() for each in clusters]
     if len({(each.memory_adjustment, each.cpu_adjustment, each.count_stopped_guests) for each in hints}) > 1:
-        catalog.notify(
-            "note",
-            f"the ProxmoxClusters differ in budgets; these are of {clusters[0].key}. See --cluster",
-        )
-    return Outlook(hints[0], clusters[0].key.namespace) if hints else Outlook(ClusterSchedulerHints())
+        catalog.notify("note", f"the ProxmoxClusters differ in budgets; these are of {clusters[0].key}. See --cluster")
+    return BudgetSettings(hints[0], clusters[0].key.namespace) if hints else BudgetSettings(ClusterSchedulerHints())
 
 
 def _cluster_named(name: str, catalog: Catalog) -> Manifest:
@@ -63,7 +60,7 @@ def _cluster_named(name: str, catalog: Catalog) -> Manifest:
 
 def of(state: DatacenterState) -> list[Row]:
     """Returns how full the hosts are with all that has been placed, from what has been read so far."""
-    return measure(state.placer.snapshot, outlook_of(state.catalog), state.placer.quotas)
+    return measure(state.placer.snapshot, budget_settings(state.catalog), state.placer.quotas)
 
 
 def needs(snapshot: Snapshot) -> Needs:
@@ -75,14 +72,11 @@ def needs(snapshot: Snapshot) -> Needs:
     return Needs(vmids, frozenset(host.name for host in hosts if not host.declares_topology), pci_devices=True)
 
 
-def measure(snapshot: Snapshot, outlook: Outlook, quotas: Quotas) -> list[Row]:
-    charges, hints = snapshot.charges(), outlook.hints
-    caps = quotas.max_adjustments(outlook.namespace) if outlook.namespace else (None, None)
-    return [
-        _row(replace(host, max_adjustments=caps), charges[host.name], hints)
-        | _hardware(host, charges[host.name], snapshot.inventory)
-        for host in snapshot.hosts()
-    ]
+def measure(snapshot: Snapshot, settings: BudgetSettings, quotas: Quotas) -> list[Row]:
+    charges, hints = snapshot.charges(), settings.hints
+    caps = quotas.max_adjustments(settings.namespace) if settings.namespace else (None, None)
+    hosts = (replace(host, max_adjustments=caps) for host in snapshot.hosts())
+    return [_row(it, charges[it.name], hints) | _hardware(it, charges[it.name], snapshot.inventory) for it in hosts]
 
 
 def _hardware(host: HostView, charges: list[Charge], inventory: Inventory) -> Row:

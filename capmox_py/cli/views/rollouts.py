@@ -9,11 +9,11 @@ from capmox_py.cli.output import brief, table, text
 from capmox_py.cli.views.hosts import as_table
 from capmox_py.findings.words import first_few
 from capmox_py.planning.messages import counted
-from capmox_py.planning.rollouts import Rollout
+from capmox_py.planning.rollouts import RolloutResult
 from capmox_py.planning.usage import Row
 
 
-def as_json(rollouts: list[Rollout]) -> list[dict[str, Any]]:
+def as_json(rollouts: list[RolloutResult]) -> list[dict[str, Any]]:
     return [
         {
             "name": each.group.member.name,
@@ -28,7 +28,7 @@ def as_json(rollouts: list[Rollout]) -> list[dict[str, Any]]:
     ]
 
 
-def as_tables(rollouts: list[Rollout], hosts: list[Row]) -> RenderableType:
+def as_tables(rollouts: list[RolloutResult], hosts: list[Row]) -> RenderableType:
     if not rollouts:
         return text("There is no control plane or MachineDeployment to roll.", "bold")
     overview = table(
@@ -51,7 +51,7 @@ def as_tables(rollouts: list[Rollout], hosts: list[Row]) -> RenderableType:
     )
 
 
-def _answer(rollouts: list[Rollout], stalled: list[Rollout]) -> Text:
+def _answer(rollouts: list[RolloutResult], stalled: list[RolloutResult]) -> Text:
     if stalled:
         return text(f"A rollout of {first_few([each.group.member.name for each in stalled])} would stall.", "bold red")
     subject = rollouts[0].group.member.name if len(rollouts) == 1 else f"each of the {counted(len(rollouts), 'group')}"

@@ -1,4 +1,4 @@
-"""Puts the question of `rebalance` to a live datacenter: which machines may move, and what is read for them."""
+"""Finds the machines of a live datacenter that may migrate, and proposes their moves."""
 
 from collections import Counter
 from dataclasses import replace
@@ -56,7 +56,7 @@ def _reason_to_stay(machine: LiveMachine, snapshot: Snapshot) -> str | None:
 
 
 def _once_migrations_end(placer: Placer) -> Placer:
-    """A VM in migration is charged to two hosts. Its source would seem to need a relief that is on its way."""
+    """Returns a fork in which the running migrations have ended, so that no source seems fuller than it will be."""
     for each in placer.snapshot.machines():
         if each.migration and not each.migration.stalled:
             placement = each.migration.outcome(each.placement)

@@ -16,7 +16,7 @@ from capmox_py.planning.messages import InputError
 
 
 @dataclass(frozen=True)
-class Pattern:
+class MachineSpec:
     """A machine template, or a machine that was made from none."""
 
     manifest: Manifest
@@ -24,13 +24,17 @@ class Pattern:
     cluster: ProxmoxClusterSpec | None  # None if it cannot be told
 
 
-def patterns_in(catalog: Catalog) -> Iterator[Pattern]:
-    for manifest in catalog.in_cluster("ProxmoxMachineTemplate"):
-        spec = manifest.read(ProxmoxMachineTemplate).spec.template.spec
-        yield Pattern(manifest, spec, _cluster_of(manifest, catalog))
-    for manifest in catalog.in_cluster("ProxmoxMachine"):
-        if names.CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
-            yield Pattern(manifest, manifest.read(ProxmoxMachine).spec, _cluster_of(manifest, catalog))
+def machine_spec_in(manifest: Manifest) -> ProxmoxMachineSpec:
+    """Returns the spec of a ProxmoxMachine, or that of a machine template's machines."""
+    if manifest.kind == "ProxmoxMachine":
+        return manifest.read(ProxmoxMachine).spec
+    return manifest.read(ProxmoxMachineTemplate).spec.template.spec
+
+
+def live_specs(catalog: Catalog) -> Iterator[MachineSpec]:
+    for manifest in (*catalog.in_cluster("ProxmoxMachineTemplate"), *catalog.in_cluster("ProxmoxMachine")):
+        if manifest.kind != "ProxmoxMachine" or names.CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
+            yield MachineSpec(manifest, machine_spec_in(manifest), _cluster_of(manifest, catalog))
 
 
 def _cluster_of(manifest: Manifest, catalog: Catalog) -> ProxmoxClusterSpec | None:
