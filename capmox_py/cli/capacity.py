@@ -46,7 +46,6 @@ def capacity(
         require_input(paths, kubeconfig)
     with forecasting(paths, kubeconfig, simulate, what_if, needs_machines=not (plain or kubeconfig)) as forecast:
         forecast.place_all(track)
-        forecast.check()
         counts = capacity.of_size(forecast, plain, track) if plain else capacity.of_groups(forecast, track)
     if output == options.Format.JSON:
         print_json(as_json(counts))

@@ -1,4 +1,4 @@
-"""The Proxmox that a command asks: the environment's, or a simulator that lives as long as the command."""
+"""Connects a command to the environment's Proxmox, or to a simulator that lives as long as the command."""
 
 import os
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ _HOW_TO_APPLY = """\
 
 def discover(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="HOST", help="By default, all.", show_default=False)
+        list[str] | None, typer.Argument(metavar="HOST", help="By default, all hosts.", show_default=False)
     ] = None,
     numactl: Annotated[
         Path | None,
@@ -33,9 +33,9 @@ def discover(
 ) -> None:
     """Print ProxmoxHost manifests with the hosts' real NUMA topology.
 
-    Proxmox tells the CPUs of each NUMA node, in a report that takes it some seconds, but not the memory, which is then
-    split evenly. numactl tells both, and the distances. Apply the output as its first lines say, to keep the hosts'
-    other settings.
+    Proxmox reports the CPUs of each NUMA node, which takes it some seconds. It does not report their memory, so that
+    is split evenly. numactl reports both, and the distances. Apply the output as its first lines say, to keep the
+    hosts' other settings.
 
     \b
     Examples:
@@ -54,11 +54,7 @@ def discover(
     else:
         with connect(simulate) as client:
             manifests, failures = from_reports(client, names or [])
-    print(
-        _HOW_TO_APPLY + "---\n".join(manifests),
-        end="",
-        flush=True,
-    )
+    print(_HOW_TO_APPLY + "---\n".join(manifests), end="", flush=True)
     for failure in failures:
         complain("warning", failure)
     if failures:

@@ -1,16 +1,13 @@
 """`capmox-py doctor`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT, CommandError
 from capmox_py.cli.output import complain, console, print_json
-
-if TYPE_CHECKING:
-    from capmox_py.onboarding.trial import StepResult
 
 
 def doctor(
@@ -36,25 +33,21 @@ def doctor(
       capmox-py doctor --kubeconfig ~/.kube/config
     """
     from capmox_py.cli.connect import credentials_for
-    from capmox_py.cli.views.doctor import as_json, as_report
+    from capmox_py.cli.trial import run_trial
+    from capmox_py.cli.views.doctor import as_report
     from capmox_py.doctor.examine import examine
     from capmox_py.planning.manifests.catalog import Catalog
 
     if template and not trial:
         raise CommandError("--template is for --trial")
-    catalog = Catalog([], kubeconfig, complain)
+    catalog, prints = Catalog([], kubeconfig, complain), output != options.Format.JSON
     with credentials_for(simulate) as credentials:
         found, connected = examine(credentials, catalog)
-        if connected and output != options.Format.JSON:
+        if connected and prints:
             console().print(as_report(found), soft_wrap=True)
-        steps: list[StepResult] = []
-        interrupted = False
-        if connected and trial:
-            from capmox_py.cli.trial import run_trial
-
-            steps, interrupted = run_trial(credentials, template, prints=output != options.Format.JSON)
-    if output == options.Format.JSON:
-        print_json(as_json(found) | ({"trial": [asdict(step) for step in steps]} if trial else {}))
+        steps, interrupted = run_trial(credentials, template, prints=prints) if connected and trial else ([], False)
+    if not prints:
+        print_json({"checks": list(map(asdict, found))} | ({"trial": list(map(asdict, steps))} if trial else {}))
     if interrupted:
         raise KeyboardInterrupt
     if not connected:

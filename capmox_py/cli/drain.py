@@ -10,7 +10,8 @@ import typer
 
 from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT
-from capmox_py.cli.output import complain, console, text
+from capmox_py.cli.output import complain, console
+from capmox_py.cli.progress import tell
 from capmox_py.cli.watching import looks
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def drain(
         if dry_run:
             _rehearse(kube, found, kubeconfig)
             return
-        _say(f"{host} is cordoned and tainted" if cordon(kube, found) else f"{host} is being drained already")
+        tell(f"{host} is cordoned and tainted" if cordon(kube, found) else f"{host} is being drained already")
         try:
             _watch(kube, found)
         except KeyboardInterrupt:
@@ -64,14 +65,14 @@ def uncordon(host: Host, kubeconfig: options.RequiredKubeconfig) -> None:
     from capmox_py.maintenance import cordon
 
     with _host_object(host, kubeconfig) as (kube, found):
-        _say(f"{host} is uncordoned" if cordon.uncordon(kube, found) else f"{host} is not cordoned")
+        tell(f"{host} is uncordoned" if cordon.uncordon(kube, found) else f"{host} is not cordoned")
     if kept := cordon.barring_taints(found):
         complain("note", f"{host} keeps the taint {', '.join(kept)}, which no drain has set")
 
 
 @contextmanager
 def _host_object(host: str, kubeconfig: Path) -> Iterator[tuple["Client", "HostObject"]]:
-    """Proxmox is asked only for the names of its hosts, and only if the environment names it."""
+    """Yields the client and the ProxmoxHost. If the environment names a Proxmox, the name is checked there."""
     from capmox_py.cli.connect import connect
     from capmox_py.kube.client import Client
     from capmox_py.maintenance.cordon import find_host
@@ -111,7 +112,3 @@ def _watch(kube: "Client", found: "HostObject") -> None:
         if progress.verdict is not None:
             return
         before = progress
-
-
-def _say(message: str) -> None:
-    console().print(text(message), soft_wrap=True)

@@ -1,5 +1,6 @@
 """`capmox-py lab`."""
 
+import json
 import os
 import shlex
 import time
@@ -12,7 +13,8 @@ import typer
 
 from capmox_py.cli.errors import CommandError
 from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
-from capmox_py.cli.output import complain, console, text
+from capmox_py.cli.output import complain, console
+from capmox_py.cli.progress import tell
 from capmox_py.cli.signals import interrupt_on_signal
 from capmox_py.cli.simulate import read_lab, require_lab_extra
 from capmox_py.controllers.settings import Settings
@@ -53,7 +55,7 @@ def lab(
 ) -> None:
     """Run a local Kubernetes API, a simulated Proxmox and the controller, until Ctrl-C.
 
-    A stand-in plays Cluster API's part. Once all is ready, DIR/env leads kubectl and capmox-py to it.
+    A stand-in plays Cluster API's part. Once the lab is ready, `source DIR/env` points kubectl and capmox-py at it.
 
     \b
     Examples:
@@ -80,12 +82,13 @@ def lab(
         if real:
             parts.callback(_list_vms, server, folder)
         else:
-            parts.enter_context(remote.offered(folder, settings.environment))
+            parts.enter_context(files.private_file(folder / remote.FILE, json.dumps(settings.environment)))
         if not no_controller:
             parts.enter_context(assembly.controller(server, settings))
         sample = None if real or simulate else files.write_sample(folder)
-        with suppress(KeyboardInterrupt), files.env_file(folder, server, settings.environment) as env:
-            _greet(env, sample)
+        script = files.env_script(server, settings.environment)
+        with suppress(KeyboardInterrupt), files.private_file(server.env_file, script):
+            _greet(server.env_file, sample)
             while True:
                 server.check()
                 time.sleep(1)
@@ -95,7 +98,7 @@ def lab(
 def host(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The host, as Proxmox names it.")],
-    state: Annotated[HostState, typer.Argument(help="What becomes of it.")],
+    state: Annotated[HostState, typer.Argument(help="Its new state.")],
     state_dir: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of the running lab.")] = None,
 ) -> None:
     """Change a host of a running lab's simulated Proxmox.
@@ -111,7 +114,7 @@ def host(
     from capmox_py.cli.labs import remote
 
     remote.set_host((state_dir or context.obj or _default_state_dir()).resolve(), name, state.value)
-    console().print(text(f"{name} is {'in ' * (state is HostState.MAINTENANCE)}{state.value}"))
+    tell(f"{name} is {'in ' * (state is HostState.MAINTENANCE)}{state.value}")
 
 
 def _default_state_dir() -> Path:
@@ -137,25 +140,20 @@ def _simulate_proxmox(parts: ExitStack, lab_file: Path | None) -> Settings:
 
 
 def _greet(env: Path, sample: Path | None) -> None:
-    commands = [
-        f"source {shlex.quote(str(env))}",
-        f"kubectl apply -f {shlex.quote(str(sample)) if sample else 'YOUR-CLUSTER.yaml'}",
-        "kubectl get proxmoxmachines --watch",
-    ]
-    out = console()
-    out.print("The lab is ready, until Ctrl-C. In another terminal:", style="bold")
-    for command in commands:
-        out.print(text(f"  {command}"), soft_wrap=True)
+    tell("The lab is ready, until Ctrl-C. In another terminal:", "bold")
+    tell(f"  source {shlex.quote(str(env))}")
+    tell(f"  kubectl apply -f {shlex.quote(str(sample)) if sample else 'YOUR-CLUSTER.yaml'}")
+    tell("  kubectl get proxmoxmachines --watch")
 
 
 def _list_vms(server: "ApiServer", folder: Path) -> None:
     from capmox_py.cli.labs.board import vms_of
     from capmox_py.controllers.cache import PROXMOX_MACHINE
 
-    rows, out = vms_of(server.client.list(PROXMOX_MACHINE)), console()
+    rows = vms_of(server.client.list(PROXMOX_MACHINE))
     if not rows.row_count:
-        out.print("The lab leaves no VM.")
+        tell("The lab leaves no VM.")
         return
-    out.print("The lab leaves these VMs in Proxmox:", rows)
+    console().print("The lab leaves these VMs in Proxmox:", rows)
     again = f"capmox-py lab --real --state-dir {shlex.quote(str(folder))}"
-    out.print(text(f"To remove them, run `{again}` and delete their Cluster."), soft_wrap=True)
+    tell(f"To remove them, run `{again}` and delete their Cluster.")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
 from capmox_py.cli import options
 from capmox_py.cli.errors import DOES_NOT_FIT
-from capmox_py.cli.output import complain, console, print_json, text
+from capmox_py.cli.output import complain, console, print_json
+from capmox_py.cli.progress import tell
 from capmox_py.cli.watching import looks
 
 if TYPE_CHECKING:
@@ -50,14 +50,14 @@ def rebalance(
         complain(*remark)
     if apply:
         try:
-            _carry_out(result.proposals, kubeconfig, console(stderr=is_json))
+            _carry_out(result.proposals, kubeconfig, stderr=is_json)
         except KeyboardInterrupt:
             complain("note", "the move that was asked for goes on; run this again for the others")
             raise
 
 
-def _carry_out(proposals: Sequence["Proposal"], kubeconfig: Path, out: Console) -> None:
-    """Stops at the first move that fails, since each relies on those before it."""
+def _carry_out(proposals: Sequence["Proposal"], kubeconfig: Path, *, stderr: bool) -> None:
+    """Asks for each move in turn, and shows its progress. Each relies on those before it, so a failure ends it."""
     from capmox_py.kube.client import Client
     from capmox_py.maintenance.moving import ask_for, follow
 
@@ -67,10 +67,10 @@ def _carry_out(proposals: Sequence["Proposal"], kubeconfig: Path, out: Console) 
             progress = ask_for(kube, each)
             while progress.state == "waiting":
                 if progress.detail not in ("", said):
-                    out.print(text(f"{lead}: {(said := progress.detail)}"), soft_wrap=True)
+                    tell(f"{lead}: {(said := progress.detail)}", stderr=stderr)
                 progress = follow(kube, each, next(pace))
             if progress.state == "failed":
                 complain("error", f"{each.member} has not moved to {each.target}: {progress.detail}")
                 complain("note", "no further move was asked for; run this again for a new proposal")
                 raise typer.Exit(DOES_NOT_FIT)
-            out.print(text(f"{lead} has moved from {each.source} to {each.target}", "green"), soft_wrap=True)
+            tell(f"{lead} has moved from {each.source} to {each.target}", "green", stderr=stderr)

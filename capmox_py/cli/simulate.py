@@ -1,4 +1,4 @@
-"""Lab files, and the extra that it takes to simulate one."""
+"""Reads a lab file, and checks that the simulator is installed."""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -18,8 +18,8 @@ def snapshot(
 ) -> None:
     """Print the datacenter as a lab file, for a rehearsal or a bug report.
 
-    It holds no note, key, password or token, and nothing is changed. Manifests add the ProxmoxHosts' numbers of NUMA
-    nodes, and the snapshots of VMs that machines are cloned from.
+    It changes nothing, and the file holds no note, key, password or token. With manifests, the file also has each
+    ProxmoxHost's number of NUMA nodes, and the VM snapshots that machines name in snapName.
 
     \b
     Examples:

@@ -44,7 +44,6 @@ def survive(
     with forecasting(paths, kubeconfig, simulate, what_if, needs_machines=not kubeconfig) as forecast:
         losses = survive.losses(forecast.state, by)
         forecast.place_all(track)
-        forecast.check()
         scenarios = survive.rehearse(forecast, losses, track)
     if output == options.Format.JSON:
         print_json(as_json(scenarios))

@@ -7,6 +7,7 @@ import typer
 
 from capmox_py.cli.errors import CommandError
 from capmox_py.cli.output import complain
+from capmox_py.cli.progress import stage
 from capmox_py.cli.signals import interrupt_on_signal
 
 template = typer.Typer(name="template", help="Make template VMs.", no_args_is_help=True, rich_markup_mode=None)
@@ -44,7 +45,6 @@ def import_(
       capmox-py template import talos.raw --tags talos --storage local-lvm --hosts pve1,pve2
     """
     from capmox_py.cli.connect import connect
-    from capmox_py.cli.views.progress import stage
     from capmox_py.onboarding.images import read_image
     from capmox_py.onboarding.templates import Import, parse_tags
     from capmox_py.proxmox.errors import NoAnswer

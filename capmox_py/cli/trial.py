@@ -4,9 +4,10 @@ import threading
 from contextlib import closing, suppress
 
 from capmox_py import __version__
-from capmox_py.cli.output import complain, console, text
+from capmox_py.cli.output import complain, console
+from capmox_py.cli.progress import tell
 from capmox_py.cli.signals import stop_on_signal
-from capmox_py.cli.views.trial import as_line
+from capmox_py.cli.views.doctor import as_line
 from capmox_py.onboarding import trial
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.credentials import Credentials
@@ -17,7 +18,7 @@ PATIENCE = trial.Patience()
 def run_trial(credentials: Credentials, template: int | None, *, prints: bool) -> tuple[list[trial.StepResult], bool]:
     """Returns the results, and whether a signal has cut the trial short."""
 
-    def tell(result: trial.StepResult) -> None:
+    def show(result: trial.StepResult) -> None:
         if prints:
             console().print(as_line(result), soft_wrap=True)
 
@@ -25,10 +26,9 @@ def run_trial(credentials: Credentials, template: int | None, *, prints: bool) -
     threading.Thread(target=_acknowledge, args=[stop], daemon=True).start()
     with closing(client.transport):
         if prints:
-            console().print(
-                "", text(f"trial of capmox-py {__version__} on Proxmox VE {client.version()}", "bold"), sep="\n"
-            )
-        return trial.run(client, template, stop, tell, PATIENCE), stop.is_set()
+            console().line()
+            tell(f"trial of capmox-py {__version__} on Proxmox VE {client.version()}", "bold")
+        return trial.run(client, template, stop, show, PATIENCE), stop.is_set()
 
 
 def _acknowledge(stop: threading.Event) -> None:

@@ -24,12 +24,16 @@ def check(credentials: Credentials) -> tuple[list[Finding], Credentials | None]:
                 break  # the other URLs would say the same, after 3 s each
             continue
         first = first or (single, fingerprint)
-        findings.append(_answered(single, version) if fingerprint == first[1] else _elsewhere(single, first[0]))
+        if fingerprint == first[1]:
+            findings.append(_answered(single, version))
+        else:
+            message = f"{_name(single)} leads to another Proxmox cluster than {_name(first[0])}"
+            findings.append(Finding("connection", "fail", message, "list only one cluster's URLs in PROXMOX_URL"))
     return ([*findings, _trust(credentials)], first[0]) if first else (findings, None)
 
 
 def _as_written(urls: tuple[Url, ...]) -> Iterator[tuple[Url, ...]]:
-    """A URL without a port stands for two, of which only one has to work."""
+    """Yields the URLs as the user wrote them. One without a port stands for two, of which one has to work."""
     rest = list(urls)
     while rest:
         count = 2 if rest[:2] == [replace(rest[0], port=8006), replace(rest[0], port=443)] else 1
@@ -51,11 +55,6 @@ def _answered(credentials: Credentials, version: str) -> Finding:
     status: Status = "ok" if version.partition(".")[0] in ("8", "9") else "warn"
     message = f"{_name(credentials)} is Proxmox VE {version}, and accepts {credentials.login}"
     return Finding("connection", status, message + "; only 8 and 9 are supported" * (status == "warn"))
-
-
-def _elsewhere(credentials: Credentials, first: Credentials) -> Finding:
-    message = f"{_name(credentials)} leads to another Proxmox cluster than {_name(first)}"
-    return Finding("connection", "fail", message, "list only one cluster's URLs in PROXMOX_URL")
 
 
 def _trust(credentials: Credentials) -> Finding:

@@ -28,98 +28,95 @@ _MANAGER_SECRET = Key("capmox-system", "capmox-manager-credentials")
 _OUR_REASONS = ("CredentialsNotFound", "ProxmoxUnauthorized", "CertificateNotTrusted", "PoolRefused")
 _LOGIN_KEYS = ("url", "token", "secret")
 
-# By subject: what changes, and what to do about it.
-_DIFFERENCES = {
-    "TLS": (
-        "Proxmox's certificate is checked, which CAPMOX does not do by default",
+
+def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> list[Finding]:
+    if catalog.live is None:
+        return []
+    if not _has_sign_of_capmox(catalog.live):
+        return [Finding("differences", "ok", "there is no sign of CAPMOX in this management cluster")]
+    found = [*_in_logins(catalog.live, credentials), *_in_machines(catalog, snapshot)]
+    alike = Finding("differences", "ok", "no object is treated differently than by CAPMOX")
+    return [each for each in found if each.objects] or [alike]
+
+
+def _difference(affected: Iterable[Manifest], change: str, fix: str) -> Finding:
+    return Finding("differences", "warn", change, fix, objects=tuple(f"{each.kind} {each.key}" for each in affected))
+
+
+def _in_logins(live: Live, credentials: Credentials) -> Iterator[Finding]:
+    keys = {each: key for each in live.of("ProxmoxCluster") if (key := secret_key(each.obj))}
+    secrets, manager = {each: _secret(live, key) for each, key in keys.items()}, _secret(live, _MANAGER_SECRET)
+    yield _difference(
+        (each for each in live.of("ProxmoxCluster") if _is_newly_checked(secrets.get(each), credentials)),
+        "TLS: Proxmox's certificate is checked, which CAPMOX does not do by default",
         "give Proxmox's CA as `root_ca` in the Secret, or as PROXMOX_CA_B64 when installing; "
         "or set `insecure` in the Secret, or PROXMOX_INSECURE, to true",
-    ),
-    "credentialsRef": (
-        "the cluster's Secret wins over the controller's own login, which CAPMOX prefers if it has one",
+    )
+    yield _difference(
+        (each for each, secret in secrets.items() if _was_overruled(secret, manager)),
+        "credentialsRef: the cluster's Secret wins over the controller's own login, which CAPMOX prefers if it has one",
         "see that the Secret's login works, or remove credentialsRef",
-    ),
-    "namespace": (
-        "a Secret in another namespace is refused",
+    )
+    yield _difference(
+        (each for each, key in keys.items() if key.namespace != each.key.namespace),
+        "namespace: a Secret in another namespace is refused",
         "move the Secret, or run the controller with --allow-cross-namespace-credentials",
-    ),
-    "no room": (
-        "a machine that failed for lack of memory gets a VM as soon as there is room",
+    )
+
+
+def _in_machines(catalog: Catalog, snapshot: Snapshot) -> Iterator[Finding]:
+    clusters = {each: each.read(ProxmoxCluster).spec for each in catalog.in_cluster("ProxmoxCluster")}
+    machines, specs = catalog.in_cluster("ProxmoxMachine"), list(live_specs(catalog))
+    yield _difference(
+        filter(_failed_for_room, machines),
+        "no room: a machine that failed for lack of memory gets a VM as soon as there is room",
         "delete its Machine if it is no longer wanted",
-    ),
-    "no allowedNodes": (
-        "memoryAdjustment applies without allowedNodes too, so new machines can wait where CAPMOX overfilled a host",
+    )
+    yield _difference(
+        (each.manifest for each in specs if _is_newly_budgeted(each)),
+        "no allowedNodes: memoryAdjustment applies without allowedNodes too, so new machines can wait where CAPMOX "
+        "overfilled a host",
         "see `capmox-py hosts`; raise schedulerHints.memoryAdjustment, or set it to 0",
-    ),
-    "first NIC": (
-        "a first NIC with a pool of its own, or that says false, no longer gets an address from the cluster's pool too",
+    )
+    yield _difference(
+        (each.manifest for each in specs if _loses_default_address(each)),
+        "first NIC: a first NIC with a pool of its own, or that says false, no longer gets an address from the "
+        "cluster's pool too",
         "to keep that address, set defaultIPv4 or defaultIPv6 to true on the NIC",
-    ),
-    "status.addresses": (
-        "addresses from an ipPoolRef are listed too, the first NIC's first, and likewise in Ignition's variables",
+    )
+    yield _difference(
+        (each.manifest for each in specs if any(nic.ip_pool_ref for nic in each.spec.network.network_devices)),
+        "status.addresses: addresses from an ipPoolRef are listed too, the first NIC's first, and likewise in "
+        "Ignition's variables",
         "see that whatever reads them takes the right one",
-    ),
-    "zone dnsServers": (
-        "machines in a zone get that zone's name servers, where CAPMOX gives them the cluster's",
+    )
+    yield _difference(
+        (each for each, spec in clusters.items() if _has_own_name_servers(spec)),
+        "zone dnsServers: machines in a zone get that zone's name servers, where CAPMOX gives them the cluster's",
         "see that the zone's dnsServers are the ones that you want",
-    ),
-    "stricter checks": (
-        "these are refused, so no new machine comes of them; those that run are not touched",
+    )
+    refused = (each for each, spec in clusters.items() if check_cluster(spec))
+    yield _difference(
+        (*refused, *(each.manifest for each in specs if check_machine(each.spec))),
+        "stricter checks: these are refused, so no new machine comes of them; those that run are not touched",
         "`capmox-py plan -f` on each names the field to correct",
-    ),
-    "adoption": (
-        "these have a VMID, but no providerID or no VM of their name, so they would not be adopted",
+    )
+    yield _difference(
+        (each for each in machines if _is_unadoptable(each, snapshot)),
+        "adoption: these have a VMID, but no providerID or no VM of their name, so they would not be adopted",
         "let CAPMOX finish or delete them first",
-    ),
-    "onboot": (
-        "new VMs start with their host, since the template VM does not set onboot",
+    )
+    yield _difference(
+        (each.manifest for each in specs if _gains_onboot(each.spec, snapshot)),
+        "onboot: new VMs start with their host, since the template VM does not set onboot",
         "to keep them off, run `qm set VMID --onboot 0` on the template",
-    ),
-}
+    )
 
 
-def check(credentials: Credentials, snapshot: Snapshot, catalog: Catalog) -> Iterator[Finding]:
-    if catalog.live is None:
-        return
-    if not _has_sign_of_capmox(catalog.live, catalog):
-        yield Finding("differences", "ok", "there is no sign of CAPMOX in this management cluster")
-        return
-    clusters, machines = catalog.in_cluster("ProxmoxCluster"), list(live_specs(catalog))
-    secrets = {each: _secret(catalog.live, key) for each in clusters if (key := secret_key(each.obj))}
-    specs = {each: each.read(ProxmoxCluster).spec for each in clusters}
-    manager = _secret(catalog.live, _MANAGER_SECRET)
-    affected: dict[str, Iterable[Manifest]] = {
-        "TLS": (each for each in clusters if _is_newly_checked(secrets.get(each), credentials)),
-        "credentialsRef": (each for each, secret in secrets.items() if _was_overruled(secret, manager)),
-        "namespace": (
-            each for each in secrets if (key := secret_key(each.obj)) and key.namespace != each.key.namespace
-        ),
-        "no room": filter(_failed_for_room, catalog.in_cluster("ProxmoxMachine")),
-        "no allowedNodes": (each.manifest for each in machines if _is_newly_budgeted(each)),
-        "first NIC": (each.manifest for each in machines if _loses_default_address(each)),
-        "status.addresses": (
-            each.manifest for each in machines if any(nic.ip_pool_ref for nic in each.spec.network.network_devices)
-        ),
-        "zone dnsServers": (each for each, spec in specs.items() if _has_own_name_servers(spec)),
-        "stricter checks": [
-            *(each for each, spec in specs.items() if check_cluster(spec)),
-            *(each.manifest for each in machines if check_machine(each.spec)),
-        ],
-        "adoption": (each for each in catalog.in_cluster("ProxmoxMachine") if _is_unadoptable(each, snapshot)),
-        "onboot": (each.manifest for each in machines if _gains_onboot(each.spec, snapshot)),
-    }
-    objects = {subject: tuple(f"{each.kind} {each.key}" for each in found) for subject, found in affected.items()}
-    for subject, (change, fix) in _DIFFERENCES.items():
-        if objects[subject]:
-            yield Finding("differences", "warn", f"{subject}: {change}", fix, objects=objects[subject])
-    if not any(objects.values()):
-        yield Finding("differences", "ok", "no object is treated differently than by CAPMOX")
-
-
-def _has_sign_of_capmox(live: Live, catalog: Catalog) -> bool:
-    """Its Secret is a sign, and so is an object that another controller than ours has worked on."""
-    machines = (each.obj for each in catalog.in_cluster("ProxmoxMachine") if dig(each.obj, "spec", "virtualMachineID"))
-    clusters = (each.obj for each in catalog.in_cluster("ProxmoxCluster"))
+def _has_sign_of_capmox(live: Live) -> bool:
+    """Returns whether CAPMOX's Secret exists, or an object that another controller has worked on."""
+    machines = (each.obj for each in live.of("ProxmoxMachine") if dig(each.obj, "spec", "virtualMachineID"))
+    clusters = (each.obj for each in live.of("ProxmoxCluster"))
     return (
         bool(_secret(live, _MANAGER_SECRET))
         or any(RECORD_ANNOTATION not in annotations_of(obj) for obj in machines)
@@ -128,7 +125,7 @@ def _has_sign_of_capmox(live: Live, catalog: Catalog) -> bool:
 
 
 def _is_reported_by_us(cluster: Object) -> bool:
-    """CAPMOX has no InventoryComplete, and calls a cluster that cannot connect by other reasons."""
+    """Returns whether capmox-py wrote the status. CAPMOX has no InventoryComplete, and has other reasons."""
     reason = dig(find_condition(cluster, "Ready"), "reason")
     return find_condition(cluster, "InventoryComplete") is not None or reason in _OUR_REASONS
 
@@ -141,7 +138,7 @@ def _secret(live: Live, key: Key) -> dict[str, bytes]:
 
 
 def _is_newly_checked(secret: dict[str, bytes] | None, own: Credentials) -> bool:
-    """A cluster without a Secret is fine if our own connection needed neither a CA nor PROXMOX_INSECURE."""
+    """Returns whether a cluster may fail the TLS check. Without a Secret, it connects as this command does."""
     return bool(own.insecure or own.ca_pem) if secret is None else not secret.get("insecure", b"").strip()
 
 
@@ -165,7 +162,7 @@ def _is_newly_budgeted(machine: MachineSpec) -> bool:
 
 
 def _loses_default_address(machine: MachineSpec) -> bool:
-    """CAPMOX makes the first NIC the default one of each family that no NIC claims."""
+    """Returns whether the first NIC loses an address. CAPMOX makes it the default of each unclaimed family."""
     network, cluster = machine.spec.network, machine.cluster
     if not (nics := network.network_devices):
         return False

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 
-from capmox_py.datacenter.inventory import Needs
-from capmox_py.doctor import connection, differences, objects, orphans, privileges, resources
+from capmox_py.doctor import connection, differences, grants, objects, orphans, resources
 from capmox_py.doctor.findings import Finding
 from capmox_py.placement.facts import gather
 from capmox_py.planning.manifests.catalog import Catalog
@@ -27,17 +26,14 @@ def examine(credentials: Credentials, catalog: Catalog) -> tuple[list[Finding], 
     client = Client(working)
     with closing(client.transport):
         inventory_cache = InventoryCache(client)
-        snapshot = gather(inventory_cache, partial(Snapshot().observe, host_objects=hosts_in(catalog)), _needs)
-        findings += privileges.check(client, inventory_cache.permissions, snapshot)
+        observe = partial(Snapshot().observe, host_objects=hosts_in(catalog))
+        snapshot = gather(inventory_cache, observe, lambda each: source_needs(PLAIN_MACHINE, each.templates, each))
+        findings += grants.check(client, inventory_cache.permissions, snapshot)
         findings += resources.check(snapshot, catalog, is_root=working.is_root)
         findings += _unless_refused("objects", objects.check(client, catalog))
         findings += _unless_refused("orphans", orphans.check(client, inventory_cache.listing, catalog))
         findings += differences.check(credentials, snapshot, catalog)
     return findings, True
-
-
-def _needs(snapshot: Snapshot) -> Needs:
-    return source_needs(PLAIN_MACHINE, snapshot.templates, snapshot)
 
 
 def _unless_refused(check: str, findings: Iterable[Finding]) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""Finds VMs and ISOs that bear our mark and that no machine owns. They are reported, and never deleted."""
+"""Finds VMs and ISOs that bear capmox-py's mark and that no machine owns. They are reported, and never deleted."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,12 +9,17 @@ from capmox_py.api.record import RECORD_ANNOTATION, token_in_iso, token_in_notes
 from capmox_py.datacenter.inventory import Listing
 from capmox_py.doctor.findings import Finding
 from capmox_py.findings.words import listed
-from capmox_py.kube.objects import Object, annotations_of, dig
+from capmox_py.kube.objects import annotations_of, dig
 from capmox_py.placement.requests import own_record
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.messages import counted
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Forbidden, NoSuchVm, Unreachable
+
+_FIX = (
+    "unless they are another management cluster's, or someone's copy of a machine, remove them in Proxmox; "
+    "an ISO holds a cluster's secrets"
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class _Marked:
 
 
 def check(client: Client, listing: Listing, catalog: Catalog) -> Iterator[Finding]:
-    """Proxmox is read first. A record is written before what it announces, so nothing new passes for an orphan."""
+    """Yields the findings. It reads Proxmox before the records, so that nothing new passes for an orphan."""
     unread = {name for name, host in listing.hosts.items() if not host.is_up}
     vms, isos = list(_vms(client, listing, unread)), list(_isos(client, listing, unread))
     ours = f"{counted(len(vms), 'VM')} and {counted(len(isos), 'ISO')} of capmox-py"
@@ -36,31 +41,21 @@ def check(client: Client, listing: Listing, catalog: Catalog) -> Iterator[Findin
         yield Finding("orphans", "ok", "the login sees no VM or ISO of capmox-py")
     elif catalog.live is None:
         yield Finding("orphans", "note", f"there are {ours}; --kubeconfig tells whether machines own them")
+    elif orphans := tuple(each.label for each in _unowned(vms, isos, catalog)):
+        message = "no ProxmoxMachine or ProxmoxLeftover of this management cluster owns these"
+        yield Finding("orphans", "warn", message, _FIX, objects=orphans)
     else:
-        # In this order, since a leftover is made before its machine goes.
-        machines = [manifest.obj for kind in ("ProxmoxMachine", LEFTOVER) for manifest in catalog.in_cluster(kind)]
-        yield _verdict(list(_unowned(vms, isos, machines)), ours)
+        yield Finding("orphans", "ok", f"there are {ours}, and machines own them all")
 
 
-def _verdict(orphans: list[_Marked], ours: str) -> Finding:
-    if not orphans:
-        return Finding("orphans", "ok", f"there are {ours}, and machines own them all")
-    return Finding(
-        "orphans",
-        "warn",
-        "no ProxmoxMachine or ProxmoxLeftover of this management cluster owns these",
-        "unless they are another management cluster's, or someone's copy of a machine, remove them in Proxmox; "
-        "an ISO holds a cluster's secrets",
-        objects=tuple(orphan.label for orphan in orphans),
-    )
-
-
-def _unowned(vms: list[_Marked], isos: list[_Marked], machines: list[Object]) -> Iterator[_Marked]:
-    """A copy of our VM has the same notes, so the token alone is no proof."""
+def _unowned(vms: list[_Marked], isos: list[_Marked], catalog: Catalog) -> Iterator[_Marked]:
+    """Yields what no machine owns. A copy of a VM has the same notes, so the token alone is no proof."""
+    # In this order, since a leftover is made before its machine goes.
+    machines = [manifest.obj for kind in ("ProxmoxMachine", LEFTOVER) for manifest in catalog.in_cluster(kind)]
     claims = {(record.vmid, record.token) for machine in machines if (record := own_record(machine))}
     provider_ids = {dig(machine, "spec", "providerID", default="").lower() for machine in machines}
     yield from (vm for vm in vms if (vm.vmid, vm.token) not in claims and f"proxmox://{vm.uuid}" not in provider_ids)
-    # As text, so that a record of a newer release, which we cannot read, still counts.
+    # As text, so that a newer release's record, which cannot be read, still counts.
     records = "".join(annotations_of(machine).get(RECORD_ANNOTATION, "") for machine in machines)
     yield from (iso for iso in isos if iso.token not in records)
 

@@ -40,7 +40,7 @@ def cluster_findings(
 
 
 def demands_of(machines: Iterable[tuple[object, str | None]]) -> list[Demand]:
-    """Returns the demands of machines, given each one's `spec.network` and failure domain. Like ones are parsed once."""
+    """Returns the demands, given each machine's `spec.network` and failure domain. Like ones are parsed once."""
     demands = []
     for (network, domain), count in Counter((json.dumps(network), domain) for network, domain in machines).items():
         with suppress(ValidationError):  # such a machine claims no address

@@ -35,40 +35,34 @@ class Change:
     makes_token: bool = False
 
 
-@dataclass(frozen=True)
-class Plan:
-    changes: tuple[Change, ...]
-    notes: tuple[str, ...]
-
-
-def plan(client: Client) -> Plan:
+def plan(client: Client, note: Callable[[str], None]) -> list[Change]:
     """Returns the changes that are still missing. It only reads."""
     admin, version = Administration(client.transport), client.version()
-    add_import, notes = _import_content(admin, version)
-    grants = _grants(client.listing(), version, adds_import=add_import is not None)
     user, acl = admin.users().get(USER), admin.acl()
     _check_is_ours(user)
+    add_import = list(_import_content(admin, version, note))
+    grants = _grants(client.listing(), version, adds_import=bool(add_import))
     changes = [*_roles(admin, grants, acl), *([] if user else [_user(admin)]), *_acls(admin, grants, acl, USER)]
-    changes += [add_import] if add_import else []
+    changes += add_import
     if user and TOKEN in user.tokens:
-        notes.append(
+        note(
             f"the token {TOKEN} exists and is kept. Proxmox shows a secret only once; for a new one, run "
             f"`{REMOVE_TOKEN}` on a host, and then setup again"
         )
     else:
         changes.append(_token(admin))
-    return Plan((*changes, *_acls(admin, grants, acl, TOKEN)), tuple(notes))
+    return [*changes, *_acls(admin, grants, acl, TOKEN)]
 
 
-def carry_out(client: Client, plan: Plan, tell: Callable[[str], None]) -> str | None:
+def carry_out(client: Client, changes: list[Change], tell: Callable[[str], None]) -> str | None:
     """Makes the changes, and returns the secret of a new token.
 
     A failure removes that token again, so that a second run makes one.
     """
-    _check_is_admin(client, plan)
+    _check_is_admin(client, changes)
     secret, may_have_token = None, False
     try:
-        for change in plan.changes:
+        for change in changes:
             may_have_token |= change.makes_token
             secret = change.run() or secret
             tell(change.summary)
@@ -90,9 +84,9 @@ def _grants(listing: Listing, version: str, *, adds_import: bool) -> Grants:
     return grants_for([*for_controller, *import_needs(disks="/storage/", staging=staging, downloaders=["/nodes/"])])
 
 
-def _check_is_admin(client: Client, plan: Plan) -> None:
+def _check_is_admin(client: Client, changes: list[Change]) -> None:
     held = client.permissions()
-    wanted = dict.fromkeys(need for change in plan.changes for need in change.needs.items())
+    wanted = dict.fromkeys(need for change in changes for need in change.needs.items())
     if lacking := [f"{name} on {path}" for name, path in wanted if not held.allows(name, path)]:
         raise OnboardingError(
             f"{client.credentials.login} lacks {listed(lacking)}, so nothing was changed; log in as an admin, or have "
@@ -110,22 +104,21 @@ def _check_is_ours(user: User | None) -> None:
         raise OnboardingError(f"the user {USER} is disabled; run `pveum user modify {USER} --enable 1` on a host")
 
 
-def _import_content(admin: Administration, version: str) -> tuple[Change | None, list[str]]:
-    """Returns the change that gives `template import` a place for its image, or else why there is none."""
+def _import_content(admin: Administration, version: str, note: Callable[[str], None]) -> Iterator[Change]:
+    """Yields the change that gives `template import` a place for its image, or notes why there is none."""
     if not imports.can_import(version):
-        return None, [f"`template import` needs Proxmox VE 8.4 or later, and this is {version}"]
+        note(f"`template import` needs Proxmox VE 8.4 or later, and this is {version}")
+        return
     storages = {name: storage for name, storage in admin.storages().items() if storage.is_enabled}
     if any(map(takes_images, storages.values())):
-        return None, []
-    local = storages.get(_LOCAL)
-    if local is None or local.type not in ("dir", "btrfs"):
-        return None, [
-            "`template import` needs a storage with the content type import; add it to one, and run setup again"
-        ]
+        return
+    if (local := storages.get(_LOCAL)) is None or local.type not in ("dir", "btrfs"):
+        note("`template import` needs a storage with the content type import; add it to one, and run setup again")
+        return
     content = sorted(local.content | {"import"})
     summary = f"added the content type import to the storage {local.name}, for `template import`"
     command = ("pvesm", "set", local.name, "--content", ",".join(content))
-    return Change(summary, command, {"Datastore.Allocate": "/storage"}, partial(admin.set_content, local, content)), []
+    yield Change(summary, command, {"Datastore.Allocate": "/storage"}, partial(admin.set_content, local, content))
 
 
 def _roles(admin: Administration, grants: Grants, acl: frozenset[AclEntry]) -> Iterator[Change]:

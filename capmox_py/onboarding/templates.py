@@ -45,7 +45,7 @@ _HARDWARE: Changes = {
 
 
 @dataclass(frozen=True)
-class ImportedTemplate:
+class Imported:
     vmid: int
     host: str
     is_new: bool
@@ -89,7 +89,7 @@ class Import:
     stage: Stage
     warn: Callable[[str], None]
 
-    def run(self) -> list[ImportedTemplate]:
+    def run(self) -> list[Imported]:
         """Returns the templates, and removes the image.
 
         After a lost connection or Ctrl-C the image stays, for a second run to go on from.
@@ -115,7 +115,7 @@ class Import:
     def _check_privileges(self, targets: list[Target]) -> None:
         """Raises now for a privilege whose lack would show only after a long download."""
         held = self.client.permissions()
-        downloads = self.image.url and not held.allows("Sys.Modify", "/")  # which Proxmox takes in its place
+        downloads = self.image.url and not held.allows("Sys.Modify", "/")  # that allows a download too
         needs = import_needs(
             disks=f"/storage/{self.storage}",
             staging=(f"/storage/{target.staging.name}" for target in targets),
@@ -172,21 +172,19 @@ class Import:
         """Returns the words in a copy's notes. A clone inherits them, but cannot pass for a copy with its own VMID."""
         return f"(image {self.image.id}, template {vmid})"
 
-    def _template_on(
-        self, target: Target, copies: list[_Copy], staged: set[tuple[str, str | None]]
-    ) -> ImportedTemplate:
+    def _template_on(self, target: Target, copies: list[_Copy], staged: set[tuple[str, str | None]]) -> Imported:
         copy = max((each for each in copies if each.serves(target)), key=lambda each: each.config.tags, default=None)
         if copy and copy.storage != target.storage.name:
             self.warn(f"{copy.host} has this image as VM {copy.vmid} on {copy.storage}, so it gets no second copy")
         if copy and copy.config.tags:
-            return ImportedTemplate(copy.vmid, copy.host, is_new=False)
+            return Imported(copy.vmid, copy.host, is_new=False)
         where = target.staging.name, None if target.staging.shared else target.host
         if copy is None and where not in staged:
             self._fetch(target)
             staged.add(where)
         vmid, host = (copy.vmid, copy.host) if copy else (self._create(target), target.host)
         self._finish(vmid, host)
-        return ImportedTemplate(vmid, host, is_new=True)
+        return Imported(vmid, host, is_new=True)
 
     def _volume(self, target: Target) -> str:
         return f"{target.staging.name}:import/{self.image.stored_name}"
@@ -228,13 +226,11 @@ class Import:
         if target.storage.type in ("dir", "nfs", "cifs", "glusterfs"):  # a raw file would have no snapshots
             options[DISK] = f"{options[DISK]},format=qcow2"
         for _ in range(_VMID_RACES):
-            vmids = Vmids(self.client.transport.clock)
+            vmids, importer = Vmids(self.client.transport.clock), Importer(self.client.transport, target.host)
             if vmid := vmids.reserve(Key("", self.image.id), limits, self.client.listing(), self.client):
                 notes = f"Imported by capmox-py from {self.image.name!a} {self._mark(vmid)}"
                 with suppress(VmidTaken):
-                    return vmid, Importer(self.client.transport, target.host).create_vm(
-                        vmid, options | {"description": notes}
-                    )
+                    return vmid, importer.create_vm(vmid, options | {"description": notes})
         raise OnboardingError("others took each VMID first; run this again")
 
     def _finish(self, vmid: int, host: str) -> None:
@@ -260,7 +256,7 @@ class Import:
             except (ProxmoxError, OnboardingError) as error:
                 self.warn(f"{self._volume(target)} may be left on {target.host} ({error}); a second run removes it")
 
-    def _wait_until_listed(self, templates: list[ImportedTemplate]) -> None:
+    def _wait_until_listed(self, templates: list[Imported]) -> None:
         """Waits for Proxmox's listing, which lags by seconds, or the next command would find no template."""
         clock = self.client.transport.clock
         deadline = clock.monotonic() + _LISTING_LAG_SECONDS

@@ -54,8 +54,13 @@ class Forecast:
         self.planned = place([*self.stated, *owners, *self._ownerless(lost)], self.state, track)
 
     def place_all(self, track: Track) -> None:
-        """Places the files' machines, and every live machine that has no host yet."""
+        """Places the files' machines, and every live machine that has no host yet. Warns of those that find none."""
         self.planned = place([*self.stated, *self.live, *self._ownerless(self._unstated)], self.state, track)
+        for error in filter(None, (each.input_error for each in self.planned)):
+            raise error
+        if waiting := self.waiting:
+            first = f"{waiting[0].member.name}: {waiting[0].decision.message}"
+            self.state.catalog.notify("warning", f"{counted(len(waiting), 'machine')} would wait as it is. {first}")
 
     def place_waiting(self, track: Track) -> None:
         """Places the live machines that have no host yet, to show why they wait."""
@@ -66,14 +71,6 @@ class Forecast:
     @property
     def waiting(self) -> list[PlannedMachine]:
         return [each for each in self.planned if not each.decision.placement]
-
-    def check(self) -> None:
-        """Raises InputError for a mistake in the files, and warns of the machines that found no host."""
-        for error in filter(None, (each.input_error for each in self.planned)):
-            raise error
-        if waiting := self.waiting:
-            first = f"{waiting[0].member.name}: {waiting[0].decision.message}"
-            self.state.catalog.notify("warning", f"{counted(len(waiting), 'machine')} would wait as it is. {first}")
 
     @cached_property
     def residents(self) -> list[Resident]:

@@ -1,4 +1,4 @@
-"""How planning speaks to whoever asked. It prints nothing itself."""
+"""The errors, notes and progress that planning hands to its caller. It prints nothing itself."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar

@@ -47,13 +47,12 @@ class PlainSize(NamedTuple):
 
 def plain_groups(size: PlainSize, catalog: Catalog, is_elsewhere: Callable[[Group], bool]) -> list[Group]:
     """Returns such a VM for each cluster of the files, or else each live one, since their hosts and budgets differ."""
-    clusters = catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster")
-    found = [
-        _group(size, each.key.namespace, cluster_name(each, catalog) or each.key.name, each.read(ProxmoxCluster).spec)
-        for each in clusters
-    ]
-    if not catalog.in_files("ProxmoxCluster"):
-        found = [group for group in found if not is_elsewhere(group)]
+    found = []
+    for each in catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster"):
+        name = cluster_name(each, catalog) or each.key.name
+        group = _group(size, each.key.namespace, name, each.read(ProxmoxCluster).spec)
+        if not (each.is_live and is_elsewhere(group)):
+            found.append(group)
     return found or [_group(size, "default", "", NO_CLUSTER)]
 
 

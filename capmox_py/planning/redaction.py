@@ -9,6 +9,7 @@ from capmox_py.datacenter.config import VmConfig
 _NUMBERS = ("sockets", "cores", "vcpus", "balloon", "shares", "cpulimit", "cpuunits", "numa", "template", "onboot")
 _WORDS = ("name", "tags", "arch", "bios", "bootdisk", "hotplug", "hugepages", "ostype", "scsihw", "affinity")
 _NIC_MODEL = re.compile(r"virtio|e1000[\w-]*|i825\w+|ne2k_\w+|pcnet|rtl8139|vmxnet3")
+_INTEGER = re.compile(r"0|[1-9][0-9]{0,9}")
 _ANY_DEVICE = "/dev/null"  # a real path often holds a disk's serial number
 
 # For each kind of option that is a property string: the key that its first value stands for, and the keys to keep.
@@ -33,7 +34,7 @@ _PROPERTIES = {
 def redacted(config: VmConfig) -> dict[str, str | int]:
     """Returns the options that placement looks at: no notes, cloud-init settings, arguments, addresses or MACs."""
     kept = {key: _kept(key, value) for key, value in sorted(config.options.items())}
-    return {key: int(value) if key != "name" and _is_number(value) else value for key, value in kept.items() if value}
+    return {key: int(it) if key != "name" and _INTEGER.fullmatch(it) else it for key, it in kept.items() if it}
 
 
 def _kept(key: str, value: str) -> str | None:
@@ -54,7 +55,3 @@ def _volume(name: str) -> str:
     if token := token_in_iso(name):
         return name.replace(f"-{token}.iso", "-0.iso")
     return _ANY_DEVICE if name.startswith("/") else name
-
-
-def _is_number(text: str) -> bool:
-    return re.fullmatch(r"0|[1-9][0-9]{0,9}", text) is not None

@@ -63,7 +63,7 @@ def from_numactl(path: Path, hosts: list[str]) -> list[str]:
 
 
 def _reported_nodes(client: Client, host: Host) -> list[Json]:
-    """The report holds every guest's config, so nothing of it but these numbers may leave this function."""
+    """Returns a host's NUMA nodes. The report holds every guest's config, so nothing else may leave this function."""
     if not host.is_up:
         raise InputError(f"it is {host.state}")
     section = re.search(r"^# lscpu\n(.*?)(?=^# |^==== |\Z)", client.report(host.name), re.MULTILINE | re.DOTALL)

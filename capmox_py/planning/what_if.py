@@ -68,8 +68,6 @@ class WhatIf:
 
     def of_real_hosts(self, needs: Needs) -> Needs:
         """Returns what to read in place of these facts. Those of an added host are its model's."""
-        if not self.added:
-            return needs
         return replace(
             needs,
             sockets=frozenset(self.added.get(host, host) for host in needs.sockets),
@@ -101,7 +99,7 @@ class WhatIf:
         return spec.model_copy(update=changes) if changes else spec
 
     def _widened(self, selector: LabelSelector) -> LabelSelector:
-        """A new host has its model's labels, except for the one that holds its name."""
+        """Returns a selector that also names the added hosts. They have their models' labels, except for the name."""
         labels, tests = dict(selector.match_labels or {}), list(selector.match_expressions or ())
         if name := labels.pop(names.HOSTNAME_LABEL, None):
             tests.append(LabelRequirement(key=names.HOSTNAME_LABEL, operator="In", values=[name]))

@@ -21,7 +21,7 @@ REAL_BOOT_SECONDS = 120
 
 @contextmanager
 def management_cluster(state_dir: Path, *, is_real: bool = False) -> Iterator[ApiServer]:
-    """A Kubernetes API with our webhooks and the stand-in for core. Its objects last as long as the VMs behind them."""
+    """Runs a Kubernetes API with the webhooks and the stand-in for core. A real lab keeps its objects."""
     try:
         with ExitStack() as parts:
             server = ApiServer(state_dir, keep=is_real)

@@ -20,7 +20,7 @@ def step_of(machine: Object) -> str:
 
 
 def progress(machines: Sequence[Object]) -> Group:
-    """Below the table, each machine that has no room says why."""
+    """Returns the table. Below it, each machine that has no room says why."""
     rows, reasons = table("MACHINE", "HOST", "NUMA", "VMID", "STEP", "ADDRESS"), []
     for machine in sorted(machines, key=key_of):
         status, step = machine.get("status", {}), step_of(machine)
@@ -41,7 +41,7 @@ def progress(machines: Sequence[Object]) -> Group:
 
 
 def vms_of(machines: Sequence[Object]) -> Table:
-    """By the records, so that a VM whose clone is still running is among them."""
+    """Returns a table of the VMs, by their records, so that one whose clone still runs is among them."""
     rows = table("VMID", "HOST", "MACHINE")
     for machine in sorted(machines, key=key_of):
         if record := own_record(machine):

@@ -14,31 +14,35 @@ _PROXMOX = [f"PROXMOX_{name}" for name in ("URL", "TOKEN", "SECRET", "USER", "PA
 
 
 def sample_cluster() -> str:
-    """Manifests that fit the sample datacenter."""
+    """Returns manifests that fit the sample datacenter."""
     return (resources.files(__package__) / "cluster.yaml").read_text()
 
 
 def write_sample(state_dir: Path) -> Path:
-    """One that is there stays: the user may have edited it."""
+    """Writes the sample manifests, unless the file exists: the user may have edited it."""
     path = state_dir / "cluster.yaml"
     if not path.exists():
         path.write_text(sample_cluster())
     return path
 
 
-@contextmanager
-def env_file(state_dir: Path, server: ApiServer, environment: Mapping[str, str]) -> Iterator[Path]:
-    """It appears whole, for its owner alone, and is there for as long as the lab is ready."""
+def env_script(server: ApiServer, environment: Mapping[str, str]) -> str:
+    """Returns the `export` lines that point kubectl and capmox-py at the lab."""
     # Each is set, if only to nothing, so that no login of another Proxmox lingers in the user's shell.
     values = {"KUBECONFIG": str(server.kubeconfig)} | {name: environment.get(name, "") for name in _PROXMOX}
     if ca_file := values["PROXMOX_CA_FILE"].strip():
         values["PROXMOX_CA_FILE"] = str(Path(ca_file).resolve())
     lines = [f"export {name}={shlex.quote(value)}\n" for name, value in values.items()]
-    lines.append(f'export PATH={shlex.quote(str(server.bin_dir))}{os.pathsep}"$PATH"\n')
-    with NamedTemporaryFile("w", dir=state_dir, delete=False) as draft:
-        draft.writelines(lines)
-    path = Path(draft.name).replace(server.env_file)
+    return "".join(lines) + f'export PATH={shlex.quote(str(server.bin_dir))}{os.pathsep}"$PATH"\n'
+
+
+@contextmanager
+def private_file(path: Path, content: str) -> Iterator[None]:
+    """Keeps a file that only its owner can read. It appears whole, so that its presence can say the lab is ready."""
+    with NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(content)
+    Path(draft.name).replace(path)
     try:
-        yield path
+        yield
     finally:
         path.unlink(missing_ok=True)

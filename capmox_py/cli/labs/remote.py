@@ -1,34 +1,19 @@
 """Lets another process change the simulated Proxmox of a running lab. A lab on a real Proxmox offers no way in."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 import requests
 
 from capmox_py.cli.errors import CommandError
 
-_FILE = "simulator.json"
+FILE = "simulator.json"  # has the simulator's URL and token
 _TIMEOUT_SECONDS = 30
-
-
-@contextmanager
-def offered(state_dir: Path, environment: Mapping[str, str]) -> Iterator[None]:
-    """Keeps the simulator's URL and token in a file that only its owner can read."""
-    with NamedTemporaryFile("w", dir=state_dir, delete=False) as draft:
-        json.dump(environment, draft)
-    path = Path(draft.name).replace(state_dir / _FILE)
-    try:
-        yield
-    finally:
-        path.unlink(missing_ok=True)
 
 
 def set_host(state_dir: Path, name: str, state: str) -> None:
     try:
-        env = json.loads((state_dir / _FILE).read_bytes())
+        env = json.loads((state_dir / FILE).read_bytes())
         with requests.Session() as session:
             session.trust_env = False  # no proxy stands between two processes of one machine
             answer = session.put(

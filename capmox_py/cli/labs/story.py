@@ -72,7 +72,7 @@ class Story:
         )
 
     def _watch(self, heading: str, is_over: Callable[[Sequence[str]], bool], *, keep: bool = True) -> None:
-        """A pipe gets only the last state of the table."""
+        """Shows the machines until `is_over`. A pipe gets only the last state of the table."""
         self.console.print(f"\n{heading}\n" if keep else f"\n{heading}", style="bold")
         deadline = time.monotonic() + _PATIENCE_SECONDS
         with Live(console=self.console, auto_refresh=False, transient=not keep) as live:

@@ -1,14 +1,13 @@
 """Each group's capacity as tables and as JSON."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from capmox_py.cli.output import brief, table, text
-from capmox_py.cli.views.hosts import as_table
+from capmox_py.cli.views.hosts import forecast_page
 from capmox_py.findings.words import first_few
 from capmox_py.planning.filling import Capacity
 from capmox_py.planning.messages import counted
@@ -37,7 +36,9 @@ def as_json(counts: list[Capacity]) -> dict[str, Any]:
 
 
 def as_tables(counts: list[Capacity], hosts: list[Row]) -> RenderableType:
-    return Group(_answer(counts), Text(), _overview(counts), Text(), *_obstacles(counts), as_table(hosts))
+    waits = ((each.group.member.name, brief(each.obstacle.message)) for each in counts if each.obstacle)
+    remarks = [Text.assemble(text(f"The next of {name} would wait: ", "yellow"), text(why)) for name, why in waits]
+    return forecast_page(_answer(counts), _overview(counts), remarks, hosts)
 
 
 def _answer(counts: list[Capacity]) -> Text:
@@ -67,10 +68,3 @@ def _overview(counts: list[Capacity]) -> Table:
             text(first_few([f"{count} on {host}" for host, count in most_first], _HOSTS_SHOWN) or "-"),
         )
     return overview
-
-
-def _obstacles(counts: list[Capacity]) -> Iterator[Text]:
-    told = [(each.group.member.name, each.obstacle.message) for each in counts if each.obstacle]
-    for name, message in told:
-        yield Text.assemble(text(f"The next of {name} would wait: ", "yellow"), text(brief(message)))
-    yield from [Text()] * bool(told)

@@ -1,33 +1,27 @@
-"""The doctor's findings, as lines and as JSON."""
+"""The doctor's findings and its trial's results, as lines to paste into a bug report."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import Any
 
 from rich.text import Text
 
 from capmox_py.cli.output import text
 from capmox_py.doctor.findings import Finding
+from capmox_py.onboarding.trial import StepResult
+from capmox_py.planning.grouping import grouped
 from capmox_py.planning.messages import counted
 
-_STYLES = {"ok": "green", "note": "cyan", "warn": "yellow", "fail": "bold red"}
-
-
-def as_json(findings: list[Finding]) -> dict[str, Any]:
-    return {"checks": [asdict(finding) for finding in findings]}
+_STYLES = {"ok": "green", "note": "cyan", "skip": "cyan", "warn": "yellow", "fail": "bold red"}
 
 
 def as_report(findings: list[Finding]) -> Text:
-    """Lines and not a table, so that a command stays in one piece to be copied."""
+    """Returns lines and not a table, so that a command stays in one piece to be copied."""
     lines = []
-    for check in dict.fromkeys(finding.check for finding in findings):
-        lines.append(text(check, "bold"))
-        lines += (line for finding in findings if finding.check == check for line in _lines(finding))
+    for check, found in grouped((finding.check, finding) for finding in findings).items():
+        lines += [text(check, "bold"), *(line for finding in found for line in _lines(finding))]
     counts = Counter(finding.status for finding in findings)
-    return Text("\n").join(
-        [*lines, Text(), text(f"{counted(counts['fail'], 'failure')}, {counted(counts['warn'], 'warning')}.")]
-    )
+    summary = f"{counted(counts['fail'], 'failure')}, {counted(counts['warn'], 'warning')}."
+    return Text("\n").join([*lines, Text(), text(summary)])
 
 
 def _lines(finding: Finding) -> Iterator[Text]:
@@ -37,3 +31,8 @@ def _lines(finding: Finding) -> Iterator[Text]:
     if finding.fix:
         yield text(f"{indent}fix: {finding.fix}")
     yield from (text(f"{indent}  {command}", "bold") for command in finding.commands)
+
+
+def as_line(result: StepResult) -> Text:
+    status = f"{result.status:<6}", _STYLES[result.status]
+    return Text.assemble("  ", status, f"{result.step:<11}{result.seconds:>6.1f} s  ", text(result.message))

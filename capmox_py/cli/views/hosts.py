@@ -22,12 +22,12 @@ def as_bars(rows: list[Row]) -> RenderableType:
     return Group(*lines)
 
 
-def as_table(rows: list[Row]) -> Table:
-    """Returns one line for each host, to go under another command's answer."""
-    overview = table("HOST", "MEMORY", "CPU", *[""] * any(row["trouble"] for row in rows))
-    for row in rows:
+def forecast_page(answer: Text, details: Table, remarks: list[Text], hosts: list[Row]) -> RenderableType:
+    """Returns a forecast's answer, its table and its remarks, with one line for each host under them."""
+    overview = table("HOST", "MEMORY", "CPU", *[""] * any(row["trouble"] for row in hosts))
+    for row in hosts:
         overview.add_row(text(row["name"]), *_gauges(row), *[text(row["trouble"], "yellow")] * bool(row["trouble"]))
-    return overview
+    return Group(answer, Text(), details, Text(), *remarks, *[Text()] * bool(remarks), overview)
 
 
 def _host(row: Row) -> Iterator[Text]:
@@ -55,7 +55,7 @@ def _host(row: Row) -> Iterator[Text]:
 
 
 def _real_use(row: Row) -> Text:
-    """The bar is full at `maxMemoryUsePercent`, or else at the host's size."""
+    """Returns a bar that is full at `maxMemoryUsePercent`, or else at the host's size."""
     size_mib, used_mib, percent = row["memoryMiB"]["capacity"], row["usedMemoryMiB"], row["maxMemoryUsePercent"]
     limit_mib = size_mib * (percent or 100) // 100
     figures = f" {gib(used_mib)}/{gib(limit_mib)} GiB really used" + (f", limit {percent}%" if percent else "")
@@ -106,7 +106,7 @@ def _gauges(row: Row) -> tuple[Text, Text]:
 
 
 def _full(figures: Row) -> int:
-    """Without a budget, the bar is drawn against the physical size."""
+    """Returns the figure at which a bar is full: the budget, or without one the physical size."""
     return int(figures["capacity"] if figures["budget"] is None else figures["budget"])
 
 

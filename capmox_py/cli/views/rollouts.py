@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.text import Text
 
 from capmox_py.cli.output import brief, table, text
-from capmox_py.cli.views.hosts import as_table
+from capmox_py.cli.views.hosts import forecast_page
 from capmox_py.findings.words import first_few
 from capmox_py.planning.messages import counted
 from capmox_py.planning.rollouts import RolloutResult
@@ -46,9 +46,7 @@ def as_tables(rollouts: list[RolloutResult], hosts: list[Row]) -> RenderableType
         Text.assemble(text(f"{each.group.member.name} ", "red"), text(f"{brief(each.outcome)}. {each.advice}."))
         for each in stalled
     ]
-    return Group(
-        _answer(rollouts, stalled), Text(), overview, Text(), *remarks, *[Text()] * bool(remarks), as_table(hosts)
-    )
+    return forecast_page(_answer(rollouts, stalled), overview, remarks, hosts)
 
 
 def _answer(rollouts: list[RolloutResult], stalled: list[RolloutResult]) -> Text:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from capmox_py.cli.output import brief, table, text
-from capmox_py.cli.views.hosts import as_table
+from capmox_py.cli.views.hosts import forecast_page
 from capmox_py.findings.words import first_few
+from capmox_py.planning.grouping import grouped
 from capmox_py.planning.messages import counted
 from capmox_py.planning.survive import Scenario
 from capmox_py.planning.usage import Row
@@ -23,9 +24,7 @@ def as_json(scenarios: list[Scenario]) -> dict[str, Any]:
 
 
 def as_tables(scenarios: list[Scenario], label: str | None, waiting: int, hosts: list[Row]) -> RenderableType:
-    remarks = [*_problems(scenarios), *_notes(scenarios)]
-    answer = _answer(scenarios, label, waiting)
-    return Group(answer, Text(), _overview(scenarios), Text(), *remarks, *[Text()] * bool(remarks), as_table(hosts))
+    return forecast_page(_answer(scenarios, label, waiting), _overview(scenarios), list(_remarks(scenarios)), hosts)
 
 
 def _answer(scenarios: list[Scenario], label: str | None, waiting: int) -> Text:
@@ -53,18 +52,11 @@ def _overview(scenarios: list[Scenario]) -> Table:
     return overview
 
 
-def _problems(scenarios: list[Scenario]) -> Iterator[Text]:
+def _remarks(scenarios: list[Scenario]) -> Iterator[Text]:
+    """Yields the problems, and then the notes. Scenarios with the same note share one line."""
     for each in scenarios:
         for problem in each.problems:
             cluster = f"{problem.cluster}: " if problem.cluster else ""
             yield Text.assemble(text(f"Without {each.lost}: {cluster}", "red"), text(brief(problem.message)))
-
-
-def _notes(scenarios: list[Scenario]) -> Iterator[Text]:
-    """Scenarios with the same note share one line."""
-    told: dict[str, list[str]] = {}
-    for each in scenarios:
-        for note in each.notes:
-            told.setdefault(note, []).append(each.lost)
-    for note, names in told.items():
+    for note, names in grouped((note, each.lost) for each in scenarios for note in each.notes).items():
         yield Text.assemble(text(f"Note on {first_few(names)}: ", "cyan"), text(note))
