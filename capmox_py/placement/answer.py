@@ -22,7 +22,7 @@ class Answer(Decision):
         return self.hold.victims if self.hold else ()
 
     def holding(self, hold: Hold) -> "Answer":
-        lack = next((each.refusal.message for each in self.verdicts if each.host == hold.host and each.refusal), "")
+        lack = refusal.message if (refusal := self.verdicts.refused.get(hold.host)) else ""
         message = f"{self.message}. It holds {hold.host}: {lack}"
         if hold.victims:
             message += f". It preempts {', '.join(map(str, hold.victims))} there"

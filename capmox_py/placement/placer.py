@@ -19,7 +19,7 @@ from capmox_py.placement.requests import NO_CLUSTER
 from capmox_py.placement.vmids import NO_FREE_VMID, Vmids, all_taken, span_of
 from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.scheduler.charges import PlacedMachine
-from capmox_py.scheduler.decision import INVALID_CONFIGURATION, WAITING_FOR_HOST, Cure
+from capmox_py.scheduler.decision import INVALID_CONFIGURATION, WAITING_FOR_HOST, Cure, Verdicts
 from capmox_py.scheduler.move import CANNOT_MIGRATE, Move
 from capmox_py.scheduler.request import Allowance, Member, Request
 from capmox_py.scheduler.schedule import nearest_misses, placement_on, schedule
@@ -84,7 +84,7 @@ class Placer:
             answer = self.decide(move)
             if not (answer.placement and (blocker := self._turn_blocker(move, answer.placement.host))):
                 return answer
-        return Answer(None, (), WAITING_FOR_TURN, blocker, gave_way=True)
+        return Answer(None, Verdicts(), WAITING_FOR_TURN, blocker, gave_way=True)
 
     def prepared(self, request: Request) -> tuple[Request, Snapshot]:
         """Returns what the scheduler would be given: with the quota applied, and those ahead in line served."""

@@ -126,7 +126,7 @@ class _Sum(NamedTuple):
         return _Sum(combine(self.total, charge.amount), bound)
 
 
-class Tally(NamedTuple):
+class HostCharges(NamedTuple):
     """The sums of one host's charges, so that reading them costs the same for any number of guests."""
 
     everything: _Sum
@@ -134,24 +134,24 @@ class Tally(NamedTuple):
     machines: int
     pci_mappings: Counter[str]
     pending_disk_bytes: Counter[str]
-    charges: dict[Charge, int]  # how often each is counted
+    each: dict[Charge, int]  # how often it is counted
 
     def sums(self, count_stopped: bool) -> _Sum:
         return self.everything if count_stopped else self.active
 
-    def plus(self, charge: Charge, sign: int) -> "Tally":
+    def plus(self, charge: Charge, sign: int) -> "HostCharges":
         """Returns the sums with one charge added, or taken off if `sign` is -1."""
-        return Tally(
+        return HostCharges(
             self.everything.plus(charge, sign),
             self.active if charge.is_stopped else self.active.plus(charge, sign),
             self.machines + sign * charge.is_machine,
             _plus(self.pci_mappings, [(mapping, sign) for mapping in charge.pci_mappings]),
             _plus(self.pending_disk_bytes, [(storage, sign * size) for storage, size in charge.pending_disk_bytes]),
-            replaced(self.charges, charge, self.charges.get(charge, 0) + sign or None),
+            replaced(self.each, charge, self.each.get(charge, 0) + sign or None),
         )
 
 
-NO_CHARGES = Tally(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, Counter(), Counter(), {})
+NO_CHARGES = HostCharges(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, Counter(), Counter(), {})
 
 
 def _plus(counts: Counter[str], changes: list[tuple[str, int]]) -> Counter[str]:

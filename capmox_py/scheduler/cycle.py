@@ -1,7 +1,9 @@
 """What the rules share during one decision. Each part is worked out when it is first asked for."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
@@ -14,6 +16,8 @@ from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import find_templates, source_configs
 from capmox_py.scheduler.vm_plan import VmPlan
 
+T = TypeVar("T")
+
 
 class CycleState:
     def __init__(self, request: Request, snapshot: Snapshot, present: Snapshot | None = None) -> None:
@@ -22,10 +26,23 @@ class CycleState:
         self.snapshot = snapshot.without_machine(request.member.id)  # so that it is not in its own way
         self.present = present or snapshot  # in a what-if: with the machines that it supposes to be gone
         self.inventory = snapshot.inventory
-        self.hosts = self.snapshot.hosts()
-        if any(request.max_adjustments):
-            self.hosts = [replace(host, max_adjustments=request.max_adjustments) for host in self.hosts]
+        # Shared by the machines with this signature, whatever the hosts' charges. No two moves are alike.
+        self.memo: dict[Hashable, Any] = {} if self.move else snapshot.memo(request.signature)
         self.deliveries: dict[str, Delivery] = {}  # by host. A rule may put in another than the cheapest
+
+    def remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """Returns a value that depends only on the inventory, the ProxmoxHosts and the request's signature."""
+        return cast(T, self.memo[key] if key in self.memo else self.memo.setdefault(key, work_out()))
+
+    @cached_property
+    def hosts(self) -> list[HostView]:
+        hosts, caps = self.snapshot.hosts(), self.request.max_adjustments
+        if any(caps):
+            capped = self.remember("capped", lambda: [replace(host, max_adjustments=caps) for host in hosts])
+            hosts = self.memo["capped"] = [
+                view.with_charges(host.charges) for view, host in zip(capped, hosts, strict=True)
+            ]
+        return hosts
 
     @cached_property
     def source(self) -> HostView | None:
@@ -40,11 +57,16 @@ class CycleState:
             return self.hosts
         return [host for host in self.hosts if host is not self.source and self.move.to in (None, host.name)]
 
+    @property
+    def names(self) -> list[str]:
+        """The candidates' names."""
+        return self.remember("names", lambda: [host.name for host in self.candidates])
+
     @cached_property
     def templates(self) -> list[Guest]:
         """Raises Unplaceable if the request names no usable template, unless its VM exists already."""
         try:
-            return find_templates(self.request.machine, self.snapshot)
+            return self.remember("templates", lambda: find_templates(self.request.machine, self.snapshot))
         except Unplaceable:
             if self.move:
                 return []
@@ -59,7 +81,7 @@ class CycleState:
 
     @cached_property
     def routes(self) -> Routes:
-        return Routes(self.request, self.templates, self.inventory)
+        return self.remember("routes", lambda: Routes(self.request, self.templates, self.inventory))
 
     def vm(self, host: HostView) -> VmPlan:
         """Returns the VM that this host would get. Copies of a template can differ, so that depends on the host."""

@@ -1,8 +1,10 @@
 """The scheduler's answer, with its reasons as values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
+from functools import cached_property
+from typing import NamedTuple
 
 from capmox_py.api.placement import Placement
 
@@ -56,6 +58,46 @@ class Verdict:
     total: int = 0  # their weighted sum
 
 
+class Scores(NamedTuple):
+    rule: str
+    weight: int
+    of_feasible_hosts: bytes  # a plan keeps millions of them
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What every host said, sorted by name. It is kept in columns, since few decisions are ever read host by host."""
+
+    hosts: Sequence[str] = ()
+    refusals: Sequence[Refusal | None] = ()
+    scores: Sequence[Scores] = ()
+
+    def __iter__(self) -> Iterator[Verdict]:
+        feasible = enumerate(self.totals())
+        for host, refusal in zip(self.hosts, self.refusals, strict=True):
+            if refusal:
+                yield Verdict(host, refusal)
+            else:
+                index, total = next(feasible)
+                yield Verdict(host, None, {each.rule: each.of_feasible_hosts[index] for each in self.scores}, total)
+
+    @cached_property
+    def refused(self) -> dict[str, Refusal]:
+        return {host: refusal for host, refusal in zip(self.hosts, self.refusals, strict=True) if refusal}
+
+    @cached_property
+    def rules(self) -> frozenset[str]:
+        """The rules that refused some host."""
+        return frozenset(refusal.rule for refusal in self.refusals if refusal)
+
+    def totals(self) -> list[int]:
+        """Returns each feasible host's weighted sum."""
+        totals = [0] * len(self.scores[0].of_feasible_hosts) if self.scores else []
+        for _, weight, scores in self.scores:
+            totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
+        return totals
+
+
 @dataclass(frozen=True)
 class Warning:
     """Something about a placement that its owner should hear of, in the form of an Event."""
@@ -67,7 +109,7 @@ class Warning:
 @dataclass(frozen=True)
 class Decision:
     placement: Placement | None
-    verdicts: tuple[Verdict, ...]  # one for every host, sorted by name
+    verdicts: Verdicts
     reason: str = ""  # for the machine's condition; empty when it is placed
     message: str = ""
     warnings: tuple[Warning, ...] = ()
@@ -78,4 +120,4 @@ class Decision:
     @property
     def rules(self) -> frozenset[str]:
         """The rules that refused some host."""
-        return frozenset(verdict.refusal.rule for verdict in self.verdicts if verdict.refusal)
+        return self.verdicts.rules

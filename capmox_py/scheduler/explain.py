@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from capmox_py.api.placement import Placement
 from capmox_py.scheduler.charges import Charge
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import Refusal, Verdict
+from capmox_py.scheduler.decision import Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import Rule
 
@@ -24,12 +24,11 @@ def placed(placement: Placement, feasible: int, hosts: int) -> str:
     return f"{feasible}/{hosts} hosts fit; chose {placement.host}{binding}"
 
 
-def waiting(cycle: CycleState, rules: Sequence[Rule], verdicts: Mapping[str, Verdict], remarks: Collection[str]) -> str:
+def waiting(cycle: CycleState, rules: Sequence[Rule], refusals: Mapping[str, Refusal], remarks: Collection[str]) -> str:
     """Counts the refusals, names the hosts that come closest, and says who holds what the closest one lacks."""
     order = {rule.name: index for index, rule in enumerate(rules)}
-    refusals = {host: verdict.refusal for host, verdict in verdicts.items() if verdict.refusal}
     counts = Counter(refusal.rule for refusal in refusals.values())
-    tally = ", ".join(f"{counts[name]} {name}" for name in sorted(counts, key=lambda n: (-counts[n], -order[n])))
+    counted = ", ".join(f"{counts[name]} {name}" for name in sorted(counts, key=lambda n: (-counts[n], -order[n])))
 
     def distance(host: HostView) -> tuple[bool, bool, int, int, int, int, str]:
         """Hosts that the user ruled out go last, after those that are down. Then the fewest failed rules decide."""
@@ -50,7 +49,7 @@ def waiting(cycle: CycleState, rules: Sequence[Rule], verdicts: Mapping[str, Ver
         sentences.insert(1, held)
     return ". ".join(
         [
-            f"0/{len(verdicts)} hosts fit: {tally or ('there is no other' if cycle.move else 'Proxmox lists none')}",
+            f"0/{len(refusals)} hosts fit: {counted or ('there is no other' if cycle.move else 'Proxmox lists none')}",
             *sentences,
             *remarks,
         ]
@@ -72,7 +71,7 @@ def largest_holders(
     cycle: CycleState, host: HostView, what: str, share: Callable[[Charge], int], shown: Callable[[int], str] = str
 ) -> str | None:
     """Names the guests that have the largest share of something on a host."""
-    holders = (charge for charge in host.tally.charges if share(charge))
+    holders = (charge for charge in host.charges.each if share(charge))
     largest = heapq.nsmallest(_LARGEST_HOLDERS, holders, key=lambda each: (-share(each), each.name, each.vmid or 0))
     names = [f"{_name(each, cycle)} ({shown(share(each))}{', stopped' * each.is_stopped})" for each in largest]
     return f"The largest holders of {what} on {host.name}: {', '.join(names)}" if names else None

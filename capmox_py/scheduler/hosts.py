@@ -9,7 +9,7 @@ from capmox_py.api import names
 from capmox_py.api.host import ProxmoxHost, ProxmoxHostSpec, Taint
 from capmox_py.datacenter.inventory import Host, HostState, Inventory, Listing, Storage
 from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
-from capmox_py.scheduler.charges import NO_CHARGES, Tally
+from capmox_py.scheduler.charges import NO_CHARGES, HostCharges
 
 DEFAULT_MEMORY_ADJUSTMENT = 100
 DEFAULT_CPU_ADJUSTMENT = 0
@@ -54,8 +54,16 @@ class HostView:
     proxmox_host: ProxmoxHost | None
     sockets: int | None  # None until read
     storages: Mapping[str, Storage]
-    tally: Tally
+    charges: HostCharges = NO_CHARGES
     max_adjustments: tuple[int | None, int | None] = (None, None)  # those of the asking machine's quota
+
+    def with_charges(self, charges: HostCharges) -> "HostView":
+        """Returns a copy that keeps the cached properties, so none of those may depend on the charges."""
+        if charges is self.charges:
+            return self
+        view = object.__new__(HostView)
+        vars(view).update(vars(self), charges=charges)
+        return view
 
     @cached_property
     def name(self) -> str:
@@ -95,10 +103,10 @@ class HostView:
 
     @property
     def machines(self) -> int:
-        return self.tally.machines
+        return self.charges.machines
 
     def charged(self, count_stopped: bool = True) -> Amount:
-        return self.tally.sums(count_stopped).total
+        return self.charges.sums(count_stopped).total
 
     def budget(self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None) -> Budget:
         return self._budget(self.capacity, self.settings.reserved_memory_mib or 0, memory_adjustment, cpu_adjustment)
@@ -122,7 +130,7 @@ class HostView:
         self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None, count_stopped: bool = True
     ) -> list[NumaNodeView]:
         """What is not bound, or is bound to a node that this host lacks, is shared out by node size."""
-        topology, bound = self.topology, self.tally.sums(count_stopped).bound
+        topology, bound = self.topology, self.charges.sums(count_stopped).bound
         whole = sum(topology.values(), NOTHING)
         unbound = self.charged(count_stopped) - sum((bound[node] for node in topology if node in bound), NOTHING)
         reserved_mib = (self.settings.reserved_memory_mib or 0) // (len(topology) or 1)
@@ -148,9 +156,7 @@ class HostView:
         )
 
 
-def host_views(
-    inventory: Inventory, host_objects: Sequence[ProxmoxHost], datacenter: str | None, tallies: Mapping[str, Tally]
-) -> list[HostView]:
+def host_views(inventory: Inventory, host_objects: Sequence[ProxmoxHost], datacenter: str | None) -> list[HostView]:
     """Returns a view of each host. Of several objects for one, one that names the datacenter wins, then the first."""
     ours = [each for each in host_objects if each.spec.datacenter in (None, datacenter)]
     ours.sort(key=lambda each: (each.spec.datacenter is None, each.metadata.name), reverse=True)
@@ -159,7 +165,7 @@ def host_views(
     for (host, name), storage in inventory.listing.storages.items():
         storages[host][name] = storage
     return [
-        HostView(row, objects.get(name), inventory.sockets.get(name), storages[name], tallies.get(name, NO_CHARGES))
+        HostView(row, objects.get(name), inventory.sockets.get(name), storages[name])
         for name, row in sorted(inventory.listing.hosts.items())
     ]
 

@@ -21,6 +21,7 @@ from capmox_py.api.network import NetworkSpec
 OVER_QUOTA = "OverQuota"
 DEFAULT_DELETION_ORDER = "Random"
 PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
+_UNSEEN_BY_RULES = {"control_plane_endpoint", "credentials_ref", "ipv4_config", "ipv6_config", "dns_servers"}
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,12 @@ class Request:
     max_adjustments: tuple[int | None, int | None] = field(default=(None, None), kw_only=True)  # memory and CPU
     allowance: Allowance | None = field(default=None, kw_only=True)
     holders: Mapping[str, Member] = field(default_factory=dict, kw_only=True)  # by the host that each holds
+
+    @cached_property
+    def signature(self) -> Hashable:
+        """Is equal for requests that ask the same of a host, whichever machine and cluster they are for."""
+        specs = self.machine.model_dump_json(), self.cluster.model_dump_json(exclude=_UNSEEN_BY_RULES)
+        return specs, self.failure_domain, self.root_login, self.domain_is_open, self.max_adjustments
 
     def is_like(self, other: "Request") -> bool:
         """Returns whether the two differ only in which machine asks."""

@@ -2,8 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import reduce
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -13,7 +11,7 @@ from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Member, Request
 from capmox_py.scheduler.rule import Rule
-from capmox_py.scheduler.schedule import rules_for
+from capmox_py.scheduler.schedule import placement_for, rules_for
 from capmox_py.scheduler.snapshot import Snapshot
 
 ENDLESS = 2**24  # a host that takes this many machines has no limit on them
@@ -116,10 +114,7 @@ class Room:
         return passes
 
     def _offer(self, host: HostView) -> Placement | None:
-        if not (rules := self._passed_rules(host)):
-            return None
-        bare = Placement(host=host.name, size=self._cycle.vm(host).size)
-        return reduce(lambda placement, rule: rule.complete(placement, host), rules, bare)
+        return placement_for(self._cycle, rules, host) if (rules := self._passed_rules(host)) else None
 
     def _passed_rules(self, host: HostView) -> list[Rule]:
         """Returns the rules if none refuses the host. A rule may cache by host, so each try of a host gets new ones."""
@@ -134,7 +129,7 @@ class Room:
     def _add(self, host: HostView, placement: Placement, count: int) -> HostView:
         machines = PlacedMachine(Member("", str(len(self._additions.added)), "", {}), times(placement, count))
         self._additions.added.append(machines)
-        return replace(host, tally=host.tally.plus(machines.charge({}), 1))
+        return host.with_charges(host.charges.plus(machines.charge({}), 1))
 
 
 def times(placement: Placement, count: int) -> Placement:

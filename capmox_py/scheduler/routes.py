@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from capmox_py.api.placement import CloneRoute, Source
 from capmox_py.datacenter.config import Drive
@@ -19,7 +20,7 @@ class Delivery:
     vm: VmPlan
     route: CloneRoute
 
-    @property
+    @cached_property
     def source(self) -> Source:
         template = self.vm.template
         return Source(vmid=template.vmid, host=template.host, route=self.route, storage=self.vm.storage)
@@ -43,6 +44,11 @@ class Routes:
         if unfit and not self._local:
             raise unfit[0]
         self.remote.sort(key=lambda delivery: delivery.route == "migrate")
+
+    @cached_property
+    def vms(self) -> list[VmPlan]:
+        """The VMs that the copies would make, by the copy's VMID."""
+        return sorted({each.vm for each in (*self._local.values(), *self.remote)}, key=lambda vm: vm.template.vmid)
 
     def all_to(self, host: HostView) -> Iterator[Delivery]:
         """Yields the ways to this host, the cheapest first. Those whose storages the host lacks go last."""

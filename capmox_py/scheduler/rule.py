@@ -1,12 +1,12 @@
 """What a scheduling rule can do. To add one, subclass Rule in a file under rules/ and list it in `rules.RULES`."""
 
-from collections.abc import Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import Cure, Refusal, Verdict, Warning
+from capmox_py.scheduler.decision import Cure, Refusal, Warning
 from capmox_py.scheduler.hosts import HostView
 
 MAX_SCORE = 100
@@ -34,6 +34,13 @@ class Rule:
     def check(self) -> None:
         """Raises Unplaceable for a request that no host can cure."""
 
+    def depends_on(self) -> object:
+        """Returns what `filter` and `measure` read besides their host, the inventory and the request's signature.
+
+        A host is asked again only if its charges have changed, or this value has.
+        """
+        return None
+
     def filter(self, host: HostView) -> Refusal | None:
         """Returns why the host cannot take the machine. A rule that `needs_vm` sees only hosts that have a VM plan."""
         return None
@@ -50,17 +57,21 @@ class Rule:
         """Returns how far the existing machines break each hard, or each soft, demand that a migration could mend."""
         return []
 
-    def score(self, hosts: list[HostView]) -> list[int]:
-        """Returns 0 to 100 for each feasible host."""
+    def measure(self, host: HostView) -> Any:
+        """Returns what `score` must know of a feasible host."""
         raise NotImplementedError
 
-    def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
-        """Returns the feasible hosts among which the highest total is to win; at least one."""
+    def score(self, measures: Sequence[Any]) -> Sequence[int]:
+        """Returns 0 to 100 for each feasible host, given all their measures."""
+        return measures
+
+    def shortlist(self, hosts: list[HostView]) -> list[HostView]:
+        """Returns the feasible hosts among which the highest total is to win: at least one, and in their order."""
         return hosts
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
-        """Adds the rule's own part to the winner's placement."""
-        return placement
+    def contribution(self, host: HostView) -> dict[str, Any]:
+        """Returns the fields that the rule sets in the winner's placement."""
+        return {}
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
         yield from ()

@@ -1,19 +1,21 @@
 """One decision: filter every host, score those that are left, and take the best."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from operator import or_
+from typing import Any
 
 from capmox_py.api.placement import Placement
 from capmox_py.scheduler import explain
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision, Refusal, Unplaceable, Verdict
+from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision, Refusal, Scores, Unplaceable, Verdicts
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.rules import RULES
 from capmox_py.scheduler.snapshot import Snapshot
+from capmox_py.scheduler.trials import first_refusal, try_hosts
 
 
 def schedule(request: Request, snapshot: Snapshot) -> Decision:
@@ -24,8 +26,7 @@ def schedule(request: Request, snapshot: Snapshot) -> Decision:
         try:
             rule.check()
         except Unplaceable as error:
-            refusal = Refusal(error.label or rule.name, error.message)
-            refused = tuple(Verdict(host.name, refusal) for host in cycle.candidates)
+            refused = Verdicts(cycle.names, [Refusal(error.label or rule.name, error.message)] * len(cycle.names))
             return Decision(None, refused, error.reason, error.message, cures=rule.cured_by)
     return _decide(cycle, rules)
 
@@ -43,62 +44,64 @@ def placement_on(name: str, request: Request, fork: Snapshot, present: Snapshot)
             rule.check()
     except Unplaceable:
         return None
-    return None if _first_refusal(rules, host) else _placement(cycle, rules, host)
+    return None if first_refusal(rules, host) else placement_for(cycle, rules, host)
 
 
-def nearest_misses(verdicts: Sequence[Verdict]) -> list[str]:
+def nearest_misses(verdicts: Verdicts) -> list[str]:
     """Returns the refused hosts: first those that passed most rules, and of those the ones that lacked least."""
     order = {rule.name: index for index, rule in enumerate(RULES)}
-    misses = ((-order[each.refusal.rule], each.refusal.shortfall, each.host) for each in verdicts if each.refusal)
+    misses = ((-order[refusal.rule], refusal.shortfall, host) for host, refusal in verdicts.refused.items())
     return [host for *_, host in sorted(misses)]
 
 
 def admitting_hosts(cycle: CycleState) -> list[HostView]:
     """Returns the hosts that would take the machine if it were small enough, and its template could get there."""
-    rules = [rule for rule in rules_for(cycle) if not rule.needs_vm]
-    return [host for host in cycle.candidates if _first_refusal(rules, host) is None]
+
+    def admitted() -> list[int]:
+        rules = [rule for rule in rules_for(cycle) if not rule.needs_vm]
+        return [index for index, host in enumerate(cycle.candidates) if not first_refusal(rules, host)]
+
+    return [cycle.candidates[index] for index in cycle.remember(admitting_hosts, admitted)]
+
+
+def placement_for(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> Placement:
+    """Returns what the machine gets on a host that has passed these rules."""
+    parts: dict[str, Any] = {"host": host.name, "size": cycle.vm(host).size}
+    for rule in rules:
+        parts |= rule.contribution(host)
+    return Placement(**parts)
 
 
 def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
-    verdicts = {host.name: Verdict(host.name, _first_refusal(rules, host)) for host in cycle.candidates}
-    feasible = [host for host in cycle.candidates if verdicts[host.name].refusal is None]
+    scorers = sorted((rule for rule in rules if rule.weight), key=lambda rule: -rule.weight)
+    hosts, refusals, measures, _ = try_hosts(cycle, rules, scorers)
+    is_feasible = [refusal is None for refusal in refusals]
+    feasible = list(compress(hosts, is_feasible))
     remarks = tuple(filter(None, (rule.remark() for rule in rules)))
     if not feasible:
-        message = explain.waiting(cycle, rules, verdicts, remarks)
-        decision = Decision(None, tuple(verdicts.values()), WAITING_FOR_HOST, message)
-        refusing = [rule for rule in rules if rule.name in decision.rules]
-        reason = next((rule.reason for rule in refusing if rule.reason), WAITING_FOR_HOST)
-        return replace(decision, reason=reason, cures=reduce(or_, (rule.cured_by for rule in refusing), Cure(0)))
+        return _waiting(cycle, rules, Verdicts(cycle.names, refusals), remarks)
 
-    verdicts |= _score(rules, feasible)
-    shortlist = feasible
-    for rule in rules:
-        shortlist = rule.shortlist(shortlist, verdicts)
-    # Names break ties, so the same inputs give the same placement.
-    winner = min(shortlist, key=lambda host: (-verdicts[host.name].total, host.name))
-    placement = _placement(cycle, rules, winner)
+    columns = zip(scorers, zip(*compress(measures, is_feasible), strict=True), strict=True)
+    scores = [Scores(rule.name, rule.weight, bytes(rule.score(column))) for rule, column in columns]
+    verdicts = Verdicts(cycle.names, refusals, scores)
+    winner = _best(rules, feasible, verdicts.totals())
+    placement = placement_for(cycle, rules, winner)
     warnings = tuple(warning for rule in rules for warning in rule.warn(placement, winner))
-    message = explain.placed(placement, len(feasible), len(verdicts))
-    return Decision(placement, tuple(verdicts.values()), message=message, warnings=warnings, remarks=remarks)
+    message = explain.placed(placement, len(feasible), len(hosts))
+    return Decision(placement, verdicts, message=message, warnings=warnings, remarks=remarks)
 
 
-def _placement(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> Placement:
-    placement = Placement(host=host.name, size=cycle.vm(host).size)
-    for rule in rules:
-        placement = rule.complete(placement, host)
-    return placement
+def _best(rules: Sequence[Rule], feasible: list[HostView], totals: list[int]) -> HostView:
+    """Returns the shortlist's highest total. The first by name wins a tie, so the same inputs give the same host."""
+    shortlist = reduce(lambda hosts, rule: rule.shortlist(hosts), rules, feasible)
+    if shortlist is not feasible:
+        kept = {host.name for host in shortlist}
+        totals = [total for host, total in zip(feasible, totals, strict=True) if host.name in kept]
+    return shortlist[totals.index(max(totals))]
 
 
-def _first_refusal(rules: Sequence[Rule], host: HostView) -> Refusal | None:
-    return next(filter(None, (rule.filter(host) for rule in rules)), None)
-
-
-def _score(rules: Sequence[Rule], hosts: list[HostView]) -> dict[str, Verdict]:
-    scorers = sorted((rule for rule in rules if rule.weight), key=lambda rule: -rule.weight)
-    columns = {rule.name: rule.score(hosts) for rule in scorers}
-    verdicts = {}
-    for index, host in enumerate(hosts):
-        scores = {name: column[index] for name, column in columns.items()}
-        total = sum(rule.weight * scores[rule.name] for rule in scorers)
-        verdicts[host.name] = Verdict(host.name, scores=scores, total=total)
-    return verdicts
+def _waiting(cycle: CycleState, rules: Sequence[Rule], verdicts: Verdicts, remarks: tuple[str, ...]) -> Decision:
+    refusing = [rule for rule in rules if rule.name in verdicts.rules]
+    reason = next((rule.reason for rule in refusing if rule.reason), WAITING_FOR_HOST)
+    cures = reduce(or_, (rule.cured_by for rule in refusing), Cure.NOTHING_ELSE)
+    return Decision(None, verdicts, reason, explain.waiting(cycle, rules, verdicts.refused, remarks), cures=cures)

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 from capmox_py.api.host import ProxmoxHost
 from capmox_py.datacenter.inventory import Guest, Inventory, Listing
-from capmox_py.scheduler.charges import NO_CHARGES, Charge, PlacedMachine, Tally, guest_charge
+from capmox_py.scheduler.charges import NO_CHARGES, Charge, HostCharges, PlacedMachine, guest_charge
 from capmox_py.scheduler.hosts import HostView, host_views
 from capmox_py.scheduler.shared_map import SharedMap, replaced
 from capmox_py.scheduler.shares import Shares
 from capmox_py.scheduler.siblings import SiblingIndex
+
+_MOST_MEMOS = 64  # each takes a few hundred bytes for a host
 
 
 class _Entry(NamedTuple):
@@ -45,16 +47,20 @@ class Snapshot:
         self._entries: SharedMap[Hashable, _Entry] = SharedMap()
         self._residents: dict[str, dict[Hashable, PlacedMachine]] = {}  # by host, then by ID
         self._claims: SharedMap[int, frozenset[Hashable]] = SharedMap()  # the machines that a row stands for
-        self._tallies: dict[str, Tally] = {}
+        self._by_host: dict[str, HostCharges] = {}
         self._foreign_vms: dict[str, frozenset[int]] = {}
         self._unsized: frozenset[int] = frozenset()
+        self._memos: dict[Hashable, dict[Hashable, Any]] = {}  # by signature
+
+    def memo(self, signature: Hashable) -> dict[Hashable, Any]:
+        """Returns a cache for the requests with this signature. Forks share it for as long as the inventory stands."""
+        if signature not in self._memos and len(self._memos) >= _MOST_MEMOS:
+            self._memos.clear()
+        return self._memos.setdefault(signature, {})
 
     def hosts(self) -> list[HostView]:
-        """Returns them sorted by name. A host that a fork did not touch keeps its view, with all that it has cached."""
-        self._views = [
-            view if view.tally is (tally := self._tallies.get(view.name, NO_CHARGES)) else replace(view, tally=tally)
-            for view in self._views
-        ]
+        """Returns them sorted by name. A host that a fork did not touch keeps its view."""
+        self._views = [view.with_charges(self._by_host.get(view.name, NO_CHARGES)) for view in self._views]
         return self._views
 
     def host(self, name: str | None) -> HostView | None:
@@ -72,6 +78,8 @@ class Snapshot:
 
     def foreign_vms(self, hosts: Iterable[HostView], *, only_unsized: bool = False) -> frozenset[int]:
         """Returns other people's VMs on these hosts, or only those too new for the listing to show their size."""
+        if only_unsized and not self._unsized:
+            return frozenset()
         found = (self._foreign_vms.get(host.name, frozenset()) for host in hosts)
         return frozenset().union(*(vmids & self._unsized if only_unsized else vmids for vmids in found))
 
@@ -112,7 +120,7 @@ class Snapshot:
         # Until a clone is done, its config is a stub.
         rows = (guests[vmid] for vmid in changed if vmid in guests and guests[vmid].lock != "clone")
         fork._unsized = (self._unsized - changed).union(row.vmid for row in rows if row.memory_mib is None)
-        fork._views = host_views(inventory, *settings, fork._tallies)
+        fork._views, fork._memos = host_views(inventory, *settings), {}
         return fork
 
     def with_inventory(self, inventory: Inventory) -> "Snapshot":
@@ -174,7 +182,7 @@ class Snapshot:
     def _fork(self) -> "Snapshot":
         """Returns a copy that the private methods below may change, until it is handed out."""
         fork = copy(self)
-        fork._tallies, fork._foreign_vms = self._tallies.copy(), self._foreign_vms.copy()
+        fork._by_host, fork._foreign_vms = self._by_host.copy(), self._foreign_vms.copy()
         return fork
 
     def _charge(self, member_id: Hashable, machine: PlacedMachine | None) -> None:
@@ -204,7 +212,7 @@ class Snapshot:
             self._foreign_vms[host] = before | found if sign > 0 else before - found
 
     def _count(self, host: str, charge: Charge, sign: int) -> None:
-        self._tallies[host] = self._tallies.get(host, NO_CHARGES).plus(charge, sign)
+        self._by_host[host] = self._by_host.get(host, NO_CHARGES).plus(charge, sign)
 
     def _unclaimed(self, vmids: Iterable[int]) -> Iterable[Guest]:
         guests = self.inventory.listing.guests

@@ -2,8 +2,8 @@
 
 from collections.abc import Set
 from functools import cached_property
+from typing import Any
 
-from capmox_py.api.placement import Placement
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView, unknown_hosts
 from capmox_py.scheduler.rule import Rule
@@ -29,15 +29,18 @@ class Allowed(Rule):
             return self.refuse(f"{found}, and the Machine's failure domain is {wanted}")
         return None
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
-        key = self.request.cluster.failure_domain_key
-        return placement.model_copy(update={"failure_domain": host.labels.get(key) or None}) if key else placement
+    def contribution(self, host: HostView) -> dict[str, Any]:
+        return {"failure_domain": host.labels.get(self.request.cluster.failure_domain_key or "") or None}
 
     def remark(self) -> str | None:
-        return unknown_hosts(self.request.allowed_nodes, self.cycle.inventory.listing)
+        allowed, listing = self.request.allowed_nodes, self.cycle.inventory.listing
+        return self.cycle.remember(unknown_hosts, lambda: unknown_hosts(allowed, listing))
 
     @cached_property
     def _candidates(self) -> tuple[Set[str], str]:
+        return self.cycle.remember(Allowed, self._find_candidates)
+
+    def _find_candidates(self) -> tuple[Set[str], str]:
         """Returns their names, and what to say of any other host."""
         machine, cluster = self.request.machine, self.request.cluster
         if machine.allowed_nodes:

@@ -3,10 +3,10 @@
 It is the last rule, so a host that it refuses would take a new machine of the same size.
 """
 
-from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
-from capmox_py.api.placement import Binding, Placement
+from capmox_py.api.placement import Binding
 from capmox_py.api.zones import zone_of
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
@@ -14,7 +14,7 @@ from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.amounts import cores
 from capmox_py.scheduler.cpu_models import cpu_obstacle
 from capmox_py.scheduler.cycle import CycleState
-from capmox_py.scheduler.decision import Refusal, Unplaceable, Verdict
+from capmox_py.scheduler.decision import Refusal, Unplaceable
 from capmox_py.scheduler.guest_numa import numa_entries
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.move import CANNOT_MIGRATE, MIGRATION_BLOCKED, moving_vm
@@ -80,14 +80,14 @@ class Migration(Rule):
         )
         return self.refuse(obstacle) if obstacle else None
 
-    def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
+    def shortlist(self, hosts: list[HostView]) -> list[HostView]:
         return [host for host in hosts if host.name not in self._move.avoid] or hosts
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
+    def contribution(self, host: HostView) -> dict[str, Any]:
         """The VM keeps the binding that it runs with, whatever the rule `numa` would choose for a new one."""
         recorded, affinity = self._move.placement.numa, self._vm.config.options.get("affinity")
         binding = (recorded or Binding(nodes=[])).model_copy(update={"nodes": self._nodes, "affinity": affinity})
-        return placement.model_copy(update={"numa": binding if recorded or self._nodes else None, "iso_storage": None})
+        return {"numa": binding if recorded or self._nodes else None, "iso_storage": None}
 
     @cached_property
     def _tie(self) -> str | None:

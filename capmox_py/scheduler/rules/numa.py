@@ -1,6 +1,7 @@
 """Aligns a VM with its host's NUMA nodes, under the four policies of Kubernetes' topology manager."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from capmox_py.api.placement import Binding, Placement
 from capmox_py.datacenter import properties
@@ -13,7 +14,6 @@ from capmox_py.scheduler.guest_numa import MAX_ENTRIES
 from capmox_py.scheduler.hosts import HostView, NumaNodeView
 from capmox_py.scheduler.options import inherited_entries_hold
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
-from capmox_py.scheduler.vm_plan import VmPlan
 
 
 class Numa(Rule):
@@ -26,7 +26,6 @@ class Numa(Rule):
         self._policy = self.request.numa.policy
         self._is_strict = self._policy in ("restricted", "single-numa-node")
         self._pins = self.request.numa.pin_cpus and self._policy != "none"
-        self._shares: dict[VmPlan, list[masks.Share]] = {}
         self._hints: dict[str, masks.Hints] = {}
 
     def needs(self, hosts: list[HostView]) -> Needs:
@@ -57,13 +56,16 @@ class Numa(Rule):
             )
         return None if hints.is_preferred else self.refuse(f"{self._policy}: {self._why_not(host)}")
 
-    def score(self, hosts: list[HostView]) -> list[int]:
-        return [self._score(host) for host in hosts]
+    def measure(self, host: HostView) -> int:
+        if not self._aligns_on(host):
+            return MAX_SCORE
+        hints = self._hints_for(host)
+        return MAX_SCORE if hints.is_preferred else MAX_SCORE // 2 if hints.offer else 0
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
+    def contribution(self, host: HostView) -> dict[str, Any]:
         if self._lacks_nodes_for_hugepages(host):
-            return placement.model_copy(update={"numa": Binding(nodes=list(host.topology))})
-        return placement if self._policy == "none" else placement.model_copy(update={"numa": self._binding(host)})
+            return {"numa": Binding(nodes=list(host.topology))}
+        return {} if self._policy == "none" else {"numa": self._binding(host)}
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
         if self._lacks_nodes_for_hugepages(host):
@@ -88,12 +90,6 @@ class Numa(Rule):
     def _aligns_on(self, host: HostView) -> bool:
         return self._policy != "none" and len(host.topology) != 1
 
-    def _score(self, host: HostView) -> int:
-        if not self._aligns_on(host):
-            return MAX_SCORE
-        hints = self._hints_for(host)
-        return MAX_SCORE if hints.is_preferred else MAX_SCORE // 2 if hints.offer else 0
-
     def _binding(self, host: HostView) -> Binding:
         if not (self._aligns_on(host) and (offer := self._hints_for(host).offer)):
             return Binding(nodes=[])
@@ -113,9 +109,8 @@ class Numa(Rule):
     def _hints_for(self, host: HostView) -> masks.Hints:
         if host.name not in self._hints:
             vm = self.cycle.vm(host)
-            if vm not in self._shares:
-                self._shares[vm] = masks.shares(vm)
-            self._hints[host.name] = masks.hints(self._shares[vm], self._nodes(host))
+            shares = self.cycle.remember((Numa, vm), lambda: masks.shares(vm))
+            self._hints[host.name] = masks.hints(shares, self._nodes(host))
         return self._hints[host.name]
 
     def _why_not(self, host: HostView) -> str:

@@ -3,9 +3,8 @@
 Proxmox hands out devices only at start. So a stopped guest keeps its claim, or it could never start again.
 """
 
-from collections import Counter
+from typing import Any
 
-from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.explain import largest_holders
@@ -31,16 +30,16 @@ class Pci(Rule):
         return Needs(configs=self.cycle.snapshot.foreign_vms(hosts), pci_devices=True, mediated=mediated)
 
     def filter(self, host: HostView) -> Refusal | None:
-        wanted = Counter(self.cycle.vm(host).pci_mappings)
-        return next(filter(None, (self._shortage(host, mapping, count) for mapping, count in wanted.items())), None)
+        wanted = self.cycle.vm(host).pci_mappings
+        return next(filter(None, (self._shortage(host, each, wanted.count(each)) for each in wanted)), None)
 
     def holders(self, host: HostView) -> str | None:
-        wanted = Counter(self.cycle.vm(host).pci_mappings)
-        short = next(mapping for mapping, count in wanted.items() if self._shortage(host, mapping, count))
+        wanted = self.cycle.vm(host).pci_mappings
+        short = next(each for each in wanted if self._shortage(host, each, wanted.count(each)))
         return largest_holders(self.cycle, host, f"the mapping {short}", lambda each: each.pci_mappings.count(short))
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
-        return placement.model_copy(update={"pci_mappings": self.cycle.vm(host).pci_mappings})
+    def contribution(self, host: HostView) -> dict[str, Any]:
+        return {"pci_mappings": self.cycle.vm(host).pci_mappings}
 
     def _shortage(self, host: HostView, mapping: str, wanted: int) -> Refusal | None:
         by_host = self.cycle.inventory.pci_devices.get(mapping)
@@ -52,7 +51,7 @@ class Pci(Rule):
         kind = self.cycle.vm(host).config.mediated_types.get(mapping)
         if kind and (host.name, mapping) in self.cycle.inventory.mediated:
             return self._mediated_shortage(host, mapping, kind, wanted)
-        if wanted <= (free := max(devices - host.tally.pci_mappings[mapping], 0)):
+        if wanted <= (free := max(devices - host.charges.pci_mappings[mapping], 0)):
             return None
         hint = ", at one VM a card; grant Sys.Audit on / to count mediated devices" if kind else ""
         return self.refuse(f"needs {wanted} of the mapping {mapping}; {free} of {devices} free{hint}", wanted - free)
@@ -64,7 +63,7 @@ class Pci(Rule):
             return self.refuse(
                 f"the mapping {mapping} offers no mediated type {kind} here", wanted + 1, is_lasting=True
             )
-        to_come = (each for each in host.tally.charges if each.vmid not in cards.running)
+        to_come = (each for each in host.charges.each if each.vmid not in cards.running)
         free = max(cards.available[kind] - sum(each.pci_mappings.count(mapping) for each in to_come), 0)
         message = f"needs {wanted} of the type {kind} of the mapping {mapping}; {free} free"
         return self.refuse(message, wanted - free) if wanted > free else None

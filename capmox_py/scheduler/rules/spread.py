@@ -1,19 +1,20 @@
 """Topology spread constraints, as in Kubernetes, with a machine's siblings as the default for what is counted."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from capmox_py.api import names
 from capmox_py.api.hints import TopologySpreadConstraint
-from capmox_py.scheduler.decision import Cure, Refusal, Verdict
+from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rollout import Rollout, removal_turns
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.taints import Taints
 from capmox_py.scheduler.siblings import Cohort, count_by_host
+from capmox_py.scheduler.trials import first_refusal
 
 _BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
 
@@ -51,6 +52,9 @@ class Spread(Rule):
     cured_by = Cure.MACHINE_CHANGED
     weight = 2
 
+    def depends_on(self) -> object:
+        return self._constraints
+
     def filter(self, host: HostView) -> Refusal | None:
         for each in self._hard:
             if each.key not in host.labels:
@@ -79,22 +83,25 @@ class Spread(Rule):
         """
         return [each.excess for each in (self._hard if hard else self._count("ScheduleAnyway"))]
 
-    def score(self, hosts: list[HostView]) -> list[int]:
-        """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
-        soft = self._count("ScheduleAnyway")
-        scored = [host for host in hosts if all(each.key in host.labels for each in soft)]
-        terms = [(each, math.log(len({host.labels[each.key] for host in scored}) + 2)) for each in soft]
-        raw = {
-            host.name: math.floor(
-                sum(each.on(host) * weight + each.constraint.max_skew - 1 for each, weight in terms) + 0.5
-            )
-            for host in scored
-        }
-        low, high = min(raw.values(), default=0), max(raw.values(), default=0)
-        scores = {name: MAX_SCORE * (high + low - value) // high if high else MAX_SCORE for name, value in raw.items()}
-        return [scores.get(host.name, 0) for host in hosts]
+    def measure(self, host: HostView) -> tuple[str, ...] | None:
+        """Returns the host's domain in each soft constraint, or None if it lacks one."""
+        keys = [each.topology_key for each in self._constraints if each.when_unsatisfiable == "ScheduleAnyway"]
+        return tuple(host.labels[key] for key in keys) if all(key in host.labels for key in keys) else None
 
-    def shortlist(self, hosts: list[HostView], verdicts: Mapping[str, Verdict]) -> list[HostView]:
+    def score(self, measures: Sequence[tuple[str, ...] | None]) -> list[int]:
+        """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
+        scored = [domains for domains in measures if domains is not None]
+        sums = [0.0] * len(scored)
+        for each, domains in zip(self._count("ScheduleAnyway"), zip(*scored, strict=True), strict=False):
+            weight, counts, skew = math.log(len(set(domains)) + 2), each.counts, each.constraint.max_skew
+            sums = [total + (counts.get(it, 0) * weight + skew - 1) for total, it in zip(sums, domains, strict=True)]
+        raw = {total: math.floor(total + 0.5) for total in set(sums)}
+        low, high = min(raw.values(), default=0), max(raw.values(), default=0)
+        score_of = {total: MAX_SCORE * (high + low - it) // high if high else MAX_SCORE for total, it in raw.items()}
+        scores = map(score_of.__getitem__, sums)
+        return [0 if domains is None else next(scores) for domains in measures]
+
+    def shortlist(self, hosts: list[HostView]) -> list[HostView]:
         """In a rolling update, keeps only the host of the old machine that will be removed next.
 
         Hosts with worse taints, or with more siblings, are still avoided first.
@@ -104,8 +111,9 @@ class Spread(Rule):
         if not turns:
             return hosts
         rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings), turns)
-        best = max(verdicts[host.name].scores[Taints.name] for host in hosts)
-        cleanest = [host for host in hosts if verdicts[host.name].scores[Taints.name] == best]
+        taints = list(map(Taints(self.cycle).measure, hosts))
+        fewest = min(taints)
+        cleanest = [host for host, count in zip(hosts, taints, strict=True) if count == fewest]
         emptiest = rollout.next_in_line(cleanest, names.HOSTNAME_LABEL)
         if emptiest[0].name in turns:
             return emptiest
@@ -133,27 +141,31 @@ class Spread(Rule):
     def _count(self, when_unsatisfiable: str) -> list[_Counted]:
         """Hard and soft constraints are separate groups. A host counts only if it has every key of the group."""
         group = [each for each in self._constraints if each.when_unsatisfiable == when_unsatisfiable]
-        keys = {each.topology_key for each in group}
-        hosts = [host for host in self.cycle.hosts if group and keys <= host.labels.keys() and not host.trouble]
-        return [self._count_one(constraint, hosts) for constraint in group]
+        keys = frozenset(each.topology_key for each in group)
+        return [self._count_one(constraint, keys) for constraint in group]
 
-    def _count_one(self, constraint: TopologySpreadConstraint, hosts: list[HostView]) -> _Counted:
+    def _count_one(self, constraint: TopologySpreadConstraint, keys: frozenset[str]) -> _Counted:
         member, selector = self.request.member, constraint.label_selector
         cohorts = self.cycle.snapshot.siblings.selected(member.namespace, selector) if selector else self._siblings
         same = {key: member.labels[key] for key in constraint.match_label_keys or () if key in member.labels}
         by_host = count_by_host([each for each in cohorts if same.items() <= each.sample.labels.items()])
 
+        asked = constraint.topology_key, constraint.node_affinity_policy, constraint.node_taints_policy, keys
+        domains = self.cycle.remember(asked, lambda: self._domains(constraint, keys))
+        counts = dict.fromkeys(domains.values(), 0)
+        for host in by_host.keys() & domains.keys():
+            counts[domains[host]] += by_host[host]
+        return _Counted(constraint, counts, own=int(selector is None or selector.matches(member.labels)))
+
+    def _domains(self, constraint: TopologySpreadConstraint, keys: frozenset[str]) -> dict[str, str]:
+        """Returns the domain of each host that counts."""
         gates: list[Rule] = []
         if constraint.node_affinity_policy != "Ignore":
             gates.append(Allowed(self.cycle))
         if constraint.node_taints_policy == "Honor":
             gates.append(Taints(self.cycle))
-        counts: dict[str, int] = {}
-        for host in hosts:
-            if not any(gate.filter(host) for gate in gates):
-                domain = host.labels[constraint.topology_key]
-                counts[domain] = counts.get(domain, 0) + by_host.get(host.name, 0)
-        return _Counted(constraint, counts, own=int(selector is None or selector.matches(member.labels)))
+        hosts = (host for host in self.cycle.hosts if keys <= host.labels.keys() and not host.trouble)
+        return {host.name: host.labels[constraint.topology_key] for host in hosts if not first_refusal(gates, host)}
 
 
 def _keeps_even(constraint: TopologySpreadConstraint) -> bool:

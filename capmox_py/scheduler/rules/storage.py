@@ -6,8 +6,8 @@ Thin storage is overcommitted by design, so only plain LVM, and ZFS without `spa
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
-from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import ZFS_TYPES, Needs
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
@@ -27,7 +27,13 @@ class Storage(Rule):
     cured_by = Cure.STORAGE_CHANGED | Cure.MACHINE_CHANGED
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        return Needs(thick_zfs=any(each.type in ZFS_TYPES for each in self.cycle.inventory.listing.storages.values()))
+        rows = self.cycle.inventory.listing.storages.values()
+        return self.cycle.remember(Storage, lambda: Needs(thick_zfs=any(each.type in ZFS_TYPES for each in rows)))
+
+    def depends_on(self) -> object:
+        """Returns what is left of each thick storage that other hosts' clones use too, once it is too little."""
+        bottlenecks = [] if self.cycle.move else self.cycle.remember("bottlenecks", self._bottlenecks)
+        return [min(self._left_bytes(self._by_name[row.host], row), size_bytes) for row, size_bytes in bottlenecks]
 
     def filter(self, host: HostView) -> Refusal | None:
         """If the cheapest copy of the template cannot be cloned for this host, another may."""
@@ -42,9 +48,18 @@ class Storage(Rule):
                 return None
         return self.refuse(problem)
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
-        disk_bytes = dict(self.cycle.vm(host).disk_bytes)
-        return placement.model_copy(update={"disk_bytes": disk_bytes, "iso_storage": self._iso_storage(host)})
+    def contribution(self, host: HostView) -> dict[str, Any]:
+        return {"disk_bytes": self.cycle.vm(host).disk_bytes, "iso_storage": self._iso_storage(host)}
+
+    def _bottlenecks(self) -> list[tuple[Row, int]]:
+        """Returns the thick storages that are shared, or that a clone migrates from, each with a size to fit there."""
+        routes, rows = self.cycle.routes, self.cycle.inventory.listing.storages.values()
+        thick = [row for row in rows if self._is_thick(row) and row.host in self._by_name]
+        migrating = [each.vm for each in routes.remote if each.route == "migrate"]
+        return [
+            *((row, vm.allocated_bytes.get(row.name, 0)) for row in thick if row.shared for vm in routes.vms),
+            *((row, vm.cloned_bytes[row.name]) for row in thick for vm in migrating if row.host == vm.template.host),
+        ]
 
     def _problem(self, host: HostView, delivery: Delivery) -> str | None:
         problem = (
@@ -73,13 +88,15 @@ class Storage(Rule):
                 continue
             if is_full(storage):
                 return f"storage {name} is over {FULL_PERCENT}% full"
-            is_thick = storage.type == "lvm" or name in self.cycle.inventory.thick_zfs
-            if is_thick and size_bytes > (left := self._left_bytes(host, storage)):
+            if self._is_thick(storage) and size_bytes > (left := self._left_bytes(host, storage)):
                 return f"storage {name} has {left // GIB} GiB left, and the disks need {divide_up(size_bytes, GIB)} GiB"
         return None
 
+    def _is_thick(self, storage: Row) -> bool:
+        return storage.type == "lvm" or storage.name in self.cycle.inventory.thick_zfs
+
     def _left_bytes(self, host: HostView, storage: Row) -> int:
-        pending = self._pending_anywhere if storage.shared else host.tally.pending_disk_bytes
+        pending = self._pending_anywhere if storage.shared else host.charges.pending_disk_bytes
         return max(storage.total_bytes - storage.used_bytes - pending[storage.name], 0)
 
     def _iso_problem(self, host: HostView) -> str | None:
@@ -124,4 +141,8 @@ class Storage(Rule):
 
     @cached_property
     def _pending_anywhere(self) -> Counter[str]:
-        return sum((host.tally.pending_disk_bytes for host in self.cycle.hosts), Counter())
+        pending: Counter[str] = Counter()
+        for host in self.cycle.hosts:
+            for name, size_bytes in host.charges.pending_disk_bytes.items():
+                pending[name] += size_bytes
+        return pending

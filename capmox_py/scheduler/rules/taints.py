@@ -27,8 +27,9 @@ class Taints(Rule):
             return self.refuse("would evict the machine in turn, for its NoExecute taint")
         return self.refuse(f"needs a toleration for {', '.join(taints)}", len(taints)) if taints else None
 
-    def score(self, hosts: list[HostView]) -> list[int]:
-        # On a feasible host, all are PreferNoSchedule.
-        counts = [len(_untolerated(host, self.request.tolerations)) for host in hosts]
-        highest = max(counts) or 1
-        return [MAX_SCORE - MAX_SCORE * count // highest for count in counts]
+    def measure(self, host: HostView) -> int:
+        return len(_untolerated(host, self.request.tolerations))  # on a feasible host, all are PreferNoSchedule
+
+    def score(self, measures: Sequence[int]) -> list[int]:
+        highest = max(measures) or 1
+        return [MAX_SCORE - MAX_SCORE * count // highest for count in measures]

@@ -1,6 +1,7 @@
 """Refuses a host that no route brings the template to."""
 
-from capmox_py.api.placement import Placement
+from typing import Any
+
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.scheduler.decision import INVALID_CONFIGURATION, Cure, Refusal, Unplaceable
 from capmox_py.scheduler.hosts import HostView
@@ -28,5 +29,5 @@ class Template(Rule):
         self.cycle.deliveries[host.name] = delivery
         return None
 
-    def complete(self, placement: Placement, host: HostView) -> Placement:
-        return placement.model_copy(update={"source": self.cycle.deliveries[host.name].source})
+    def contribution(self, host: HostView) -> dict[str, Any]:
+        return {"source": self.cycle.deliveries[host.name].source}
