@@ -2,9 +2,11 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -21,7 +23,9 @@ def console(*, stderr: bool = False) -> Console:
 
 def text(value: object, style: str = "") -> Text:
     """One line, with each control character spelt out."""
-    return Text("".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(value)), style)
+    if not (line := str(value)).isprintable():
+        line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+    return Text(line, style)
 
 
 def table(*headers: str, right: Iterable[str] = ()) -> Table:
@@ -30,6 +34,30 @@ def table(*headers: str, right: Iterable[str] = ()) -> Table:
     for header in headers:
         made.add_column(header, justify="right" if header in right else "left", overflow="fold")
     return made
+
+
+@dataclass(frozen=True)
+class LongTable:
+    """Looks like `table`. Rich takes a second for 2,000 rows, so it lays out only a table that must be folded."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Text]]  # each cell in one style
+    right: Sequence[str] = ()
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        rows = [[text(header, "bold") for header in self.headers], *self.rows]
+        widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+        if sum(widths) + 2 * (len(widths) - 1) > options.max_width:
+            folded = table(*self.headers, right=self.right)
+            for row in self.rows:
+                folded.add_row(*row)
+            yield folded
+            return
+        for row in rows:
+            for header, width, cell, end in zip(self.headers, widths, row, [*["  "] * len(row[1:]), "\n"], strict=True):
+                gap = " " * (width - cell.cell_len)
+                padded = gap + cell.plain if header in self.right else cell.plain + gap
+                yield Segment(padded + end, console.get_style(cell.style) if cell.style else None)
 
 
 def print_json(document: object) -> None:

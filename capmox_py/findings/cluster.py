@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from pydantic import ValidationError
 
@@ -68,15 +69,22 @@ def _disks(placed: Collection[PlacedMachine], snapshot: Snapshot) -> Iterator[Wa
     """
     listing = snapshot.inventory.listing
     own = {place: row for machine in placed for place, row, _ in _disks_of(machine, listing)}
-    sizes: Counter[tuple[str, bool]] = Counter()
-    for machine in snapshot.machines() if own else ():
-        for place, _, size in _disks_of(machine, listing):
-            sizes[place, machine.arrived] += size
     for place, row in sorted(own.items()):
+        sizes = _disk_sizes(snapshot)
         made, to_make, free = sizes[place, True], sizes[place, False], max(row.total_bytes - row.used_bytes, 0)
         if to_make + max(made - row.used_bytes, 0) > free:
             message = f"machines' disks on {place} can grow to {(made + to_make) // GIB} GiB"
             yield Warning("StorageOvercommitted", f"{message}, and {free // GIB} GiB is free")
+
+
+@lru_cache(maxsize=1)  # each cluster asks
+def _disk_sizes(snapshot: Snapshot) -> Counter[tuple[str, bool]]:
+    """Returns the size of all machines' disks, by their place and by whether they have been made."""
+    sizes: Counter[tuple[str, bool]] = Counter()
+    for machine in snapshot.machines():
+        for place, _, size in _disks_of(machine, snapshot.inventory.listing):
+            sizes[place, machine.arrived] += size
+    return sizes
 
 
 def _disks_of(machine: PlacedMachine, listing: Listing) -> Iterator[tuple[str, Storage, int]]:

@@ -38,7 +38,7 @@ def software_of(obj: Mapping[str, Any]) -> Software:
 
 def machine_needs(request: Request, hosts: Collection[str], snapshot: Snapshot) -> Needs:
     """Returns what `machine_findings` needs beyond what the scheduler has had read."""
-    up = [host.name for host in snapshot.hosts() if host.name in hosts and host.row.is_up]
+    up = [name for name in hosts if (row := snapshot.inventory.listing.hosts.get(name)) and row.is_up]
     bridges = _bridges(CycleState(request, snapshot)).values()
     return Needs(bridges=frozenset((host, bridge) for host in up for bridge in bridges))
 

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 
 from capmox_py.api.cluster import ProxmoxCluster
+from capmox_py.datacenter.inventory import Needs
 from capmox_py.findings.addresses import Cluster, Demand
 from capmox_py.findings.cluster import cluster_findings, demands_of
 from capmox_py.findings.machine import Software, machine_findings, machine_needs, software_of
@@ -63,10 +65,13 @@ def of_machine(state: DatacenterState, request: Request, software: Software, hos
 
 
 def _of_groups(plan: Sequence[PlannedMachine], state: DatacenterState) -> Iterator[Found]:
-    machines = machines_by_infrastructure(state.catalog)
+    machines, asked = machines_by_infrastructure(state.catalog), []
     for origin, planned in grouped((each.group.origin, each) for each in plan).items():
         group, owner = planned[0].group, machines.get(origin.key) if origin.kind == "ProxmoxMachine" else origin
         request = request_for(origin.obj, None, group.spec, group.cluster, state.client.credentials)
         hosts = {each.decision.placement.host for each in planned if each.decision.placement}
-        software = software_of(owner.obj) if owner else Software()
-        yield from ((group.source, warning) for warning in of_machine(state, request, software, hosts))
+        asked.append((group.source, request, software_of(owner.obj) if owner else Software(), hosts))
+    # One read for all, because each new inventory costs a pass over the hosts.
+    snapshot = state.gather(lambda it: reduce(or_, (machine_needs(r, hosts, it) for _, r, _, hosts in asked), Needs()))
+    for source, request, software, hosts in asked:
+        yield from ((source, warning) for warning in machine_findings(request, software, hosts, snapshot))

@@ -1,13 +1,15 @@
 """Places the manifests' machines one after another, each on a fork that has those before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 from capmox_py.api import names
-from capmox_py.datacenter.config import Changes
+from capmox_py.api.placement import Size
+from capmox_py.datacenter.config import Changes, VmConfig
 from capmox_py.kube.objects import Object, annotations_of
 from capmox_py.placement.answer import Answer
+from capmox_py.placement.placer import Placer
 from capmox_py.placement.requests import failure_domain_of, request_for, waits_for_room
 from capmox_py.placement.vmids import NO_FREE_VMID, span_of
 from capmox_py.planning.expand import Group, waiting_machines
@@ -27,7 +29,13 @@ class PlannedMachine:
     member: Member
     failure_domain: str | None
     decision: Answer
-    config: Changes  # what would be written to Proxmox; only the size for a machine that would wait
+    size: Changes  # as Proxmox's options, and as far as it is known
+    inherited: VmConfig | None = None  # from the template
+
+    def config(self) -> Changes:
+        """Returns what would be written to Proxmox; only the size for a machine that would wait."""
+        placement = self.decision.placement
+        return vm_options(placement, self.group.spec, self.inherited) if placement and self.inherited else self.size
 
     @property
     def input_error(self) -> InputError | None:
@@ -41,29 +49,40 @@ def place(groups: list[Group], state: DatacenterState, track: Track = untracked)
     singles = [group for group in groups if group.replicas is None]
     planned: list[PlannedMachine] = []
     for group in track(_by_tier(groups, state), "placing groups"):
-        first, (offered, taken) = len(planned), _control_plane_domains(group, state)
-        objects = list(_objects(group, singles, state))
-        for index, obj in enumerate(objects):
-            domains = [group.failure_domain] if group.failure_domain else next_domains(offered, taken)
-            if len(objects) - index >= len(domains):
-                del domains[1:]  # each of them will get a machine, so the order does not matter
-            request, decision = _decide(
-                [request_of(group, obj, domain, len(planned), state) for domain in domains], state
-            )
-            taken.append(request.failure_domain)
-            if _concerns_those_behind(request, decision, planned[-1].decision if index else None):
-                state.placer.line_up(request, decision)
-            planned.append(_commit(group, request, decision, state))
-        for problem in sorted({problem for each in planned[first:] for problem in _problems(each)}):
+        machines = _place_group(group, list(_objects(group, singles, state)), len(planned), state)
+        planned += machines
+        for problem in sorted({problem for each in machines for problem in _problems(each)}):
             state.catalog.notify("warning", f"{group.source}: {problem}")
         stated = request_of(group, _single_object(group), None, None, state).member
-        if objects and (
+        if machines and (
             capped := state.placer.quotas.capped_values(stated.namespace, group.cluster, [stated.priority])
         ):
             state.catalog.notify("warning", f"{group.source}: {capped}")
     if placed := sum(_has_host(group, state) for group in singles):
         note = f"left out for having a host already: {counted(placed, 'ProxmoxMachine')} of the files"
         state.catalog.notify("note", note)
+    return planned
+
+
+def _place_group(
+    group: Group, objects: list[Object], first_number: int, state: DatacenterState
+) -> list[PlannedMachine]:
+    planned: list[PlannedMachine] = []
+    offered, taken = _control_plane_domains(group, state)
+    asked: dict[str | None, Request] = {}  # siblings in one domain differ only in name, and need the same facts
+    for index, obj in enumerate(objects):
+        domains = [group.failure_domain] if group.failure_domain else next_domains(offered, taken)
+        if len(objects) - index >= len(domains):
+            del domains[1:]  # each of them will get a machine, so the order does not matter
+        for domain in domains:
+            if domain not in asked:
+                asked[domain] = _gathered(request_of(group, obj, domain, None, state), state)
+        member = replace(asked[domains[0]].member, name=obj["metadata"]["name"], supposed=first_number + index)
+        request, decision = decide_among((replace(asked[domain], member=member) for domain in domains), state.placer)
+        taken.append(request.failure_domain)
+        if _concerns_those_behind(request, decision, planned[-1].decision if planned else None):
+            state.placer.line_up(request, decision)
+        planned.append(_commit(group, request, decision, state))
     return planned
 
 
@@ -79,8 +98,8 @@ def _line_up_live_machines(groups: list[Group], state: DatacenterState) -> None:
         )
         has_asked = live.is_control_plane or waits_for_room(live.origin.obj)
         if has_asked and (live.member.namespace, live.member.cluster) not in away and not any(is_planned):
-            request = request_of(live, _single_object(live), live.failure_domain, None, state)
-            state.placer.line_up(*_decide([request], state))
+            request = _gathered(request_of(live, _single_object(live), live.failure_domain, None, state), state)
+            state.placer.line_up(request, state.placer.decide(request))
 
 
 def _by_tier(groups: list[Group], state: DatacenterState) -> list[Group]:
@@ -98,12 +117,15 @@ def request_of(group: Group, obj: Object, domain: str | None, number: int | None
     return replace(request, member=member, domain_is_open=group.failure_domain is None)
 
 
-def _decide(alternatives: list[Request], state: DatacenterState) -> tuple[Request, Answer]:
+def _gathered(request: Request, state: DatacenterState) -> Request:
+    """Returns the request, once the state has read what its decision needs."""
+    state.gather(partial(needs, request))
+    return request
+
+
+def decide_among(alternatives: Iterable[Request], placer: Placer) -> tuple[Request, Answer]:
     """Returns the first alternative that would wait, since Cluster API may choose any of them. Else the first."""
-    decided = []
-    for request in alternatives:
-        state.gather(partial(needs, request))
-        decided.append((request, state.placer.decide(request)))
+    decided = [(request, placer.decide(request)) for request in alternatives]
     return min(decided, key=lambda each: each[1].placement is not None)
 
 
@@ -123,10 +145,7 @@ def _commit(group: Group, request: Request, decision: Answer, state: DatacenterS
     state.add(PlacedMachine(member, placement), vmid)
     assert placement.source
     inherited = inventory.source_config(placement.source.vmid, group.spec.snap_name)
-    assert inherited
-    return PlannedMachine(
-        group, member, placement.failure_domain, decision, vm_options(placement, group.spec, inherited)
-    )
+    return PlannedMachine(group, member, placement.failure_domain, decision, _as_options(placement.size), inherited)
 
 
 def _problems(planned: PlannedMachine) -> Iterator[str]:
@@ -143,8 +162,12 @@ def _size(group: Group, state: DatacenterState) -> Changes:
     snapshot = state.gather(partial(template_needs, group.spec))
     spec, unbounded = group.spec, group.cluster.model_copy(update={"limit_range": None})
     if size := template_size(spec, group.cluster, snapshot) or template_size(spec, unbounded, snapshot):
-        return {"memory": size.memory_mib, "sockets": size.sockets, "cores": size.cores}
+        return _as_options(size)
     return {"memory": spec.memory_mib or None, "sockets": spec.num_sockets, "cores": spec.num_cores}
+
+
+def _as_options(size: Size) -> Changes:
+    return {"memory": size.memory_mib, "sockets": size.sockets, "cores": size.cores}
 
 
 def _objects(group: Group, singles: list[Group], state: DatacenterState) -> Iterator[Object]:

@@ -1,5 +1,6 @@
 """Memory and CPU as whole numbers, so that no result depends on how a float was rounded."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,6 +30,14 @@ class Amount:
 
 
 NOTHING = Amount()
+
+
+def added(sums: Mapping[str, int], terms: Iterable[tuple[str, int]], sign: int = 1) -> dict[str, int]:
+    """Returns a copy with each term added to the sum of its name, or taken off if `sign` is -1."""
+    result = dict(sums)
+    for name, term in terms:
+        result[name] = result.get(name, 0) + sign * term
+    return result
 
 
 def split(total: int, ways: int) -> list[int]:

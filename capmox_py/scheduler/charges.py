@@ -1,6 +1,5 @@
 """What one guest or machine costs its host, and a host's running sum of those costs."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from capmox_py.api.placement import Migration, Placement
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
-from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount
+from capmox_py.scheduler.amounts import MILLI, NOTHING, Amount, added
 from capmox_py.scheduler.guest_numa import numa_entries
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.shared_map import replaced
@@ -132,8 +131,8 @@ class HostCharges(NamedTuple):
     everything: _Sum
     active: _Sum  # without other people's stopped guests
     machines: int
-    pci_mappings: Counter[str]
-    pending_disk_bytes: Counter[str]
+    pci_mappings: Mapping[str, int]
+    pending_disk_bytes: Mapping[str, int]
     each: dict[Charge, int]  # how often it is counted
 
     def sums(self, count_stopped: bool) -> _Sum:
@@ -145,17 +144,10 @@ class HostCharges(NamedTuple):
             self.everything.plus(charge, sign),
             self.active if charge.is_stopped else self.active.plus(charge, sign),
             self.machines + sign * charge.is_machine,
-            _plus(self.pci_mappings, [(mapping, sign) for mapping in charge.pci_mappings]),
-            _plus(self.pending_disk_bytes, [(storage, sign * size) for storage, size in charge.pending_disk_bytes]),
+            added(self.pci_mappings, [(mapping, 1) for mapping in charge.pci_mappings], sign),
+            added(self.pending_disk_bytes, charge.pending_disk_bytes, sign),
             replaced(self.each, charge, self.each.get(charge, 0) + sign or None),
         )
 
 
-NO_CHARGES = HostCharges(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, Counter(), Counter(), {})
-
-
-def _plus(counts: Counter[str], changes: list[tuple[str, int]]) -> Counter[str]:
-    counts = counts.copy() if changes else counts
-    for name, change in changes:
-        counts[name] += change
-    return counts
+NO_CHARGES = HostCharges(_Sum(NOTHING, {}), _Sum(NOTHING, {}), 0, {}, {}, {})

@@ -28,21 +28,21 @@ class CycleState:
         self.inventory = snapshot.inventory
         # Shared by the machines with this signature, whatever the hosts' charges. No two moves are alike.
         self.memo: dict[Hashable, Any] = {} if self.move else snapshot.memo(request.signature)
+        self.hosts = self._capped(self.snapshot.hosts())
+        self.candidates = self._targets(self.move) if self.move else self.hosts  # the others still count as domains
         self.deliveries: dict[str, Delivery] = {}  # by host. A rule may put in another than the cheapest
 
     def remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """Returns a value that depends only on the inventory, the ProxmoxHosts and the request's signature."""
         return cast(T, self.memo[key] if key in self.memo else self.memo.setdefault(key, work_out()))
 
-    @cached_property
-    def hosts(self) -> list[HostView]:
-        hosts, caps = self.snapshot.hosts(), self.request.max_adjustments
-        if any(caps):
-            capped = self.remember("capped", lambda: [replace(host, max_adjustments=caps) for host in hosts])
-            hosts = self.memo["capped"] = [
-                view.with_charges(host.charges) for view, host in zip(capped, hosts, strict=True)
-            ]
-        return hosts
+    def _capped(self, hosts: list[HostView]) -> list[HostView]:
+        """Returns the hosts under the caps of the machine's quota."""
+        if not any(caps := self.request.max_adjustments):
+            return hosts
+        known = self.remember("capped", lambda: [replace(host, max_adjustments=caps) for host in hosts])
+        self.memo["capped"] = capped = [old.with_charges(new.charges) for old, new in zip(known, hosts, strict=True)]
+        return capped
 
     @cached_property
     def source(self) -> HostView | None:
@@ -50,12 +50,8 @@ class CycleState:
         row = self.inventory.listing.guests.get(self.move.vmid) if self.move else None
         return next((host for host in self.hosts if row and host.name == row.host), None)
 
-    @cached_property
-    def candidates(self) -> list[HostView]:
-        """The hosts that get a verdict. The others still count, as domains and with their machines."""
-        if not self.move:
-            return self.hosts
-        return [host for host in self.hosts if host is not self.source and self.move.to in (None, host.name)]
+    def _targets(self, move: Move) -> list[HostView]:
+        return [host for host in self.hosts if host is not self.source and move.to in (None, host.name)]
 
     @property
     def names(self) -> list[str]:
@@ -79,7 +75,7 @@ class CycleState:
             return [mobility.config] if (mobility := self.inventory.mobility.get(self.move.vmid)) else []
         return source_configs(self.request.machine, self.templates, self.inventory)
 
-    @cached_property
+    @property
     def routes(self) -> Routes:
         return self.remember("routes", lambda: Routes(self.request, self.templates, self.inventory))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
@@ -21,6 +21,7 @@ from capmox_py.api.network import NetworkSpec
 OVER_QUOTA = "OverQuota"
 DEFAULT_DELETION_ORDER = "Random"
 PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
+_NO_OWN_HINTS, _NO_SHARED_HINTS, _NO_NUMA = MachineSchedulerHints(), ClusterSchedulerHints(), NumaHints(policy="none")
 _UNSEEN_BY_RULES = {"control_plane_endpoint", "credentials_ref", "ipv4_config", "ipv6_config", "dns_servers"}
 
 
@@ -91,6 +92,20 @@ class Allowance:
 
 
 @dataclass(frozen=True)
+class _Specs:
+    """Specs cannot be hashed, but siblings share theirs. The cache keeps them alive, so no ID is used again."""
+
+    ids: tuple[int, int]
+    machine: ProxmoxMachineSpec = field(compare=False)
+    cluster: ProxmoxClusterSpec = field(compare=False)
+
+
+@lru_cache(maxsize=8)
+def _dumped(specs: _Specs) -> str:
+    return specs.machine.model_dump_json() + specs.cluster.model_dump_json(exclude=_UNSEEN_BY_RULES)
+
+
+@dataclass(frozen=True)
 class Request:
     member: Member
     machine: ProxmoxMachineSpec
@@ -103,10 +118,10 @@ class Request:
     allowance: Allowance | None = field(default=None, kw_only=True)
     holders: Mapping[str, Member] = field(default_factory=dict, kw_only=True)  # by the host that each holds
 
-    @cached_property
+    @property
     def signature(self) -> Hashable:
         """Is equal for requests that ask the same of a host, whichever machine and cluster they are for."""
-        specs = self.machine.model_dump_json(), self.cluster.model_dump_json(exclude=_UNSEEN_BY_RULES)
+        specs = _dumped(_Specs((id(self.machine), id(self.cluster)), self.machine, self.cluster))
         return specs, self.failure_domain, self.root_login, self.domain_is_open, self.max_adjustments
 
     def is_like(self, other: "Request") -> bool:
@@ -122,22 +137,22 @@ class Request:
         """Whether it asks for room so that a machine can leave its host. No hold stops that."""
         return self.member.replaces is not None
 
-    @cached_property
+    @property
     def _own(self) -> MachineSchedulerHints:
-        return self.machine.scheduler_hints or MachineSchedulerHints()
+        return self.machine.scheduler_hints or _NO_OWN_HINTS
 
-    @cached_property
+    @property
     def _shared(self) -> ClusterSchedulerHints:
-        return self.cluster.scheduler_hints or ClusterSchedulerHints()
+        return self.cluster.scheduler_hints or _NO_SHARED_HINTS
 
     @cached_property
     def tolerations(self) -> list[Toleration]:
         """The machine's come first, since the first match decides how long a `NoExecute` taint is borne."""
         return [*(self._own.tolerations or ()), *(self._shared.tolerations or ())]
 
-    @cached_property
+    @property
     def numa(self) -> NumaHints:
-        return self._own.numa or self._shared.numa or NumaHints(policy="none")
+        return self._own.numa or self._shared.numa or _NO_NUMA
 
     @property
     def eviction_strategy(self) -> EvictionStrategy:

@@ -8,7 +8,7 @@ from operator import or_
 
 from capmox_py.api.placement import Size
 from capmox_py.datacenter.properties import MIB
-from capmox_py.scheduler.amounts import MILLI
+from capmox_py.scheduler.amounts import MILLI, added
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.shared_map import SharedMap, replaced
 
@@ -17,9 +17,9 @@ Share = Counter[str]  # by a quota's resource
 
 def share_of(size: Size, disk_bytes: Mapping[str, int], pci_mappings: Iterable[str]) -> Share:
     """Returns a VM's full size, whatever its host is charged."""
-    share = Counter(f"pci/{mapping}" for mapping in pci_mappings)
-    share.update(memory=size.memory_mib * MIB, cpu=size.vcpus * MILLI, machines=1, storage=sum(disk_bytes.values()))
-    return share
+    devices = [(f"pci/{mapping}", 1) for mapping in pci_mappings]
+    sizes = {"memory": size.memory_mib * MIB, "cpu": size.vcpus * MILLI, "storage": sum(disk_bytes.values())}
+    return Counter(added({**sizes, "machines": 1}, devices))
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Shares:
     """A machine and the room that is kept to replace it count once, as the larger of the two."""
 
     _parts: SharedMap[Hashable, dict[Hashable, Share]] = field(default_factory=SharedMap)  # by whom they count as
-    _sums: dict[str, Share] = field(default_factory=dict)  # by namespace
+    _sums: dict[str, dict[str, int]] = field(default_factory=dict)  # by namespace
 
     def put(self, machine: PlacedMachine, *, present: bool) -> "Shares":
         """Returns a copy in which the machine counts, or no longer does."""
@@ -38,9 +38,7 @@ class Shares:
         share = share_of(placement.size, placement.disk_bytes, placement.pci_mappings) if present else None
         old = self._parts.get(counts_as) or {}
         new = replaced(old, member.id, share)
-        total = Counter(self._sums.get(member.namespace))
-        total.subtract(_largest(old))
-        total.update(_largest(new))
+        total = added(added(self._sums.get(member.namespace, {}), _largest(old).items(), -1), _largest(new).items())
         return Shares(self._parts.put(counts_as, new or None), {**self._sums, member.namespace: total})
 
     def of(self, member_id: Hashable) -> Share:
@@ -48,7 +46,7 @@ class Shares:
 
     def total(self, is_meant: Callable[[str], bool]) -> Share:
         """Returns the sum over these namespaces."""
-        return sum((share for namespace, share in self._sums.items() if is_meant(namespace)), Counter())
+        return sum((Counter(sums) for namespace, sums in self._sums.items() if is_meant(namespace)), Counter())
 
 
 def _largest(parts: Mapping[Hashable, Share]) -> Share:

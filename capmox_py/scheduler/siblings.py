@@ -1,6 +1,5 @@
 """Where our machines are, indexed so that counting a machine's siblings does not visit everyone else's."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -56,10 +55,9 @@ class SiblingIndex:
 
 
 def count_by_host(cohorts: list[Cohort]) -> Mapping[str, int]:
-    counts: Counter[str] = Counter()
+    counts: dict[str, int] = {}
     for cohort in cohorts:
-        for host, members in cohort.members.items():
-            counts[host] += len(members)
+        counts |= {host: counts.get(host, 0) + len(members) for host, members in cohort.members.items()}
     return counts
 
 

@@ -7,7 +7,6 @@ That is why ten machines placed in one instant cannot overfill a host.
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -43,7 +42,7 @@ class Snapshot:
         self.shares = Shares()
         self._host_objects: tuple[ProxmoxHost, ...] = ()
         self._datacenter: str | None = None
-        self._views: list[HostView] = []
+        self._views: dict[str, HostView] = {}  # sorted by name
         self._entries: SharedMap[Hashable, _Entry] = SharedMap()
         self._residents: dict[str, dict[Hashable, PlacedMachine]] = {}  # by host, then by ID
         self._claims: SharedMap[int, frozenset[Hashable]] = SharedMap()  # the machines that a row stands for
@@ -60,11 +59,10 @@ class Snapshot:
 
     def hosts(self) -> list[HostView]:
         """Returns them sorted by name. A host that a fork did not touch keeps its view."""
-        self._views = [view.with_charges(self._by_host.get(view.name, NO_CHARGES)) for view in self._views]
-        return self._views
+        return list(self._views.values())
 
     def host(self, name: str | None) -> HostView | None:
-        return next((host for host in self.hosts() if host.name == name), None)
+        return self._views.get(name or "")
 
     def machine(self, member_id: Hashable) -> PlacedMachine | None:
         return entry.machine if (entry := self._entries.get(member_id)) else None
@@ -120,7 +118,9 @@ class Snapshot:
         # Until a clone is done, its config is a stub.
         rows = (guests[vmid] for vmid in changed if vmid in guests and guests[vmid].lock != "clone")
         fork._unsized = (self._unsized - changed).union(row.vmid for row in rows if row.memory_mib is None)
-        fork._views, fork._memos = host_views(inventory, *settings), {}
+        views = host_views(inventory, *settings)
+        fork._views = {view.name: view.with_charges(fork._by_host.get(view.name, NO_CHARGES)) for view in views}
+        fork._memos = {}
         return fork
 
     def with_inventory(self, inventory: Inventory) -> "Snapshot":
@@ -181,8 +181,8 @@ class Snapshot:
 
     def _fork(self) -> "Snapshot":
         """Returns a copy that the private methods below may change, until it is handed out."""
-        fork = copy(self)
-        fork._by_host, fork._foreign_vms = self._by_host.copy(), self._foreign_vms.copy()
+        fork = Snapshot.__new__(Snapshot)
+        vars(fork).update(vars(self), _by_host=self._by_host.copy(), _views=self._views.copy())
         return fork
 
     def _charge(self, member_id: Hashable, machine: PlacedMachine | None) -> None:
@@ -209,10 +209,12 @@ class Snapshot:
                 vms[guest.host].add(guest.vmid)
         for host, found in vms.items():
             before = self._foreign_vms.get(host, frozenset())
-            self._foreign_vms[host] = before | found if sign > 0 else before - found
+            self._foreign_vms = {**self._foreign_vms, host: before | found if sign > 0 else before - found}
 
     def _count(self, host: str, charge: Charge, sign: int) -> None:
-        self._by_host[host] = self._by_host.get(host, NO_CHARGES).plus(charge, sign)
+        self._by_host[host] = charges = self._by_host.get(host, NO_CHARGES).plus(charge, sign)
+        if view := self._views.get(host):
+            self._views[host] = view.with_charges(charges)
 
     def _unclaimed(self, vmids: Iterable[int]) -> Iterable[Guest]:
         guests = self.inventory.listing.guests

@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from capmox_py.cli.output import gib, table, text
+from capmox_py.cli.output import LongTable, gib, text
 from capmox_py.planning.messages import counted, listed
 from capmox_py.planning.place import PlannedMachine
 from capmox_py.scheduler.decision import Verdict
@@ -53,7 +53,7 @@ def _machine(outcome: PlannedMachine, qualify: bool) -> dict[str, Any]:
         "host": decision.placement and decision.placement.host,
         **{key: value for key, value in optional.items() if value},
         "numaNodes": _numa_nodes(outcome),
-        "config": outcome.config,
+        "config": outcome.config(),
         "hosts": [_verdict(verdict) for verdict in decision.verdicts],
     }
 
@@ -69,23 +69,27 @@ def _numa_nodes(outcome: PlannedMachine) -> list[int]:
     return placement.numa.nodes if placement and placement.numa else []
 
 
-def _overview(named: list[tuple[str, PlannedMachine]]) -> Table:
+def _overview(named: list[tuple[str, PlannedMachine]]) -> LongTable:
     has_domains = any(outcome.failure_domain for _, outcome in named)
-    overview = table("MACHINE", "HOST", *["DOMAIN"] * has_domains, "NUMA", "MEMORY", "CPUS", right=("MEMORY", "CPUS"))
-    for name, outcome in named:
-        placement = outcome.decision.placement
-        memory_mib, sockets, cores = (int(outcome.config[key] or 0) for key in ("memory", "sockets", "cores"))
-        overview.add_row(
-            text(name),
-            text(placement.host, "green")
-            if placement
-            else text("preempts" if outcome.decision.victims else "waits", "bold red"),
-            *[text(outcome.failure_domain or "-")] * has_domains,
-            ",".join(map(str, _numa_nodes(outcome))) or "-",
-            f"{gib(memory_mib)} GiB" if memory_mib else "-",
-            str(sockets * cores or "-"),
-        )
-    return overview
+    rows = [
+        [text(name), _host(outcome), *[text(outcome.failure_domain or "-")] * has_domains, *map(text, _size(outcome))]
+        for name, outcome in named
+    ]
+    headers = "MACHINE", "HOST", *["DOMAIN"] * has_domains, "NUMA", "MEMORY", "CPUS"
+    return LongTable(headers, rows, right=("MEMORY", "CPUS"))
+
+
+def _host(outcome: PlannedMachine) -> Text:
+    if placement := outcome.decision.placement:
+        return text(placement.host, "green")
+    return text("preempts" if outcome.decision.victims else "waits", "bold red")
+
+
+def _size(outcome: PlannedMachine) -> tuple[str, str, str]:
+    """Returns its NUMA nodes, memory and vCPUs."""
+    memory_mib, sockets, cores = (int(outcome.size[key] or 0) for key in ("memory", "sockets", "cores"))
+    nodes = ",".join(map(str, _numa_nodes(outcome)))
+    return nodes or "-", f"{gib(memory_mib)} GiB" if memory_mib else "-", str(sockets * cores or "-")
 
 
 def _remarks(named: list[tuple[str, PlannedMachine]]) -> Iterator[Text]:

@@ -51,7 +51,7 @@ class Pci(Rule):
         kind = self.cycle.vm(host).config.mediated_types.get(mapping)
         if kind and (host.name, mapping) in self.cycle.inventory.mediated:
             return self._mediated_shortage(host, mapping, kind, wanted)
-        if wanted <= (free := max(devices - host.charges.pci_mappings[mapping], 0)):
+        if wanted <= (free := max(devices - host.charges.pci_mappings.get(mapping, 0), 0)):
             return None
         hint = ", at one VM a card; grant Sys.Audit on / to count mediated devices" if kind else ""
         return self.refuse(f"needs {wanted} of the mapping {mapping}; {free} of {devices} free{hint}", wanted - free)

@@ -3,7 +3,6 @@
 Thin storage is overcommitted by design, so only plain LVM, and ZFS without `sparse`, are held to the disks' size.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from capmox_py.datacenter.inventory import ZFS_TYPES, Needs
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
-from capmox_py.scheduler.amounts import divide_up
+from capmox_py.scheduler.amounts import added, divide_up
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
 from capmox_py.scheduler.move import MovingVm
@@ -97,7 +96,7 @@ class Storage(Rule):
 
     def _left_bytes(self, host: HostView, storage: Row) -> int:
         pending = self._pending_anywhere if storage.shared else host.charges.pending_disk_bytes
-        return max(storage.total_bytes - storage.used_bytes - pending[storage.name], 0)
+        return max(storage.total_bytes - storage.used_bytes - pending.get(storage.name, 0), 0)
 
     def _iso_problem(self, host: HostView) -> str | None:
         if name := self._iso_storage(host):
@@ -140,9 +139,5 @@ class Storage(Rule):
         return {host.name: host for host in self.cycle.hosts}
 
     @cached_property
-    def _pending_anywhere(self) -> Counter[str]:
-        pending: Counter[str] = Counter()
-        for host in self.cycle.hosts:
-            for name, size_bytes in host.charges.pending_disk_bytes.items():
-                pending[name] += size_bytes
-        return pending
+    def _pending_anywhere(self) -> dict[str, int]:
+        return added({}, (each for host in self.cycle.hosts for each in host.charges.pending_disk_bytes.items()))

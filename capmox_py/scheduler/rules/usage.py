@@ -42,12 +42,12 @@ class Usage(Rule):
         """
         if host.row.used_memory_mib is None:
             return 0
-        snapshots = self.cycle.present, self.cycle.snapshot
-        machines = {each.member.id: each for snapshot in snapshots for each in snapshot.machines_on(host.name)}
-        machines.pop(self.request.member.id, None)
-        cold_mib = sum(
-            each.placement.size.memory_request_mib for each in machines.values() if self._is_cold(each, host)
-        )
+        present, snapshot = self.cycle.present, self.cycle.snapshot
+        machines = snapshot.machines_on(host.name)
+        if present is not snapshot:
+            by_id = {each.member.id: each for each in (*present.machines_on(host.name), *machines)}
+            machines = (each for member_id, each in by_id.items() if member_id != self.request.member.id)
+        cold_mib = sum(each.placement.size.memory_request_mib for each in machines if self._is_cold(each, host))
         return host.row.used_memory_mib + cold_mib + self.cycle.vm(host).charge.memory_mib
 
     def _is_cold(self, machine: PlacedMachine, host: HostView) -> bool:
