@@ -92,8 +92,10 @@ class Verdicts:
 
     def totals(self) -> list[int]:
         """Returns each feasible host's weighted sum."""
-        totals = [0] * len(self.scores[0].of_feasible_hosts) if self.scores else []
-        for _, weight, scores in self.scores:
+        varying = [each for each in self.scores if each.of_feasible_hosts.strip(each.of_feasible_hosts[:1])]
+        common = sum(each.weight * each.of_feasible_hosts[0] for each in self.scores if each not in varying)
+        totals = [common] * len(self.scores[0].of_feasible_hosts) if self.scores else []
+        for _, weight, scores in varying:
             totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
         return totals
 

@@ -1,7 +1,7 @@
 """What a scheduling rule can do. To add one, subclass Rule in a file under rules/ and list it in `rules.RULES`."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, TypeVar
 
 from capmox_py.api.placement import Placement
 from capmox_py.datacenter.inventory import Needs
@@ -11,6 +11,8 @@ from capmox_py.scheduler.hosts import HostView
 
 MAX_SCORE = 100
 
+T = TypeVar("T", bound=Hashable)
+
 
 class Rule:
     """An instance serves one decision, so it may cache what it counts. The steps are optional and run in this order."""
@@ -18,6 +20,7 @@ class Rule:
     name: ClassVar[str]
     weight: ClassVar[int] = 0  # of its score; 0 for a rule that has none
     needs_vm: ClassVar[bool] = True  # False if its filter looks at the host and the hints alone
+    sees_charges: bool = True  # False if no machine or guest that comes or goes can change its filter's answer
     decides_new_machines: ClassVar[bool] = True
     decides_moves: ClassVar[bool] = True
     reason: ClassVar[str | None] = None  # for a decision without a host, if this rule refused one
@@ -61,7 +64,7 @@ class Rule:
         """Returns what `score` must know of a feasible host."""
         raise NotImplementedError
 
-    def score(self, measures: Sequence[Any]) -> Sequence[int]:
+    def score(self, measures: Sequence[Any]) -> Iterable[int]:
         """Returns 0 to 100 for each feasible host, given all their measures."""
         return measures
 
@@ -86,3 +89,8 @@ class Rule:
 
     def refuse(self, message: str, shortfall: int = 0, *, is_lasting: bool = False) -> Refusal:
         return Refusal(self.name, message, shortfall, is_lasting)
+
+
+def for_each(values: Sequence[T], work_out: Callable[[T], int]) -> list[int]:
+    """Returns `map(work_out, values)`, but works each value out once. Hundreds of hosts share a few."""
+    return list(map({value: work_out(value) for value in set(values)}.__getitem__, values))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 from itertools import compress
-from operator import or_
+from operator import not_, or_
 from typing import Any
 
 from capmox_py.api.placement import Placement
@@ -75,14 +75,16 @@ def placement_for(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> P
 def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
     scorers = sorted((rule for rule in rules if rule.weight), key=lambda rule: -rule.weight)
     hosts, refusals, measures, _ = try_hosts(cycle, rules, scorers)
-    is_feasible = [refusal is None for refusal in refusals]
+    is_feasible = list(map(not_, refusals))
     feasible = list(compress(hosts, is_feasible))
     remarks = tuple(filter(None, (rule.remark() for rule in rules)))
     if not feasible:
         return _waiting(cycle, rules, Verdicts(cycle.names, refusals), remarks)
 
-    columns = zip(scorers, zip(*compress(measures, is_feasible), strict=True), strict=True)
-    scores = [Scores(rule.name, rule.weight, bytes(rule.score(column))) for rule, column in columns]
+    scores = [
+        Scores(rule.name, rule.weight, bytes(rule.score(list(compress(column, is_feasible)))))
+        for rule, column in zip(scorers, measures, strict=True)
+    ]
     verdicts = Verdicts(cycle.names, refusals, scores)
     winner = _best(rules, feasible, verdicts.totals())
     placement = placement_for(cycle, rules, winner)

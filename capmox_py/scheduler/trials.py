@@ -4,7 +4,8 @@ Placing a machine changes one host, and its siblings ask the same question. So o
 """
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import compress, count, takewhile
+from operator import is_not
 from typing import Any, NamedTuple
 
 from capmox_py.scheduler.cycle import CycleState
@@ -19,19 +20,21 @@ class Trials(NamedTuple):
 
     hosts: list[HostView]
     refusals: list[Refusal | None]
-    measures: list[Sequence[Any]]  # of a host that is not refused, one for each scoring rule
+    measures: list[list[Any]]  # such a list for each scoring rule
     deliveries: dict[str, Delivery]
 
 
 def try_hosts(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
     """Asks the rules about each candidate. A rule that links hosts, and those after it, are always asked anew."""
-    local = list(takewhile(lambda rule: not rule.links_hosts(), rules))
-    inputs, known = [rule.depends_on() for rule in rules], cycle.memo.get(Trials)
-    trials = _updated(known[1] if known and known[0] == inputs else None, cycle, local, scorers)
+    local = next((index for index, rule in enumerate(rules) if rule.links_hosts()), len(rules))
+    inputs, (old_inputs, old) = [rule.depends_on() for rule in rules], cycle.memo.get(Trials, (None, None))
+    trials = (
+        _updated(old, cycle, rules[:local], scorers) if inputs == old_inputs else _new(cycle, rules[:local], scorers)
+    )
     cycle.memo[Trials] = inputs, trials
-    if rest := rules[len(local) :]:
+    for rule in (rule for rule in rules[local:] if type(rule).filter is not Rule.filter):
         pairs = zip(trials.hosts, trials.refusals, strict=True)
-        return trials._replace(refusals=[refusal or first_refusal(rest, host) for host, refusal in pairs])
+        trials = trials._replace(refusals=[refusal or rule.filter(host) for host, refusal in pairs])
     return trials
 
 
@@ -42,15 +45,23 @@ def first_refusal(rules: Sequence[Rule], host: HostView) -> Refusal | None:
     return None
 
 
-def _updated(old: Trials | None, cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
-    """Returns a copy in which each host whose charges differ has been asked again."""
+def _new(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
     hosts = cycle.candidates
-    if old:
-        changed = [index for index, host in enumerate(old.hosts) if host.charges is not hosts[index].charges]
-        refusals, measures, cycle.deliveries = old.refusals.copy(), old.measures.copy(), old.deliveries.copy()
-    else:
-        changed, refusals, measures = list(range(len(hosts))), [None] * len(hosts), [()] * len(hosts)
-    for index in changed:
-        refusals[index] = refusal = first_refusal(rules, host := hosts[index])
-        measures[index] = () if refusal else [rule.measure(host) for rule in scorers]
+    refusals = [first_refusal(rules, host) for host in hosts]
+    measures = [
+        [refusal or rule.measure(host) for host, refusal in zip(hosts, refusals, strict=True)] for rule in scorers
+    ]
+    return Trials(hosts, refusals, measures, cycle.deliveries.copy())
+
+
+def _updated(old: Trials, cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
+    """Returns a copy in which each host with other charges has been put again to the rules that may care."""
+    settled = [rule.name for rule in takewhile(lambda rule: not rule.sees_charges, rules)]
+    hosts, refusals, measures = cycle.candidates, old.refusals.copy(), [column.copy() for column in old.measures]
+    cycle.deliveries = old.deliveries.copy()
+    for index in compress(count(), map(is_not, hosts, old.hosts)):
+        if not ((before := refusals[index]) and before.rule in settled):
+            refusals[index] = refusal = first_refusal(rules[len(settled) :], hosts[index])
+            for rule, column in zip(scorers, measures, strict=True):
+                column[index] = refusal or rule.measure(hosts[index])
     return Trials(hosts, refusals, measures, cycle.deliveries.copy())

@@ -12,7 +12,7 @@ from capmox_py.scheduler.rule import Rule
 class Allowed(Rule):
     name = "allowed"
     cured_by = Cure.NOTHING_ELSE
-    needs_vm = False
+    needs_vm = sees_charges = False
 
     def filter(self, host: HostView) -> Refusal | None:
         candidates, otherwise = self._candidates

@@ -1,30 +1,44 @@
 """Scores a host by how loaded it would be: the mean over memory and CPU, against its physical size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import repeat
+from operator import attrgetter
+from typing import NamedTuple
 
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 
-_Load = tuple[float, int, int]  # the share that is used, which only sorts; what is used; what there is
+
+class _Load(NamedTuple):
+    """Both fractions of a host, over one denominator."""
+
+    memory: int
+    cpu: int
+    whole: int
+    peak: float  # it only finds the fullest host, so no score depends on its rounding
 
 
 class Fit(Rule):
     name = "fit"
     weight = 1
 
-    def measure(self, host: HostView) -> tuple[_Load, _Load]:
+    def measure(self, host: HostView) -> _Load:
         used, size = host.charged(self.request.count_stopped_guests) + self.cycle.vm(host).charge, host.capacity
-        return _load(used.memory_mib, size.memory_mib), _load(used.cpu_milli, size.cpu_milli)
+        memory, cpu = used.memory_mib * size.cpu_milli, used.cpu_milli * size.memory_mib
+        whole = size.memory_mib * size.cpu_milli
+        return _Load(memory, cpu, whole, max(memory, cpu) / whole)
 
-    def score(self, measures: Sequence[tuple[_Load, _Load]]) -> list[int]:
+    def score(self, measures: Sequence[_Load]) -> Iterable[int]:
         """Kubernetes' formula gives every host over 100% the same score, and that is where most Proxmox hosts run.
         So all loads are scaled down together until the highest is 100%."""
-        columns = list(zip(*measures, strict=True))
-        _, top, bottom = max(_load(1, 1), *map(max, columns))
-        base, step = (0, MAX_SCORE * bottom) if self.request.packs else (MAX_SCORE, -MAX_SCORE * bottom)
-        memory, cpu = ([base + step * used // (size * top) for _, used, size in loads] for loads in columns)
-        return [(one + other) // 2 for one, other in zip(memory, cpu, strict=True)]
+        fullest = max(measures, key=attrgetter("peak"))
+        highest = (max(fullest.memory, fullest.cpu), fullest.whole) if fullest.peak > 1 else (1, 1)
+        return map(_score, measures, repeat((*highest, self.request.packs)))
 
 
-def _load(used: int, size: int) -> _Load:
-    return used / size, used, size
+@lru_cache(maxsize=4096)  # from one decision to the next, most hosts have the same load
+def _score(load: _Load, scale: tuple[int, int, bool]) -> int:
+    numerator, denominator, packs = scale
+    size, uses = load.whole * numerator, (load.memory * denominator, load.cpu * denominator)
+    return sum((used if packs else size - used) * MAX_SCORE // size for used in uses) // 2

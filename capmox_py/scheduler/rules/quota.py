@@ -13,6 +13,7 @@ from capmox_py.scheduler.vm_plan import VmPlan
 
 class Quota(Rule):
     name = "quota"
+    sees_charges = False  # what the quota has left comes with the request
     decides_moves = False  # the VM is counted already
     cured_by = Cure.NOTHING_ELSE
 

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 from capmox_py.api import names
 from capmox_py.api.hints import TopologySpreadConstraint
+from capmox_py.scheduler.amounts import added
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rollout import Rollout, removal_turns
-from capmox_py.scheduler.rule import MAX_SCORE, Rule
+from capmox_py.scheduler.rule import MAX_SCORE, Rule, for_each
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.taints import Taints
 from capmox_py.scheduler.siblings import Cohort, count_by_host
@@ -19,38 +22,50 @@ from capmox_py.scheduler.trials import first_refusal
 _BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
 
 
-@dataclass(frozen=True)
 class _Counted:
-    """A constraint with the machines in each of its domains."""
+    """A constraint with the machines in each of its domains. `own` is 1 if it counts the new machine too."""
 
-    constraint: TopologySpreadConstraint
-    counts: Mapping[str, int]
-    own: int  # 1 if the new machine is one that the constraint counts
+    def __init__(self, constraint: TopologySpreadConstraint, counts: Mapping[str, int], own: int) -> None:
+        self.constraint, self.key, self.counts, self.own = constraint, constraint.topology_key, counts, own
+        self._refusals: dict[str, Refusal | None] = {}
 
-    @property
-    def key(self) -> str:
-        return self.constraint.topology_key
-
-    @property
-    def lacks_domains(self) -> bool:
+    @cached_property
+    def _lacks_domains(self) -> bool:
         return len(self.counts) < (self.constraint.min_domains or 1)
 
     @cached_property
-    def floor(self) -> int:
-        return 0 if self.lacks_domains else min(self.counts.values())
-
-    def on(self, host: HostView) -> int:
-        return self.counts.get(host.labels[self.key], 0)
+    def _floor(self) -> int:
+        return 0 if self._lacks_domains else min(self.counts.values())
 
     @property
     def excess(self) -> int:
-        return sum(max(count - self.floor - self.constraint.max_skew, 0) ** 2 for count in self.counts.values())
+        return sum(max(count - self._floor - self.constraint.max_skew, 0) ** 2 for count in self.counts.values())
+
+    def refusal(self, domain: str) -> Refusal | None:
+        if domain not in self._refusals:  # a rack's hosts all get the same
+            self._refusals[domain] = self._refusal(domain)
+        return self._refusals[domain]
+
+    def _refusal(self, domain: str) -> Refusal | None:
+        skew, max_skew = self.counts.get(domain, 0) + self.own - self._floor, self.constraint.max_skew
+        if skew <= max_skew:
+            return None
+        message = f"{self.key}={domain} would have a skew of {skew}; maxSkew is {max_skew}"
+        if self._lacks_domains:
+            message += f", with {len(self.counts)} of minDomains {self.constraint.min_domains}"
+        return Refusal(Spread.name, message, skew - max_skew)
 
 
 class Spread(Rule):
     name = "spread"
     cured_by = Cure.MACHINE_CHANGED
     weight = 2
+
+    def __init__(self, cycle: CycleState) -> None:
+        super().__init__(cycle)
+        is_packed = self.request.packs and not self.request.member.is_control_plane
+        self._constraints = self.request.spread_constraints or ([] if is_packed else [_BY_HOST])
+        self._soft_keys = [it.topology_key for it in self._constraints if it.when_unsatisfiable == "ScheduleAnyway"]
 
     def depends_on(self) -> object:
         return self._constraints
@@ -60,21 +75,17 @@ class Spread(Rule):
             if each.key not in host.labels:
                 return self.refuse(f"has no label {each.key}")
         for each in self._hard:
-            skew, max_skew = each.on(host) + each.own - each.floor, each.constraint.max_skew
-            if skew > max_skew:
-                message = f"{each.key}={host.labels[each.key]} would have a skew of {skew}; maxSkew is {max_skew}"
-                if each.lacks_domains:
-                    message += f", with {len(each.counts)} of minDomains {each.constraint.min_domains}"
-                return self.refuse(message, skew - max_skew)
+            if refusal := each.refusal(host.labels[each.key]):
+                return refusal
         return None
 
     def links_hosts(self) -> bool:
-        return bool(self._hard)
+        return len(self._soft_keys) < len(self._constraints)
 
     def count(self, host: HostView) -> None:
         for index, each in enumerate(self._hard):
             if (domain := host.labels[each.key]) in each.counts:
-                self._hard[index] = replace(each, counts={**each.counts, domain: each.on(host) + each.own})
+                self._hard[index] = _Counted(each.constraint, added(each.counts, [(domain, each.own)]), each.own)
 
     def excesses(self, *, hard: bool) -> list[int]:
         """Returns how far the existing machines are beyond the `maxSkew` of each hard, or each soft, constraint.
@@ -83,23 +94,26 @@ class Spread(Rule):
         """
         return [each.excess for each in (self._hard if hard else self._count("ScheduleAnyway"))]
 
-    def measure(self, host: HostView) -> tuple[str, ...] | None:
+    def measure(self, host: HostView) -> tuple[str | None, ...] | None:
         """Returns the host's domain in each soft constraint, or None if it lacks one."""
-        keys = [each.topology_key for each in self._constraints if each.when_unsatisfiable == "ScheduleAnyway"]
-        return tuple(host.labels[key] for key in keys) if all(key in host.labels for key in keys) else None
+        domains = tuple(map(host.labels.get, self._soft_keys))
+        return None if None in domains else domains
 
-    def score(self, measures: Sequence[tuple[str, ...] | None]) -> list[int]:
+    def score(self, measures: Sequence[Any]) -> list[int]:
         """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
-        scored = [domains for domains in measures if domains is not None]
-        sums = [0.0] * len(scored)
-        for each, domains in zip(self._count("ScheduleAnyway"), zip(*scored, strict=True), strict=False):
-            weight, counts, skew = math.log(len(set(domains)) + 2), each.counts, each.constraint.max_skew
-            sums = [total + (counts.get(it, 0) * weight + skew - 1) for total, it in zip(sums, domains, strict=True)]
-        raw = {total: math.floor(total + 0.5) for total in set(sums)}
-        low, high = min(raw.values(), default=0), max(raw.values(), default=0)
-        score_of = {total: MAX_SCORE * (high + low - it) // high if high else MAX_SCORE for total, it in raw.items()}
-        scores = map(score_of.__getitem__, sums)
-        return [0 if domains is None else next(scores) for domains in measures]
+        if None in measures:
+            scores = iter(self.score([domains for domains in measures if domains is not None]))
+            return [0 if domains is None else next(scores) for domains in measures]
+        soft, columns = self._count("ScheduleAnyway"), list(zip(*measures, strict=True))
+        if not columns:
+            return [MAX_SCORE] * len(measures)
+        terms = [(math.log(len(set(it)) + 2), each.constraint.max_skew) for each, it in zip(soft, columns, strict=True)]
+        counts = zip(
+            *(map(each.counts.get, it, repeat(0)) for each, it in zip(soft, columns, strict=True)), strict=True
+        )
+        raw = for_each(list(counts), lambda row: _raw_score(row, terms))
+        low, high = min(raw), max(raw)
+        return for_each(raw, lambda value: MAX_SCORE * (high + low - value) // high if high else MAX_SCORE)
 
     def shortlist(self, hosts: list[HostView]) -> list[HostView]:
         """In a rolling update, keeps only the host of the old machine that will be removed next.
@@ -124,15 +138,8 @@ class Spread(Rule):
         return hosts
 
     @cached_property
-    def _constraints(self) -> list[TopologySpreadConstraint]:
-        request = self.request
-        return request.spread_constraints or (
-            [] if request.packs and not request.member.is_control_plane else [_BY_HOST]
-        )
-
-    @cached_property
     def _hard(self) -> list[_Counted]:
-        return self._count("DoNotSchedule")
+        return self._count("DoNotSchedule") if self.links_hosts() else []
 
     @cached_property
     def _siblings(self) -> list[Cohort]:
@@ -152,7 +159,7 @@ class Spread(Rule):
 
         asked = constraint.topology_key, constraint.node_affinity_policy, constraint.node_taints_policy, keys
         domains = self.cycle.remember(asked, lambda: self._domains(constraint, keys))
-        counts = dict.fromkeys(domains.values(), 0)
+        counts = self.cycle.remember((asked, 0), lambda: dict.fromkeys(domains.values(), 0)).copy()
         for host in by_host.keys() & domains.keys():
             counts[domains[host]] += by_host[host]
         return _Counted(constraint, counts, own=int(selector is None or selector.matches(member.labels)))
@@ -166,6 +173,11 @@ class Spread(Rule):
             gates.append(Taints(self.cycle))
         hosts = (host for host in self.cycle.hosts if keys <= host.labels.keys() and not host.trouble)
         return {host.name: host.labels[constraint.topology_key] for host in hosts if not first_refusal(gates, host)}
+
+
+def _raw_score(counts: Sequence[int], terms: Sequence[tuple[float, int]]) -> int:
+    """Takes a host's count for each soft constraint, and each constraint's weight and `maxSkew`."""
+    return math.floor(sum(count * weight + skew - 1 for count, (weight, skew) in zip(counts, terms, strict=True)) + 0.5)
 
 
 def _keeps_even(constraint: TopologySpreadConstraint) -> bool:

@@ -7,7 +7,7 @@ from capmox_py.scheduler.rule import Rule
 
 class State(Rule):
     name = "state"
-    needs_vm = False
+    needs_vm = sees_charges = False
     cured_by = Cure.HOST_ANSWERS | Cure.CONFIG_EDITED
 
     def filter(self, host: HostView) -> Refusal | None:

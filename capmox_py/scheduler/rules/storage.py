@@ -11,6 +11,7 @@ from capmox_py.datacenter.inventory import ZFS_TYPES, Needs
 from capmox_py.datacenter.inventory import Storage as Row
 from capmox_py.datacenter.properties import GIB
 from capmox_py.scheduler.amounts import added, divide_up
+from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
 from capmox_py.scheduler.move import MovingVm
@@ -25,13 +26,21 @@ class Storage(Rule):
     name = "storage"
     cured_by = Cure.STORAGE_CHANGED | Cure.MACHINE_CHANGED
 
+    def __init__(self, cycle: CycleState) -> None:
+        super().__init__(cycle)
+        rows = cycle.inventory.listing.storages.values()
+        self._thick = cycle.remember("thick", lambda: [row for row in rows if self._is_thick(row)])
+        self.sees_charges = bool(self._thick)
+
     def needs(self, hosts: list[HostView]) -> Needs:
         rows = self.cycle.inventory.listing.storages.values()
         return self.cycle.remember(Storage, lambda: Needs(thick_zfs=any(each.type in ZFS_TYPES for each in rows)))
 
     def depends_on(self) -> object:
         """Returns what is left of each thick storage that other hosts' clones use too, once it is too little."""
-        bottlenecks = [] if self.cycle.move else self.cycle.remember("bottlenecks", self._bottlenecks)
+        bottlenecks = (
+            self.cycle.remember("bottlenecks", self._bottlenecks) if self._thick and not self.cycle.move else []
+        )
         return [min(self._left_bytes(self._by_name[row.host], row), size_bytes) for row, size_bytes in bottlenecks]
 
     def filter(self, host: HostView) -> Refusal | None:
@@ -52,8 +61,7 @@ class Storage(Rule):
 
     def _bottlenecks(self) -> list[tuple[Row, int]]:
         """Returns the thick storages that are shared, or that a clone migrates from, each with a size to fit there."""
-        routes, rows = self.cycle.routes, self.cycle.inventory.listing.storages.values()
-        thick = [row for row in rows if self._is_thick(row) and row.host in self._by_name]
+        routes, thick = self.cycle.routes, [row for row in self._thick if row.host in self._by_name]
         migrating = [each.vm for each in routes.remote if each.route == "migrate"]
         return [
             *((row, vm.allocated_bytes.get(row.name, 0)) for row in thick if row.shared for vm in routes.vms),

@@ -6,7 +6,7 @@ from capmox_py.api.hints import Toleration
 from capmox_py.api.host import Taint
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.rule import MAX_SCORE, Rule
+from capmox_py.scheduler.rule import MAX_SCORE, Rule, for_each
 from capmox_py.scheduler.tolerations import first_match, taint_text, toleration_seconds
 
 
@@ -17,7 +17,7 @@ def _untolerated(host: HostView, tolerations: Sequence[Toleration]) -> list[Tain
 class Taints(Rule):
     name = "taints"
     cured_by = Cure.NOTHING_ELSE
-    needs_vm = False
+    needs_vm = sees_charges = False
     weight = 3
 
     def filter(self, host: HostView) -> Refusal | None:
@@ -32,4 +32,4 @@ class Taints(Rule):
 
     def score(self, measures: Sequence[int]) -> list[int]:
         highest = max(measures) or 1
-        return [MAX_SCORE - MAX_SCORE * count // highest for count in measures]
+        return for_each(measures, lambda count: MAX_SCORE - MAX_SCORE * count // highest)

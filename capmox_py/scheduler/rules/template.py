@@ -11,6 +11,7 @@ from capmox_py.scheduler.templates import source_needs
 
 class Template(Rule):
     name = "template"
+    sees_charges = False
     decides_moves = False  # the template may be gone by then
     cured_by = Cure.STORAGE_CHANGED | Cure.HOST_ANSWERS | Cure.CONFIG_EDITED
 
