@@ -1,16 +1,17 @@
 """Scores a host by how loaded it would be: the mean over memory and CPU, against its physical size."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import repeat
 from operator import attrgetter
-from typing import NamedTuple
 
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.rule import MAX_SCORE, Rule
 
 
-class _Load(NamedTuple):
+@dataclass(eq=False, slots=True)  # hashed by identity, which is quick
+class _Load:
     """Both fractions of a host, over one denominator."""
 
     memory: int
