@@ -36,7 +36,7 @@ class _Writer:
 
 
 def configure_logging(format: LogFormat, level: LogLevel, stream: TextIO | None = None) -> None:
-    """Tracebacks never show local variables, which may hold credentials or bootstrap data."""
+    """Sends the log to the stream. Tracebacks show no local variables, which may hold credentials."""
     import structlog
     from rich.console import Console
 

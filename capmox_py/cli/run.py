@@ -24,7 +24,7 @@ _DEFAULT = Settings()
 
 
 def _flag(panel: str, name: str, help: str, **options: Any) -> Any:
-    """In a pod it is easier to add a variable than an argument, so every flag has one."""
+    """Returns an option with a variable of its own, since in a pod a variable is easier to add than an argument."""
     variable = "CAPMOX_PY_" + name.upper().replace("-", "_")
     return typer.Option(f"--{name}", envvar=variable, show_envvar=False, help=help, rich_help_panel=panel, **options)
 
@@ -158,7 +158,7 @@ def _serve_probes(servers: ExitStack, manager: "Manager", metrics_addr: str, hea
 
 
 def _bind_address(flag: str, address: str) -> tuple[str, int]:
-    """As in Go's controllers, `:8080` means every interface."""
+    """Reads HOST:PORT. As in Go's controllers, `:8080` means every interface."""
     host, colon, port = address.rpartition(":")
     if not colon or not port.isdecimal() or int(port) > 65535:
         raise CommandError(f"{flag} must be HOST:PORT, such as 127.0.0.1:8080, not {address!r}")

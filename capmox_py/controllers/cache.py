@@ -99,13 +99,13 @@ class Cache:
         return self.clusters.get(key) if key else None
 
     def proxmox_cluster_of(self, obj: Object) -> Object | None:
-        """Found by label once the Cluster is gone, since a machine cannot be deleted without it."""
+        """Returns the object's ProxmoxCluster, by label if the Cluster is gone: a deletion needs it even then."""
         if name := dig(self.cluster_of(obj), "spec", "infrastructureRef", "name"):
             return self.proxmox_clusters.get(Key(key_of(obj).namespace, name))
         return next(iter(self.proxmox_clusters.by_index("cluster", cluster_key(obj))), None)
 
     def cluster_served_by(self, proxmox_cluster: Object) -> Key | None:
-        """One that someone else manages may bear no label or owner, so then the Clusters are searched."""
+        """Returns a ProxmoxCluster's Cluster. One that is managed externally may have no label or owner that names it."""
         key = key_of(proxmox_cluster)
         users = (
             key_of(cluster)
@@ -116,7 +116,7 @@ class Cache:
 
 
 def cluster_key(obj: Object) -> Key | None:
-    """The Cluster that an object belongs to."""
+    """Returns the Cluster that an object belongs to."""
     name = dig(owner_of(obj, capi.GROUP, "Cluster"), "name") or labels_of(obj).get(names.CLUSTER_NAME_LABEL)
     return Key(key_of(obj).namespace, name) if name else None
 
@@ -174,7 +174,7 @@ def _claimant_terms(claim: Object) -> list[Key]:
 
 
 def _trim_proxmox_cluster(obj: Object) -> Object:
-    """Each of its machines reads it at each step, so it must not grow with their number."""
+    """Replaces the list of machines by a digest, since each machine reads the object at each step."""
     if locations := dig(obj, "status", "nodeLocations"):
         return obj | {"status": obj["status"] | {"nodeLocations": locations_digest(locations)}}
     return obj

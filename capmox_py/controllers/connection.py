@@ -44,7 +44,7 @@ class Session:
 
     @property
     def label(self) -> str:
-        """For metrics. Names alone can clash: many a datacenter is one host called pve."""
+        """The datacenter's label in metrics. Names alone can clash, since many are one host called pve."""
         return f"{self.inventory.datacenter or 'pve'}-{self.datacenter.fingerprint.replace(':', '')[:6].lower()}"
 
     def snapshot(self) -> Snapshot:
@@ -56,7 +56,7 @@ class Session:
 
 
 class Connection:
-    """Until it has first tried, both `session` and `error` are None."""
+    """Polls Proxmox. Until its first attempt has ended, both `session` and `error` are None."""
 
     def __init__(
         self,
@@ -104,7 +104,7 @@ class Connection:
         return self._seconds_left()
 
     def _seconds_left(self) -> float:
-        """A worker that reads the listing in the meantime puts it off."""
+        """Returns the time until the next poll. A worker that reads the listing meanwhile puts the poll off."""
         if self.session and not self._retry_seconds:
             return self.session.inventory_cache.listed_at + self._poll_seconds - self._now()
         return self._retry_at - self._now()
@@ -148,7 +148,7 @@ class Connection:
             self._on_listing()
 
     def _probe_silent_hosts(self, session: Session) -> None:
-        """One that Proxmox itself lists as down is not asked until it is listed as up again."""
+        """Probes each host that has stopped answering, unless Proxmox itself lists it as down."""
         for name in self.client.transport.hosts.silent():
             host = session.listing.hosts.get(name)
             if host and host.is_up and (name not in self._probes or self._probes[name].done):

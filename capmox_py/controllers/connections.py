@@ -69,7 +69,7 @@ class Connections:
             self._close_unused()
 
     def session(self, user: Key) -> Session | None:
-        """None while the first attempt is under way. Raises why Proxmox cannot be used, without asking it again."""
+        """Returns the session, or None during the first attempt. If the last poll failed, raises its error."""
         with self._lock:
             login = self._logins.get(user)
             if isinstance(login, str):
@@ -80,7 +80,7 @@ class Connections:
         return connection.session if connection else None
 
     def sessions(self) -> list[Session]:
-        """One that works for each datacenter: the one that sees most."""
+        """Returns a working session for each datacenter: the one whose login sees the most."""
         with self._lock:
             sessions = [
                 connection.session for connection in self._open.values() if connection.session and not connection.error

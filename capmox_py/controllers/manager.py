@@ -41,7 +41,7 @@ log = structlog.get_logger()
 
 
 class Manager:
-    """It runs once. A process that has stopped one, or lost its Lease, exits."""
+    """Runs the controllers, once. A process that has stopped it, or has lost its Lease, exits."""
 
     def __init__(self, kube: Client, settings: Settings, clock: Clock = SYSTEM_CLOCK) -> None:
         self.metrics = Metrics()
@@ -122,7 +122,7 @@ class Manager:
     def _controller(
         self, name: str, reconcile: Callable[[Key], Outcome], workers: int, kind: Store | None = None
     ) -> Controller:
-        """Given the cache of its `kind`, it serves clusters in turn, and has spare workers."""
+        """Makes a controller. With the cache of its `kind`, it serves clusters in turn and has spare workers."""
         settings = self._context.settings
 
         def unless_capmox_runs(key: Key) -> Outcome:

@@ -97,7 +97,7 @@ class Triggers:
                 self._queues.preemptions.add(PREEMPTIONS)  # one may have led to a provisioned machine
 
     def _wake_summaries(self, machine: Object) -> None:
-        """Each is a walk over all of a cluster's machines, so a large cluster gets them less often."""
+        """Wakes the reconcilers that walk over all of the machine's cluster. A large cluster gets them less often."""
         self._wake_hosts()
         cluster, proxmox_cluster = cluster_key(machine), self._cache.proxmox_cluster_of(machine)
         if cluster and proxmox_cluster:
@@ -109,7 +109,7 @@ class Triggers:
                 self._queues.clusters.add(key_of(proxmox_cluster))
 
     def _is_urgent(self, obj: Object) -> bool:
-        """After a restart, a control plane that waits for room is heard of before any worker."""
+        """Returns whether this is a control plane without a host, which must ask for room before any worker."""
         return RECORD_ANNOTATION not in annotations_of(obj) and member_of(obj, None).is_control_plane
 
     def _machine_changed(self, machine: Object) -> None:
@@ -157,7 +157,7 @@ class Triggers:
             self._queues.preemptions.add(PREEMPTIONS)
 
     def _standing_changed(self, obj: Object) -> None:
-        """A Cluster or a ProxmoxCluster has changed its machines' priority, or whether they can be preempted."""
+        """Reads again the priority of a Cluster's or ProxmoxCluster's machines, and whether they can be preempted."""
         cluster = key_of(obj) if obj["kind"] == "Cluster" else self._cache.cluster_served_by(obj)
         for key in self._cache.proxmox_machines.keys_by_index("cluster", cluster):
             self._fleet.track(key)
@@ -191,7 +191,7 @@ class Triggers:
             self._queues.findings.add_after(key, GATHER_SECONDS)
 
     def _wake_for_outages(self) -> None:
-        """A host may have gone offline, or a leftover's VM may be within reach."""
+        """Wakes the leftovers, whose VMs may be within reach now, and the clusters that may have lost a host."""
         for key in self._cache.leftovers.keys():  # noqa: SIM118
             self._queues.leftovers.add(key)
         for obj in self._cache.proxmox_clusters.list():
@@ -206,7 +206,7 @@ class Triggers:
 def _when(
     aspect: Callable[[Object], object], react: Callable[[Object], None]
 ) -> Callable[[Object | None, Object | None], None]:
-    """A handler for when an object comes, goes, or changes in that aspect."""
+    """Returns a handler that reacts when an object comes, goes, or changes in that aspect."""
 
     def handler(old: Object | None, new: Object | None) -> None:
         if not old or not new or aspect(old) != aspect(new):

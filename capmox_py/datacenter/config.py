@@ -40,14 +40,14 @@ class VmConfig:
     options: Mapping[str, str]  # as Proxmox names them, with numbers as text
 
     def numbered(self, prefix: str) -> dict[str, str]:
-        """The options `<prefix>0`, `<prefix>1`..."""
+        """Returns the options `<prefix>0`, `<prefix>1` and so on."""
         return {key: value for key, value in self.options.items() if re.fullmatch(rf"{prefix}\d+", key)}
 
     def drive_holding(self, volume: str) -> str | None:
         return next((drive.key for drive in self.drives.values() if drive.volume == volume), None)
 
     def is_on(self, option: str) -> bool:
-        """For a boolean, and for a property string such as `agent` that starts with one."""
+        """Reads a boolean, or a property string such as `agent` that starts with one."""
         value = properties.parse(self.options.get(option, ""), "enabled").get("enabled", "0")
         return value.lower() in ("1", "on", "yes", "true")
 
@@ -81,7 +81,7 @@ class VmConfig:
 
     @property
     def is_arm(self) -> bool:
-        """On an ARM host a VM may leave `arch` out. The machine type `virt` exists only there."""
+        """Whether the VM is for ARM. On an ARM host it may leave `arch` out, but only there is the machine `virt`."""
         machine = properties.parse(self.options.get("machine", ""), "type").get("type", "")
         return self.options.get("arch") == "aarch64" or machine.startswith("virt")
 
@@ -104,7 +104,7 @@ class VmConfig:
 
     @cached_property
     def macs(self) -> dict[str, str]:
-        """By NIC name. Proxmox shows a MAC as the value of the model: `virtio=BC:24:11:7D:F3:15`."""
+        """Each NIC's MAC. Proxmox shows it as the value of the model: `virtio=BC:24:11:7D:F3:15`."""
         found = {
             key: re.search(r"(?i)(?:[0-9a-f]{2}:){5}[0-9a-f]{2}", nic) for key, nic in self.numbered("net").items()
         }

@@ -69,7 +69,7 @@ class Listing:
 
     @cached_property
     def offline_hosts(self) -> frozenset[str]:
-        """Those that are offline, and those that were removed from the datacenter while they still had guests."""
+        """The hosts that are offline, or were removed from the datacenter while they still had guests."""
         removed = {guest.host for guest in self.guests.values()} - self.hosts.keys()
         return frozenset(name for name, host in self.hosts.items() if host.state == "offline") | removed
 
@@ -141,5 +141,5 @@ class Inventory:
         return self.sees_all_bridges and (self.sees_all_vnets or name.startswith("vmbr"))
 
     def source_config(self, vmid: int, snapshot: str | None) -> VmConfig | None:
-        """What a clone of that VM, or of that snapshot of it, inherits."""
+        """Returns what a clone of that VM, or of that snapshot of it, inherits."""
         return self.snapshots.get((vmid, snapshot)) if snapshot else self.configs.get(vmid)

@@ -12,7 +12,7 @@ _UNITS = {"": 1, "K": KIB, "M": MIB, "G": GIB, "T": 2**40}
 
 
 def parse(text: str, default_key: str = "") -> dict[str, str]:
-    """A part without `=` is the value of `default_key`."""
+    """Returns the properties by key. A part without `=` is the value of `default_key`."""
     parts = (part.partition("=") for part in text.split(",") if part)
     return dict((key, value) if equals else (default_key, key) for key, equals, value in parts)
 
@@ -32,7 +32,7 @@ def parse_size_bytes(text: str) -> int:
 
 
 def parse_ranges(text: str) -> list[int]:
-    """`0-2;5` and `0-2,5` are both [0, 1, 2, 5]. A list that no hardware could have counts as empty."""
+    """Reads `0-2;5` or `0-2,5` as [0, 1, 2, 5]. A list that no hardware could have counts as empty."""
     if re.search(r"\d{10}", text):
         return []
     ranges = [range(int(first), int(last or first) + 1) for first, last in re.findall(r"(\d+)(?:-(\d+))?", text)]

@@ -22,11 +22,11 @@ GLOBAL_IN_CLUSTER_IP_POOL = Resource(
 
 
 def is_paused(obj: Object, cluster: Object | None) -> bool:
-    """What `clusterctl move` deletes lives on elsewhere, even if its Cluster has been unpaused here."""
+    """Returns whether to leave the object alone. What `clusterctl move` deletes counts too: it lives on elsewhere."""
     marks = annotations_of(obj).keys() & {names.PAUSED_ANNOTATION, names.DELETE_FOR_MOVE_ANNOTATION}
     return bool(marks or dig(cluster, "spec", "paused"))
 
 
 def infrastructure(kind: str, *, namespaced: bool = True) -> Resource:
-    """A kind of the infrastructure group. The contract fixes its plural, and makes every kind of its own namespaced."""
+    """Returns a kind of the infrastructure group, with the plural that the contract prescribes."""
     return Resource(names.GROUP, names.VERSION, kind, f"{kind.lower()}s", namespaced)

@@ -26,7 +26,7 @@ class Page(NamedTuple):
 
 
 class Client:
-    """Safe to share between threads. Every failure is a `KubeError`."""
+    """Calls the API. Threads can share it, and every failure is a `KubeError`."""
 
     def __init__(self, transport: Transport, strict: bool, timeout_seconds: float) -> None:
         self._transport = transport
@@ -43,7 +43,7 @@ class Client:
         return cls(Transport(kubeconfig, pool_size), strict, timeout_seconds=30)
 
     def with_timeout(self, seconds: float) -> Client:
-        """A client on the same connections that gives up sooner, or later."""
+        """Returns a client on the same connections, with another timeout."""
         client = copy.copy(self)
         client._timeout_seconds = seconds
         return client
@@ -83,7 +83,7 @@ class Client:
         label_selector: str | None = None,
         field_selector: str | None = None,
     ) -> Iterator[Page]:
-        """One consistent, current snapshot, in at least one page."""
+        """Yields one consistent, current snapshot, in at least one page."""
         query = {"limit": PAGE_SIZE, "labelSelector": label_selector, "fieldSelector": field_selector}
         while True:
             answer = self._call("GET", resource.path(namespace), query)
@@ -96,7 +96,7 @@ class Client:
     def create(
         self, resource: Resource, obj: Object, *, subresource: str | None = None, dry_run: bool = False
     ) -> Object:
-        """`apiVersion` and `kind` may be left out of `obj`."""
+        """Creates the object. `apiVersion` and `kind` may be left out of it."""
         query = self._write_options | {"dryRun": "All" if dry_run else None}
         below = (obj["metadata"]["name"], subresource) if subresource else ()
         return self._call(
@@ -120,7 +120,7 @@ class Client:
         return self._call("PATCH", path, self._write_options, merge_patch, "application/merge-patch+json")
 
     def apply(self, resource: Resource, obj: Object, manager: str) -> Object:
-        """Server-side apply. It takes the fields in `obj` over from any other manager."""
+        """Applies the object on the server's side, and takes its fields over from any other manager."""
         query = self._write_options | {"fieldManager": manager, "force": "true"}
         path = resource.path(*key_of(obj))
         return self._call("PATCH", path, query, _typed(resource, obj), "application/apply-patch+yaml")
@@ -138,7 +138,7 @@ class Client:
         return answer if is_deleting(answer) else None
 
     def watch(self, resource: Resource, namespace: str | None, resource_version: str, seconds: int) -> Watch:
-        """The changes after `resource_version`, until the server ends the stream after `seconds`."""
+        """Streams the changes after `resource_version`, until the server ends the stream after `seconds`."""
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",

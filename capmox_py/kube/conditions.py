@@ -18,7 +18,7 @@ def set_condition(
     generation: int,
     now: datetime,
 ) -> list[Object]:
-    """A new list with that condition set. It equals the old one if nothing has changed, so no write is needed."""
+    """Returns a new list with that condition set. If nothing has changed, it equals the old list."""
     old = _of_type(conditions, type) or {}
     since = old.get("lastTransitionTime") if old.get("status") == str(status) else None
     new = {

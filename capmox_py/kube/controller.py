@@ -38,7 +38,7 @@ Outcome = Again | Backoff | None
 
 
 class Controller:
-    """`observe` hears how each reconcile ended (done, again, backoff, conflict or error) and how long it took.
+    """Runs workers. `observe` hears each reconcile's ending (done, again, backoff, conflict or error) and duration.
 
     `spare_workers` stand in for those that wait for a slow server. `party_of` names whom a key takes turns for.
     """

@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 class Informer(Store):
-    """Every reader gets its own copy, and never one older than the last write made through this informer.
+    """A cache that gives each reader its own copy, never older than the last write made through it.
 
     `indexes` name functions that give the values to find an object by. `trim` returns the part of an object that is
     worth keeping, with its name, namespace, UID and resource version, and must not change the object itself. An
@@ -56,7 +56,7 @@ class Informer(Store):
         THREADS.start(f"informer-{self.resource.plural}", self._step)
 
     def wait_synced(self, timeout: float | None = None) -> bool:
-        """Whether the handlers have seen all of the first list."""
+        """Waits until the handlers have seen all of the first list. Returns False on a timeout."""
         return self._synced.wait(timeout)
 
     def stop(self) -> None:
@@ -71,7 +71,7 @@ class Informer(Store):
         return self._written(self._client.create(self.resource, obj))
 
     def patch(self, obj: Object, merge_patch: Object, *, precondition: bool, subresource: str | None = None) -> Object:
-        """With `precondition`, raises Conflict unless `obj` is the current version. An empty patch is not sent."""
+        """Sends the patch unless it is empty. With `precondition`, raises Conflict if `obj` is out of date."""
         if not merge_patch:
             return obj
         version = obj["metadata"]["resourceVersion"] if precondition else None

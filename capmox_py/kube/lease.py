@@ -31,7 +31,7 @@ class Renewals:
         self._expires_at = 0.0
 
     def holder(self, lease: Object | None) -> str | None:
-        """The holder, until the Lease has stood still for its duration. Deleting it does not cut that short."""
+        """Returns the holder, until the Lease has stood still for its duration, even if it was deleted."""
         now = self._clock.monotonic()
         if lease is not None and lease["spec"] != self._spec:
             self._spec = lease["spec"]
@@ -140,7 +140,7 @@ class LeaderElection:
         return self._leading
 
     def _watch_deadline(self) -> bool:
-        """On a thread of its own, since a renewal can hang past the deadline."""
+        """Gives up the lead at the deadline. It has a thread of its own, since a renewal can hang."""
         if (seconds_left := self._deadline - self._clock.monotonic()) <= 0:
             self._lose(f"it could not be renewed for {self._renew_deadline_seconds:g} s")
         return not self._ended_within(seconds_left)

@@ -17,7 +17,7 @@ class Key(NamedTuple):
 
 
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
-    """The value at a path of fields, or `default` if any of them is absent or null."""
+    """Returns the value at a path of fields, or `default` if any of them is absent or null."""
     for field in path:
         obj = obj.get(field) if isinstance(obj, dict) else None
     return default if obj is None else obj
@@ -48,17 +48,17 @@ def is_deleting(obj: Object) -> bool:
 
 
 def group_of(obj: Object) -> str:
-    """The API group of an object, or of the object that a reference names."""
+    """Returns the API group of an object, or of the object that a reference names."""
     return str(obj.get("apiGroup") or obj.get("apiVersion", "").rpartition("/")[0])
 
 
 def owner_of(obj: Object, group: str, kind: str) -> Object | None:
-    """The first owner reference to that kind, in whichever API version."""
+    """Returns the first owner reference to that kind, in whichever API version."""
     return next((ref for ref in owners_of(obj) if ref["kind"] == kind and group_of(ref) == group), None)
 
 
 def owner_reference(obj: Object, controller: bool) -> Object:
-    """A reference that makes `obj` the owner of whatever carries it."""
+    """Returns a reference that makes `obj` the owner of whatever carries it."""
     reference = {
         "apiVersion": obj["apiVersion"],
         "kind": obj["kind"],
@@ -69,5 +69,5 @@ def owner_reference(obj: Object, controller: bool) -> Object:
 
 
 def timestamp(moment: datetime) -> str:
-    """A time as Kubernetes writes it: UTC, in whole seconds."""
+    """Returns a time as Kubernetes writes it: UTC, in whole seconds."""
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

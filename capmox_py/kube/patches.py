@@ -4,7 +4,7 @@ from capmox_py.kube.objects import Object
 
 
 def merge_patch(old: Object, new: Object) -> Object:
-    """The smallest JSON merge patch (RFC 7386) from `old` to `new`: {} if they are equal. Null counts as absent.
+    """Returns the smallest JSON merge patch (RFC 7386) from `old` to `new`. Null counts as absent.
 
     A list is replaced whole, so send a change to one that others write too, such as finalizers, with a precondition.
     """

@@ -43,7 +43,7 @@ class WorkQueue:
         self.closed = False
 
     def __len__(self) -> int:
-        """The keys that are due and not yet taken."""
+        """Counts the keys that are due and not yet taken."""
         with self._changed:
             self._release_due()
             return len(self._waiting) + len(self._added_in_hand)
@@ -62,7 +62,7 @@ class WorkQueue:
             self._changed.notify()
 
     def add_after(self, key: Key, seconds: float) -> None:
-        """A key has one timer, and the earliest wins."""
+        """Adds the key after that long. A key has one timer, and the earliest wins."""
         due = self._clock.monotonic() + seconds
         with self._changed:
             if key in self._due and self._due[key] <= due:

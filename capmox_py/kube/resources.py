@@ -20,7 +20,7 @@ class Resource:
         return f"{self.group}/{self.version}" if self.group else self.version
 
     def path(self, namespace: str | None = None, *rest: str) -> str:
-        """The URL path of the collection or, with a name and perhaps a subresource, of one object."""
+        """Returns the URL path of the collection or, with a name and perhaps a subresource, of one object."""
         scope = ["namespaces", namespace] if self.namespaced and namespace else []
         tail = "/".join(quote(part, safe="") for part in [*scope, self.plural, *rest])
         return f"/{'apis' if self.group else 'api'}/{self.api_version}/{tail}"

@@ -138,7 +138,7 @@ class Store:
                 self._tombstones[key] = tombstone
 
     def _forget_versions(self) -> None:
-        """The server is behind what we have seen, so etcd was restored from a backup and its word counts again."""
+        """Believes the server again after its versions have gone back, as they do when etcd is restored."""
         with self._changing, self._reading:
             self._entries = {key: entry._replace(version=0) for key, entry in self._entries.items()}
             self._tombstones.clear()
@@ -209,7 +209,7 @@ def _notify(handler: Handler, key: Key, old: _Entry | None, new: _Entry | None) 
 
 
 def _is_finalized(obj: Object) -> bool:
-    """The write that takes the last finalizer deletes the object, and is answered with its last stored version."""
+    """Returns whether the write that got this answer took the last finalizer, and so deleted the object."""
     return is_deleting(obj) and not finalizers_of(obj) and not dig(obj, "metadata", "deletionGracePeriodSeconds")
 
 

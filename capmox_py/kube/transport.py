@@ -111,7 +111,7 @@ def _load_credentials(kubeconfig: Path | None, configuration: Any) -> None:
 
 
 def _message_of(response: urllib3.HTTPResponse, path: str) -> str:
-    """The server explains itself in a Status object. For an unknown path it does not, and neither does a proxy."""
+    """Returns the message of the server's Status object. An unknown path or a proxy sends none."""
     try:
         return str(response.json()["message"])
     except (ValueError, KeyError, TypeError):

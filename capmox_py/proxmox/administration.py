@@ -64,7 +64,7 @@ class Administration:
         self._call("PUT", "/access/roles/{roleid}", {"roleid": role}, privs=",".join(privileges), append=True)
 
     def add_user(self, user: str, comment: str) -> None:
-        """The user has no password, so nobody can log in as it."""
+        """Adds a user without a password, so that nobody can log in as it."""
         self._call("POST", "/access/users", userid=user, comment=comment)
 
     def add_token(self, token: str) -> str:
@@ -79,7 +79,7 @@ class Administration:
         self._call("PUT", "/access/acl", None, path=path, roles=",".join(roles), **holders)
 
     def set_content(self, storage: StorageDefinition, content: Iterable[str]) -> None:
-        """Is refused if any definition has changed since `storage` was read."""
+        """Sets the content types. Proxmox refuses if any storage has changed since `storage` was read."""
         self._call(
             "PUT", "/storage/{storage}", {"storage": storage.name}, content=",".join(content), digest=storage.digest
         )

@@ -47,7 +47,7 @@ class Call:
 
     @property
     def is_forwarded(self) -> bool:
-        """Whether the URL's host passes it on to `host`. An upload it takes in itself."""
+        """Whether the URL's host passes the call on to `host`. It takes in an upload itself."""
         return self.host is not None and not self.is_upload
 
     @property
@@ -64,7 +64,7 @@ class Call:
         return self.method != "GET" and not self.template.endswith(("/agent/ping", "/access/ticket"))
 
     def segments(self) -> list[str]:
-        """proxmoxer neither escapes a segment nor keeps an empty one, and either would reach another path."""
+        """Returns the path's segments, escaped. proxmoxer would escape none, and drop an empty one."""
         values = {name: quote(str(value), safe=":@!") for name, value in self.variables.items()}
         if "volume" in values:  # Proxmox takes its slash as it is, and some reverse proxies refuse an escaped one
             values["volume"] = values["volume"].replace("%2F", "/")

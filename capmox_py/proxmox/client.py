@@ -35,12 +35,12 @@ class Client:
         return Permissions({path: {} for path in TOP_PATHS} | self._get("/access/permissions"))
 
     def datacenter_name(self) -> str | None:
-        """A host that is in no cluster goes by its own name."""
+        """Returns the Proxmox cluster's name, or the host's if it is in no cluster."""
         rows = sorted(self._get("/cluster/status"), key=lambda row: row["type"] != "cluster")
         return str(rows[0]["name"]) if rows else None
 
     def listing(self) -> Listing:
-        """Never from a host that is cut off: it lists the healthy majority as offline, and misses their changes."""
+        """Reads the listing from a host with quorum. One that is cut off lists the healthy majority as offline."""
         for _ in self.credentials.urls:
             listing = parse_listing(self._get("/cluster/resources"))
             offline = sum(host.state == "offline" for host in listing.hosts.values())
@@ -62,11 +62,11 @@ class Client:
         return Membership(frozenset(is_online), frozenset(filter(is_online.get, is_online)), has_quorum)
 
     def next_vmid(self) -> int:
-        """The lowest free one. It is not reserved for us."""
+        """Returns the lowest free VMID, without reserving it."""
         return int(self._get("/cluster/nextid"))
 
     def is_free(self, vmid: int) -> bool:
-        """The one test of existence that depends neither on our privileges nor on the guest's host being up."""
+        """Returns whether no guest has the VMID. The answer needs no privilege, and no host to be up."""
         try:
             self._get("/cluster/nextid", vmid=vmid)
         except VmidTaken:
@@ -105,7 +105,7 @@ class Client:
         return VmConfig({key: str(value) for key, value in self.transport.request(call).items()})
 
     def report(self, host: str) -> str:
-        """The support report. It is slow, and holds guests' configs, so it must not be logged."""
+        """Returns the host's support report. It is slow, and holds guests' configs, so it must not be logged."""
         return str(self.transport.request(Call("GET", "/nodes/{node}/report", {"node": host}, {}, WRITE_SECONDS)))
 
     def answers(self, host: str) -> bool:
@@ -124,7 +124,7 @@ class Client:
         return [Task.parse(row["upid"]) for row in rows if not row.get("endtime")]
 
     def task_end(self, task: Task) -> TaskEnd | None:
-        """None while it runs."""
+        """Returns how the task ended, or None while it runs."""
         status = self._get(TASK_STATUS, {"node": task.host, "upid": task.upid})
         return TaskEnd(status.get("exitstatus", "unexpected status")) if status["status"] == "stopped" else None
 
@@ -133,7 +133,7 @@ class Client:
         return [str(row.get("t", "")) for row in rows]
 
     def isos(self, host: str, storage: str) -> list[str]:
-        """Their volume IDs."""
+        """Returns the volume IDs of the ISOs on a storage."""
         rows = self._get("/nodes/{node}/storage/{storage}/content", {"node": host, "storage": storage}, content="iso")
         return [str(row["volid"]) for row in rows]
 
@@ -150,14 +150,14 @@ class Client:
         return Task.parse(self.transport.request(call))
 
     def delete_iso(self, host: str, volume: str) -> Task | None:
-        """None if it is done already, as it mostly is. A missing file is no error."""
+        """Deletes the ISO if it exists. Returns the task, or None if that has ended already, as it mostly has."""
         variables = {"node": host, "storage": volume.partition(":")[0], "volume": volume}
         call = Call("DELETE", "/nodes/{node}/storage/{storage}/content/{volume}", variables, {"delay": 1})
         upid = self.transport.request(call)
         return Task.parse(upid) if upid else None
 
     def _has_quorum(self) -> bool:
-        """A QDevice can give it to half of the hosts. A login that may not ask has to take it on trust."""
+        """Asks Proxmox, since a QDevice gives quorum to half the hosts. A login that may not ask assumes it."""
         with suppress(Forbidden):
             return all(int(row.get("quorate", 1)) for row in self._get("/cluster/status"))
         return True

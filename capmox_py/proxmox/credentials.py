@@ -48,12 +48,12 @@ class Credentials:
 
     @property
     def is_root(self) -> bool:
-        """A token is never root, not even root's own."""
+        """Whether the login is root. A token never is, not even root's own."""
         return self.login == "root@pam"
 
 
 def from_environment(environment: Mapping[str, str]) -> Credentials | None:
-    """None if it names no Proxmox, as when every cluster has a `credentialsRef`."""
+    """Reads the PROXMOX_ variables. Returns None if they name no Proxmox."""
     names = {key: f"PROXMOX_{key.upper()}" for key in _KEYS}
     values = {key: environment.get(names[key], "") for key in _KEYS}
     if not values["url"].strip():
@@ -63,7 +63,7 @@ def from_environment(environment: Mapping[str, str]) -> Credentials | None:
 
 
 def from_secret(data: Mapping[str, str], environment: Mapping[str, str]) -> Credentials:
-    """The environment supplies only the defaults for how the server is trusted."""
+    """Reads a Secret's data. The environment supplies only the defaults for how the server is trusted."""
     names = {key: f"the key `{key}`" for key in (*_KEYS, "root_ca")}
     values = {key: data.get(key, "") for key in names}
     if not values["insecure"].strip():
@@ -96,7 +96,7 @@ def _check_limits(raw: Mapping[str, str], names: Mapping[str, str]) -> None:
 
 
 def _login(values: Mapping[str, str], names: Mapping[str, str]) -> tuple[str, str]:
-    """No message shows a value: people swap these fields, or paste the secret into the ID."""
+    """Returns the login and its secret. No error shows a value, since people paste the secret into the wrong field."""
     if values["token"]:
         if not re.fullmatch(r"[^\s:/]+@[\w.-]+![\w.-]+", values["token"], re.ASCII) or not values["token"].isascii():
             raise BadCredentials(f"{names['token']} must be the token's ID alone, in the form user@realm!name")
@@ -113,7 +113,7 @@ def _login(values: Mapping[str, str], names: Mapping[str, str]) -> tuple[str, st
 
 
 def _urls(text: str, name: str) -> list[Url]:
-    """Without a port, Proxmox's own comes first. CAPMOX takes 443 then, where its users have a reverse proxy."""
+    """Returns the URLs to try. Without a port they are Proxmox's 8006, and then 443, which CAPMOX assumes."""
     try:
         parts = urlsplit(text if "://" in text else f"https://{text}")
         ports = [parts.port] if parts.port else [8006, 443]

@@ -77,7 +77,7 @@ class _Adapter(HTTPAdapter):
         return host, {"ssl_context": self.context, "cert_reqs": self.context.verify_mode}
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """The context decides. requests would load its own bundle into it for each new connection."""
+        """Leaves trust to the context. requests would load its own bundle into it for each new connection."""
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
         request.headers.pop("Authorization", None)

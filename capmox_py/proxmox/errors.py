@@ -27,7 +27,7 @@ class Unauthorized(ProxmoxError):
 
 
 class Forbidden(ProxmoxError):
-    """It says nothing of whether the VM exists: Proxmox checks privileges first."""
+    """The login lacks a privilege. The VM need not exist, since Proxmox checks privileges first."""
 
     reason = "MissingPrivilege"
 
@@ -116,12 +116,12 @@ _REFUSALS: list[tuple[str, type[Refused]]] = [
 
 
 def refusal(text: str) -> Refused:
-    """For the text of an answer or of a task's exit status, which are worded alike."""
+    """Returns the error for the text of an answer or of a task's exit status, which are worded alike."""
     return next((kind for pattern, kind in _REFUSALS if re.search(pattern, text)), Refused)(text)
 
 
 def for_answer(status: int, text: str, details: object, login: str) -> ProxmoxError:
-    """The error for an answer that came from Proxmox itself."""
+    """Returns the error for an answer that came from Proxmox itself."""
     if status == 401:
         return Unauthorized(
             f"Proxmox rejects the login {login} ({text}); check that it exists and has not expired, and its secret"
@@ -149,7 +149,7 @@ def no_quorum(who: object) -> Unreachable:
 
 
 def leftover_disks(log: Iterable[str]) -> list[str]:
-    """Those that a destroy could not remove, which does not fail it."""
+    """Returns the disks that a destroy could not remove. The task succeeds all the same."""
     return [match[1] for line in log if (match := re.search(r"Could not remove disk '(.*?)'", line))]
 
 
@@ -159,7 +159,7 @@ def ha_resource_in_error(log: Iterable[str]) -> str | None:
 
 
 def failed_at_pool(exit_status: str) -> bool:
-    """A clone joins its pool last, when its config is on the target host, where the clean-up does not look."""
+    """Returns whether a clone failed to join its pool. That is its last step, and leaves the VM's config behind."""
     return re.search(r"can't add VM \d+ to pool|user_cfg", exit_status) is not None
 
 
@@ -168,6 +168,6 @@ def is_already_running(exit_status: str) -> bool:
 
 
 def missing_numa_node(exit_status: str) -> int | None:
-    """The host NUMA node whose absence failed a start."""
+    """Returns the host NUMA node whose absence failed a start."""
     match = re.search(r"host NUMA node(\d+) doesn't exist", exit_status)
     return int(match[1]) if match else None

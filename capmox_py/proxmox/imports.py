@@ -35,7 +35,7 @@ class Importer:
         return [str(row["volid"]) for row in self._call("GET", f"{_STORAGE}/content", storage, {"content": "import"})]
 
     def download(self, url: str, storage: str, name: str, checksum: Checksum | None) -> Task:
-        """Has the host fetch a file, which gets its name only once it is whole and checked."""
+        """Makes the host fetch a file, which gets its name only once it is whole and checked."""
         form = {"url": url, "content": "import", "filename": name} | (checksum.form() if checksum else {})
         return Task.parse(self._call("POST", f"{_STORAGE}/download-url", storage, form))
 
@@ -46,7 +46,7 @@ class Importer:
         return Task.parse(self.transport.request(call))
 
     def create_vm(self, vmid: int, options: Changes) -> Task:
-        """Until the task ends, the VM has a lock and no other option."""
+        """Creates a VM. Until the task ends, the VM has a lock and no other option."""
         call = Call("POST", "/nodes/{node}/qemu", {"node": self.host}, {"vmid": vmid, **options})
         return Task.parse(self.transport.request(call))
 

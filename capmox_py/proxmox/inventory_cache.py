@@ -33,7 +33,7 @@ class Change:
 
 
 class InventoryCache:
-    """Thread-safe. It reads who we are and the first listing when it is made."""
+    """Reads the first listing and the login's permissions when it is made. Threads can share it."""
 
     def __init__(self, client: Client, on_change: Callable[[Change], None] = lambda _: None) -> None:
         self._client = client
@@ -107,19 +107,19 @@ class InventoryCache:
                     self._read(fact, seconds, f"host {guest.host}", partial(self._read_config, guest, snapshot))
 
     def forget(self, *vmids: int) -> None:
-        """After a refusal that an admin may be curing: has these configs, the mappings and our rights read again."""
+        """Expires these configs, the PCI mappings and the permissions, which an admin may be fixing."""
         snapshots = [snapshot for snapshot in self._inventory.snapshots if snapshot[0] in vmids]
         for fact in (*vmids, *snapshots, "pci", "access"):
             self._read_at.pop(fact, None)
 
     def forget_mobility(self, vmid: int, *, of_hosts: bool) -> None:
-        """Has all that the VM's migration depends on read again: its own facts, and if asked the hosts' too."""
+        """Expires the VM's facts for a migration and, with `of_hosts`, those of every host."""
         hosts = [(fact, host) for fact in ("platform", "bridges") for host in self.listing.hosts if of_hosts]
         for fact in (("mobility", vmid), *hosts):
             self._read_at.pop(fact, None)
 
     def correct_numa_nodes(self, host: str, count: int) -> None:
-        """The host has turned out to have fewer NUMA nodes than sockets."""
+        """Notes that the host has turned out to have fewer NUMA nodes than sockets."""
         self._add("sockets", host, count)
 
     def _gather_for_migrations(self, needs: Needs) -> None:
@@ -169,7 +169,7 @@ class InventoryCache:
         )
 
     def _read_mediated(self, host: str, mapping: str) -> None:
-        """The guests are noted first, so one that starts meanwhile is counted twice, and not missed."""
+        """Notes the running guests before it asks, so one that starts meanwhile is counted twice, and not missed."""
         guests = self.listing.guests.values()
         running = frozenset(guest.vmid for guest in guests if guest.host == host and guest.status == "running")
         with suppress(Forbidden, Refused):  # it takes Sys.Audit on /, and early releases of 8 take no mapping's name
@@ -193,7 +193,7 @@ class InventoryCache:
             self._add("configs", guest.vmid, config)
 
     def _read_listing(self) -> None:
-        """A change is measured from the last listing that was announced, so that no failure on the way loses it."""
+        """Reads the listing, and announces all that has changed since the last announcement that succeeded."""
         started = self._now()
         try:
             new = self._client.listing()

@@ -29,7 +29,7 @@ def parse_listing(rows: Iterable[Row]) -> Listing:
 
 
 def _is_unlimited(guest: Guest, hosts: Mapping[str, Host]) -> bool:
-    """A container with neither `cores` nor `cpulimit` is listed with all of its host's threads."""
+    """Recognises a container without `cores` or `cpulimit`: Proxmox lists it with all of its host's threads."""
     return guest.is_container and guest.host in hosts and guest.vcpus == hosts[guest.host].threads
 
 
@@ -62,7 +62,7 @@ def _guest(row: Row) -> Guest:
 
 @lru_cache(maxsize=256)
 def _tags(text: str) -> frozenset[str]:
-    """Guests with the same tags share one set, which is larger than the rest of a row."""
+    """Returns one set for all guests with the same tags, since a set is as large as the rest of a row."""
     return frozenset(parse_tags(text.lower()))
 
 

@@ -48,7 +48,7 @@ def read_mobility(transport: Transport, host: str, vmid: int) -> Mobility:
 
 
 def _volume(row: dict[str, Any], keys: dict[str, str]) -> Drive:
-    """One that is not attached has neither a key nor a size."""
+    """Returns a local volume as a drive. One that is not attached has neither a key nor a size."""
     return Drive(keys.get(row["volid"], ""), row["volid"], bool(int(row.get("cdrom") or 0)), int(row.get("size") or 0))
 
 

@@ -7,7 +7,7 @@ _MISSED_POLLS = 3
 
 
 class Outages:
-    """Only time between two listings counts, and little of a long gap: a host may have been back meanwhile."""
+    """Adds up the time between listings. It counts little of a long gap, in which a host may have been back."""
 
     def __init__(self, poll_seconds: float, clock: Clock) -> None:
         self.seconds: dict[str, float] = {}  # by host. Each listing replaces it, so any thread can read it

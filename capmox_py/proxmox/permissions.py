@@ -18,7 +18,7 @@ class Permissions:
         return self.allows_below(privilege, str(PurePosixPath(path).parent))
 
     def allows_below(self, privilege: str, path: str) -> bool:
-        """Whether it holds for everything under `path` that has no entry of its own."""
+        """Returns whether the privilege holds for everything under `path` that has no entry of its own."""
         nearest = next((str(p) for p in (path, *PurePosixPath(path).parents) if str(p) in self.granted), None)
         return nearest is not None and bool(int(self.granted[nearest].get(privilege, 0)))
 
@@ -31,7 +31,7 @@ class Permissions:
 
     @property
     def audited_storages(self) -> frozenset[str] | None:
-        """None means all."""
+        """The storages that the login may audit, or None for all of them."""
         if self.allows_below("Datastore.Audit", "/storage"):
             return None
         paths = (path for path in self.granted if path.startswith("/storage/") and self.allows("Datastore.Audit", path))

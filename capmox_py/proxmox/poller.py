@@ -29,12 +29,12 @@ log = structlog.get_logger()
 
 
 def task_pace(waited_seconds: float) -> float:
-    """Quick while a task may be a short one. A long one is noticed at most 5% late, and within 5 s."""
+    """Returns the pause between questions about a task. The end of a long one is noticed at most 5% or 5 s late."""
     return min(max(waited_seconds / 2, 0.05), max(waited_seconds / 20, 0.5), 5)
 
 
 def guest_pace(waited_seconds: float) -> float:
-    """Eager for as long as a boot usually takes. A guest that has been silent for minutes is asked less and less."""
+    """Returns the pause between questions to a guest, which grows once a boot would usually have ended."""
     return min(max((waited_seconds - BOOT_SECONDS) / 10, 0.5), 30)
 
 
@@ -101,7 +101,7 @@ class _Lane:
 
 
 class Poller:
-    """Until it is started it has no threads, and asks only in `step`."""
+    """Asks on threads once it is started, and until then only in `step`."""
 
     def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
         self._clock = clock
@@ -110,7 +110,7 @@ class Poller:
         self._threaded = self._closed = False
 
     def start(self) -> None:
-        """Call it before the first `watch`."""
+        """Gives each lane a thread. Call it before the first `watch`."""
         self._threaded = True
 
     def watch(self, lane: Hashable, ask: Callable[[], T | None], pace: Pace, wake: Callable[[], None]) -> Pending[T]:

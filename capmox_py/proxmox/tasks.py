@@ -30,5 +30,5 @@ class TaskEnd:
 
     @property
     def was_killed(self) -> bool:
-        """A worker that died did not clean up after itself."""
+        """Whether the task's worker died, and so did not clean up after itself."""
         return self.exit_status == "unexpected status"

@@ -39,7 +39,7 @@ Observer = Callable[[str, str, str, float], None]
 
 
 class Transport:
-    """Thread-safe. `gate` may be replaced by the one that other logins to the same datacenter use."""
+    """Threads can share it. Replace `gate` to share the limits with other logins to the same datacenter."""
 
     def __init__(self, credentials: Credentials, observe: Observer | None = None, clock: Clock = SYSTEM_CLOCK) -> None:
         self.credentials = credentials
@@ -81,12 +81,12 @@ class Transport:
             self.request(Call("GET", TASK_STATUS, {"node": host, "upid": upid}, probing=not hurried, hurried=hurried))
 
     def fingerprint(self) -> str:
-        """Of the datacenter's root CA. Unlike any name, it tells whether two URLs lead to the same datacenter."""
+        """Returns the root CA's fingerprint. Unlike a name, it tells whether two URLs lead to the same datacenter."""
         self._check_not_rejected()
         return str(self._with_retries(self._identify))
 
     def leave_url(self) -> Url:
-        """For a URL whose answers cannot be believed. Returns it."""
+        """Moves on from a URL whose answers cannot be believed, and returns that URL."""
         endpoint = self._current
         self._leave(endpoint)
         return endpoint.url
@@ -97,7 +97,7 @@ class Transport:
 
     @contextmanager
     def _passage(self, call: Call) -> Iterator[None]:
-        """A listing never queues: there is one at a time, and it is how an outage is found."""
+        """Waits for the call's turn. A listing never waits: there is one at a time, and it is how an outage is found."""
         with ExitStack() as places:
             if call.host:
                 self._check_not_suspended(call)
@@ -222,7 +222,7 @@ class Transport:
                 self._observe(call.method, call.template, outcome, self.clock.monotonic() - started)
 
     def _check_not_rejected(self) -> None:
-        """After a rejection, one caller at a time finds out whether it still stands."""
+        """Raises Proxmox's last rejection of the login. Now and then it lets one caller through, to try again."""
         with self._lock:
             if rejection := self._rejection:
                 if self.clock.monotonic() < rejection[1]:
@@ -236,7 +236,7 @@ def _timed_out(error: ProxmoxError) -> bool:
 
 
 def _blames_host(call: Call, error: ProxmoxError, seconds: float) -> bool:
-    """A reply that is lost at once is a hiccup. One that was waited for in vain would be waited for again."""
+    """Returns whether to suspend the host. A reply that is lost at once is a hiccup, but a long silence would recur."""
     cause = error.__cause__
     silent = isinstance(cause, Interrupted) and not cause.blames_url and seconds >= STUCK_SECONDS
     return (silent and not call.asks_agent) or isinstance(error, HostUnreachable)

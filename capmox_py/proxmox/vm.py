@@ -43,7 +43,7 @@ class Vm:
     vmid: int
 
     def config(self, *, active: bool = False, snapshot: str | None = None) -> VmConfig:
-        """Unless `active`, with the values that wait for the next start shown as if they were applied."""
+        """Reads the config. Unless `active`, the values that wait for the next start show as if they were applied."""
         options = self._call("GET", "/config", current=active or None, snapshot=snapshot)
         return VmConfig({key: str(value) for key, value in options.items()})
 
@@ -74,7 +74,7 @@ class Vm:
         self._call("PUT", "/config", **_form(changes), digest=digest)
 
     def configure_as_task(self, changes: Changes, digest: str) -> Task:
-        """For changes that allocate disks, which can take longer than a request may."""
+        """Makes changes that allocate disks, which can take longer than a request may."""
         return self._task("POST", "/config", **_form(changes), digest=digest)
 
     def resize(self, disk: str, size_gib: int, digest: str) -> Task:
@@ -116,7 +116,7 @@ class Vm:
         return True
 
     def agent_addresses(self) -> dict[str, list[str]]:
-        """In CIDR form, by MAC in upper case. A bridge or VLAN in the guest shares its MAC with the NIC below it."""
+        """Returns the guest's addresses in CIDR form, by MAC in upper case. A bridge or VLAN has its NIC's MAC."""
         addresses: dict[str, list[str]] = {}
         result = self._call("GET", "/agent/network-get-interfaces").get("result") or []
         if isinstance(result, dict):  # Proxmox hands on the agent's error as if it were the answer
@@ -131,7 +131,7 @@ class Vm:
         return int(self._call("POST", "/agent/exec", command=list(command))["pid"])
 
     def agent_exit(self, pid: int) -> Exit | None:
-        """None while it runs. The agent tells of an exit only once."""
+        """Returns how the command ended, or None while it runs. The agent tells of an exit only once."""
         status = self._call("GET", "/agent/exec-status", pid=pid)
         if not int(status.get("exited", 0)):
             return None
@@ -151,7 +151,7 @@ def _form(changes: Changes) -> Changes:
 
 
 def _cidr(entry: dict[str, Any]) -> str | None:
-    """The guest may report anything at all."""
+    """Returns the address in CIDR form, or None if the guest has reported nonsense."""
     try:
         address = str(entry.get("ip-address")).partition("%")[0]
         return str(ipaddress.ip_interface(f"{address}/{entry.get('prefix', 0)}"))
