@@ -105,7 +105,7 @@ class Cache:
         return next(iter(self.proxmox_clusters.by_index("cluster", cluster_key(obj))), None)
 
     def cluster_served_by(self, proxmox_cluster: Object) -> Key | None:
-        """Returns a ProxmoxCluster's Cluster. One that is managed externally may have no label or owner that names it."""
+        """Returns a ProxmoxCluster's Cluster. An externally managed one may have no label or owner that names it."""
         key = key_of(proxmox_cluster)
         users = (
             key_of(cluster)

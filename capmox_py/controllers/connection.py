@@ -13,7 +13,7 @@ from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.errors import Busy, ProxmoxError
 from capmox_py.proxmox.inventory_cache import Change, InventoryCache
 from capmox_py.proxmox.outages import Outages
-from capmox_py.proxmox.poller import Pending, Poller
+from capmox_py.proxmox.poller import Pending, Poller, task_pace
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.snapshot import Snapshot
@@ -110,11 +110,9 @@ class Connection:
         return self._retry_at - self._now()
 
     def _state(self) -> object:
-        inventory_cache = self.session.inventory_cache if self.session else None
-        return str(self.error), inventory_cache and (
-            inventory_cache.permissions.sees_all_guests,
-            inventory_cache.inventory.datacenter,
-        )
+        if not (session := self.session):
+            return str(self.error)
+        return str(self.error), session.inventory_cache.permissions.sees_all_guests, session.inventory.datacenter
 
     def _poll(self) -> None:
         retry_seconds = 2 * self._retry_seconds or FIRST_RETRY_SECONDS
@@ -152,9 +150,8 @@ class Connection:
         for name in self.client.transport.hosts.silent():
             host = session.listing.hosts.get(name)
             if host and host.is_up and (name not in self._probes or self._probes[name].done):
-                self._probes[name] = self.poller.watch(
-                    ("probe", name), partial(self._probe, session, name), abs, _nothing
-                )
+                probe = partial(self._probe, session, name)  # it never returns None, so it is asked once
+                self._probes[name] = self.poller.watch(("probe", name), probe, task_pace, wake=lambda: None)
 
     def _probe(self, session: Session, host: str) -> bool:
         started = self._now()
@@ -166,7 +163,3 @@ class Connection:
         session.datacenter.host_is_back(host)
         self._on_listing()
         return True
-
-
-def _nothing() -> None:
-    pass

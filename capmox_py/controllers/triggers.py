@@ -15,6 +15,7 @@ from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, labels_of, owners_of
 from capmox_py.kube.queue import WorkQueue
+from capmox_py.kube.store import Handler
 from capmox_py.placement.fleet import Fleet
 from capmox_py.placement.moves import MIGRATING
 from capmox_py.placement.preemptions import pending_in
@@ -48,8 +49,8 @@ class Triggers:
     def subscribe(self) -> None:
         """Subscribes to every cache. Each machine that is cached has been charged and queued when this returns."""
         cache = self._cache
-        for key in cache.proxmox_machines.keys_by_index("provisioned", False):
-            self._queues.machines.add(key)  # before the thousands that only need a look
+        # Those with work to do go before the thousands that only need a look.
+        _now(self._queues.machines, cache.proxmox_machines.keys_by_index("provisioned", False))
         cache.proxmox_hosts.subscribe(_when(_intent, self._host_changed))
         cache.quotas.subscribe(self._quota_changed)
         for informer in (cache.clusters, cache.proxmox_clusters):
@@ -78,10 +79,8 @@ class Triggers:
     def listing_changed(self) -> None:
         self._wake_hosts()
         self._wake_for_outages()
-        for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
-            self._queues.clusters.add_after(key, GATHER_SECONDS)  # its failure domains may have changed
-        for key in self._cache.templates.keys():  # noqa: SIM118
-            self._queues.templates.add_after(key, GATHER_SECONDS)  # its size may come from a template VM
+        _soon(self._queues.clusters, self._cache.proxmox_clusters.keys())  # their failure domains may have changed
+        _soon(self._queues.templates, self._cache.templates.keys())  # their sizes may come from a template VM
 
     def _proxmox_machine_changed(self, old: Object | None, new: Object | None) -> None:
         obj = new or old or {}
@@ -91,8 +90,7 @@ class Triggers:
         if not old or not new or _whereabouts(old) != _whereabouts(new):
             self._wake_summaries(obj)
         if annotations_of(old or {}).get(RECORD_ANNOTATION) != annotations_of(new or {}).get(RECORD_ANNOTATION):
-            if quota := self._fleet.quotas.of(key_of(obj).namespace):
-                self._queues.quotas.add_after(Key("", quota.metadata.name), GATHER_SECONDS)
+            self._wake_quota_of(obj)
             if self._fleet.preemptions:
                 self._queues.preemptions.add(PREEMPTIONS)  # one may have led to a provisioned machine
 
@@ -119,24 +117,22 @@ class Triggers:
 
     def _cluster_changed(self, cluster: Object) -> None:
         key = key_of(cluster)
-        for proxmox_cluster in self._cache.proxmox_clusters.keys_by_index("cluster", key):
-            self._queues.clusters.add(proxmox_cluster)
-            self._queues.locations.add_after(proxmox_cluster, GATHER_SECONDS)
+        proxmox_clusters = self._cache.proxmox_clusters.keys_by_index("cluster", key)
+        _now(self._queues.clusters, proxmox_clusters)
+        _soon(self._queues.locations, proxmox_clusters)
         self._wake_members(key)
 
     def _proxmox_cluster_changed(self, obj: Object) -> None:
         self._queues.clusters.add(key_of(obj))
         self._queues.locations.add_after(key_of(obj), GATHER_SECONDS)
-        if quota := self._fleet.quotas.of(key_of(obj).namespace):
-            self._queues.quotas.add_after(Key("", quota.metadata.name), GATHER_SECONDS)
+        self._wake_quota_of(obj)
         if cluster := self._cache.cluster_served_by(obj):
             self._wake_members(cluster)
 
     def _host_changed(self, _: Object) -> None:
         self._fleet.set_hosts(self._cache.proxmox_hosts.list())
         self.listing_changed()
-        for key in self._cache.clusters.keys():  # noqa: SIM118
-            self._queues.evictions.add(key)
+        _now(self._queues.evictions, self._cache.clusters.keys())
 
     def _quota_changed(self, old: Object | None, new: Object | None) -> None:
         if old and new and old["spec"] == new["spec"]:
@@ -145,8 +141,7 @@ class Triggers:
             return
         before, keys = self._fleet.quotas, self._cache.proxmox_machines.keys()
         self._fleet.set_quotas(self._cache.quotas.list())
-        for key in self._cache.quotas.keys():  # noqa: SIM118
-            self._queues.quotas.add(key)  # it may have taken namespaces from another
+        _now(self._queues.quotas, self._cache.quotas.keys())  # one may have taken namespaces from another
         for key in keys:
             if before.makes_preemptible(key.namespace) != self._fleet.quotas.makes_preemptible(key.namespace):
                 self._queues.machines.add(key)
@@ -163,8 +158,7 @@ class Triggers:
             self._fleet.track(key)
 
     def _pool_changed(self, pool: Object) -> None:
-        for key in self._cache.proxmox_clusters.keys_by_index("cluster", cluster_key(pool)):
-            self._queues.clusters.add(key)
+        _now(self._queues.clusters, self._cache.proxmox_clusters.keys_by_index("cluster", cluster_key(pool)))
 
     def _claim_changed(self, claim: Object) -> None:
         if (machine := claimant_of(claim)) and (dig(claim, "status") or is_deleting(claim) or not owners_of(claim)):
@@ -177,35 +171,41 @@ class Triggers:
             self._claim_changed(claim)
 
     def _wake_members(self, cluster: Key) -> None:
-        for key in self._cache.proxmox_machines.keys_by_index("cluster", cluster):
-            self._queues.machines.add(key)
-        for key in self._cache.leftovers.keys_by_index("cluster", cluster):
-            self._queues.leftovers.add(key)
-        for key in self._cache.templates.keys_by_index("cluster", cluster):
-            self._queues.templates.add(key)
+        _now(self._queues.machines, self._cache.proxmox_machines.keys_by_index("cluster", cluster))
+        _now(self._queues.leftovers, self._cache.leftovers.keys_by_index("cluster", cluster))
+        _now(self._queues.templates, self._cache.templates.keys_by_index("cluster", cluster))
         self._queues.evictions.add_after(cluster, GATHER_SECONDS)
 
     def _wake_findings(self, _: Object) -> None:
         """Wakes every cluster, since one's addresses and a host's labels concern the others too."""
-        for key in self._cache.proxmox_clusters.keys():  # noqa: SIM118
-            self._queues.findings.add_after(key, GATHER_SECONDS)
+        _soon(self._queues.findings, self._cache.proxmox_clusters.keys())
+
+    def _wake_quota_of(self, obj: Object) -> None:
+        if quota := self._fleet.quotas.of(key_of(obj).namespace):
+            self._queues.quotas.add_after(Key("", quota.metadata.name), GATHER_SECONDS)
 
     def _wake_for_outages(self) -> None:
         """Wakes the leftovers, whose VMs may be within reach now, and the clusters that may have lost a host."""
-        for key in self._cache.leftovers.keys():  # noqa: SIM118
-            self._queues.leftovers.add(key)
+        _now(self._queues.leftovers, self._cache.leftovers.keys())
         for obj in self._cache.proxmox_clusters.list():
             if can_lose_hosts(obj, self._fleet.host_objects) and (cluster := self._cache.cluster_served_by(obj)):
                 self._queues.evictions.add_after(cluster, GATHER_SECONDS)
 
     def _wake_hosts(self) -> None:
-        for key in self._cache.proxmox_hosts.keys():  # noqa: SIM118
-            self._queues.hosts.add_after(key, GATHER_SECONDS)
+        _soon(self._queues.hosts, self._cache.proxmox_hosts.keys())
 
 
-def _when(
-    aspect: Callable[[Object], object], react: Callable[[Object], None]
-) -> Callable[[Object | None, Object | None], None]:
+def _now(queue: WorkQueue, keys: list[Key]) -> None:
+    for key in keys:
+        queue.add(key)
+
+
+def _soon(queue: WorkQueue, keys: list[Key]) -> None:
+    for key in keys:
+        queue.add_after(key, GATHER_SECONDS)
+
+
+def _when(aspect: Callable[[Object], object], react: Callable[[Object], None]) -> Handler:
     """Returns a handler that reacts when an object comes, goes, or changes in that aspect."""
 
     def handler(old: Object | None, new: Object | None) -> None:

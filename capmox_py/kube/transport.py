@@ -33,8 +33,8 @@ class _Pool(urllib3.HTTPSConnectionPool):
 
 class Transport:
     def __init__(self, kubeconfig: Path | None, pool_size: int) -> None:
-        # The import takes a third of a second, which commands that never reach Kubernetes are spared.
-        from kubernetes.client import ApiClient, Configuration
+        # The import takes a tenth of a second, which commands that never reach Kubernetes are spared.
+        from kubernetes.client import ApiClient, ApiException, Configuration
 
         configuration = Configuration()
         _load_credentials(kubeconfig, configuration)
@@ -42,6 +42,7 @@ class Transport:
         configuration.keep_alive = True
         configuration.connection_pool_maxsize = pool_size
         self.url: str = configuration.host
+        self._tls_failure: type[Any] = ApiException  # how the package wraps one
         self._api = ApiClient(configuration)
         self._api.user_agent = "capmox-py"
         pools = self._api.rest_client.pool_manager
@@ -78,12 +79,8 @@ class Transport:
             yield
         except (urllib3.exceptions.HTTPError, OSError, json.JSONDecodeError) as error:
             raise Unavailable(0, f"cannot reach the Kubernetes API at {self.url}: {error}") from error
-        except Exception as error:
-            from kubernetes.client import ApiException
-
-            if isinstance(error, ApiException):  # how the package wraps a TLS failure
-                raise Unavailable(0, f"cannot reach the Kubernetes API at {self.url}: {error.reason}") from error
-            raise
+        except self._tls_failure as error:
+            raise Unavailable(0, f"cannot reach the Kubernetes API at {self.url}: {error.reason}") from error
 
     def close(self) -> None:
         self._api.rest_client.close()

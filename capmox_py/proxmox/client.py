@@ -6,11 +6,11 @@ from typing import Any
 
 from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.datacenter import properties
-from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import ZFS_TYPES, Listing, Membership
 from capmox_py.proxmox.call import WRITE_SECONDS, Call, File
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import Forbidden, Unreachable, VmidTaken, no_quorum
+from capmox_py.proxmox.imports import Checksum
 from capmox_py.proxmox.listing import parse_listing
 from capmox_py.proxmox.permissions import TOP_PATHS, Permissions
 from capmox_py.proxmox.tasks import Task, TaskEnd
@@ -25,8 +25,8 @@ class Client:
         self.credentials = credentials
         self.transport = Transport(credentials, observe, clock)
 
-    def vm(self, host: str, vmid: int) -> Vm:
-        return Vm(self.transport, host, vmid)
+    def vm(self, host: str, vmid: int, *, hurried: bool = False) -> Vm:
+        return Vm(self.transport, host, vmid, hurried)
 
     def version(self) -> str:
         return str(self._get("/version")["version"])
@@ -81,7 +81,7 @@ class Client:
     def mediated_types(self, host: str, mapping: str) -> dict[str, int]:
         """Returns how many more devices of each type the mapping's cards on that host can make."""
         template = "/nodes/{node}/hardware/pci/{pci-id-or-mapping}/mdev"
-        rows = self.transport.request(Call("GET", template, {"node": host, "pci-id-or-mapping": mapping}, hurried=True))
+        rows = self._get(template, {"node": host, "pci-id-or-mapping": mapping}, hurried=True)
         return {str(row["type"]): int(row.get("available", 0)) for row in rows}
 
     def thick_zfs(self) -> frozenset[str]:
@@ -91,18 +91,11 @@ class Client:
 
     def bridges(self, host: str) -> frozenset[str]:
         """Returns the host's bridges and SDN vnets, as far as our login may see them."""
-        call = Call("GET", "/nodes/{node}/network", {"node": host}, {"type": "any_bridge"}, hurried=True)
-        return frozenset(str(row["iface"]) for row in self.transport.request(call))
+        rows = self._get("/nodes/{node}/network", {"node": host}, hurried=True, type="any_bridge")
+        return frozenset(str(row["iface"]) for row in rows)
 
     def sockets(self, host: str) -> int:
-        status = self.transport.request(Call("GET", "/nodes/{node}/status", {"node": host}, hurried=True))
-        return int(status["cpuinfo"]["sockets"])
-
-    def glance(self, host: str, vmid: int, snapshot: str | None = None) -> VmConfig:
-        """Reads a config for a decision, which does not wait long for a host that hangs."""
-        variables: dict[str, str | int] = {"node": host, "vmid": vmid}
-        call = Call("GET", "/nodes/{node}/qemu/{vmid}/config", variables, {"snapshot": snapshot}, hurried=True)
-        return VmConfig({key: str(value) for key, value in self.transport.request(call).items()})
+        return int(self._get("/nodes/{node}/status", {"node": host}, hurried=True)["cpuinfo"]["sockets"])
 
     def report(self, host: str) -> str:
         """Returns the host's support report. It is slow, and holds guests' configs, so it must not be logged."""
@@ -140,12 +133,8 @@ class Client:
     def upload_iso(self, host: str, volume: str, data: bytes) -> Task:
         """Overwrites a file of that name. The task runs on whichever host took the request."""
         storage, _, name = volume.partition(":iso/")
-        form = {  # Proxmox reads the parts in this order
-            "content": "iso",
-            "checksum-algorithm": "sha256",
-            "checksum": hashlib.sha256(data).hexdigest(),
-            "filename": File(name, data),
-        }
+        checksum = Checksum("sha256", hashlib.sha256(data).hexdigest())
+        form = {"content": "iso", **checksum.form(), "filename": File(name, data)}  # Proxmox needs this order
         call = Call("POST", "/nodes/{node}/storage/{storage}/upload", {"node": host, "storage": storage}, form)
         return Task.parse(self.transport.request(call))
 
@@ -162,5 +151,5 @@ class Client:
             return all(int(row.get("quorate", 1)) for row in self._get("/cluster/status"))
         return True
 
-    def _get(self, template: str, variables: dict[str, Any] | None = None, **parameters: object) -> Any:
-        return self.transport.request(Call("GET", template, variables or {}, parameters))
+    def _get(self, template: str, variables: dict[str, Any] | None = None, hurried: bool = False, **query: Any) -> Any:
+        return self.transport.request(Call("GET", template, variables or {}, query, hurried=hurried))

@@ -184,7 +184,7 @@ class InventoryCache:
 
     def _read_config(self, guest: Guest, snapshot: str | None) -> None:
         try:
-            config = self._client.glance(guest.host, guest.vmid, snapshot)
+            config = self._client.vm(guest.host, guest.vmid, hurried=True).config(snapshot=snapshot)
         except NoSuchSnapshot as error:
             raise NoSuchSnapshot(f"VM {guest.vmid} has no snapshot {snapshot}; correct snapName") from error
         if snapshot:

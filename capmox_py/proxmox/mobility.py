@@ -3,13 +3,12 @@
 import re
 from typing import Any
 
-from capmox_py.datacenter.config import Drive, VmConfig
+from capmox_py.datacenter.config import Drive
 from capmox_py.datacenter.mobility import Mobility, Platform
 from capmox_py.proxmox.call import Call
 from capmox_py.proxmox.errors import Forbidden, Refused
 from capmox_py.proxmox.transport import Transport
-
-_VM = "/nodes/{node}/qemu/{vmid}"
+from capmox_py.proxmox.vm import Vm
 
 
 def read_platform(transport: Transport, host: str) -> Platform:
@@ -24,13 +23,12 @@ def read_platform(transport: Transport, host: str) -> Platform:
 
 
 def read_mobility(transport: Transport, host: str, vmid: int) -> Mobility:
-    variables: dict[str, str | int] = {"node": host, "vmid": vmid}
-    options = transport.request(Call("GET", f"{_VM}/config", variables, {"current": True}, hurried=True))
-    config = VmConfig({key: str(value) for key, value in options.items()})
+    vm = Vm(transport, host, vmid, hurried=True)
+    config = vm.config(active=True)
     if config.lock:
         return Mobility(host, config, f"VM {vmid} is locked ({config.lock})")
     try:
-        check = transport.request(Call("GET", f"{_VM}/migrate", variables, hurried=True))
+        check = vm.migration_check()
     except (Forbidden, Refused) as error:
         return Mobility(host, config, str(error))
     disks, keys = check.get("local_disks") or [], {drive.volume: key for key, drive in config.drives.items()}

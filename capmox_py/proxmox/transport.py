@@ -81,7 +81,7 @@ class Transport:
             self.request(Call("GET", TASK_STATUS, {"node": host, "upid": upid}, probing=not hurried, hurried=hurried))
 
     def fingerprint(self) -> str:
-        """Returns the root CA's fingerprint. Unlike a name, it tells whether two URLs lead to the same datacenter."""
+        """Returns the root CA's fingerprint. Unlike a name, it tells whether two URLs lead to one datacenter."""
         self._check_not_rejected()
         return str(self._with_retries(self._identify))
 
@@ -97,7 +97,7 @@ class Transport:
 
     @contextmanager
     def _passage(self, call: Call) -> Iterator[None]:
-        """Waits for the call's turn. A listing never waits: there is one at a time, and it is how an outage is found."""
+        """Waits for the call's turn. A listing never waits: there is one at a time, and it is how an outage shows."""
         with ExitStack() as places:
             if call.host:
                 self._check_not_suspended(call)

@@ -41,6 +41,7 @@ class Vm:
     transport: Transport
     host: str
     vmid: int
+    hurried: bool = False  # a decision waits for these calls, and must not wait long for a host that hangs
 
     def config(self, *, active: bool = False, snapshot: str | None = None) -> VmConfig:
         """Reads the config. Unless `active`, the values that wait for the next start show as if they were applied."""
@@ -52,6 +53,10 @@ class Vm:
         state = status.get("qmpstatus", "running") if status["status"] == "running" else "stopped"
         ha = status.get("ha", {})
         return Power(state, bool(int(ha.get("managed", 0))), ha.get("state"))
+
+    def migration_check(self) -> dict[str, Any]:
+        """Returns what Proxmox knows to stand in the way of a migration."""
+        return dict(self._call("GET", "/migrate"))
 
     def clone(
         self,
@@ -143,7 +148,8 @@ class Vm:
 
     def _call(self, method: str, path: str, /, **parameters: object) -> Any:
         variables: dict[str, str | int] = {"node": self.host, "vmid": self.vmid}
-        return self.transport.request(Call(method, "/nodes/{node}/qemu/{vmid}" + path, variables, parameters))
+        call = Call(method, "/nodes/{node}/qemu/{vmid}" + path, variables, parameters, hurried=self.hurried)
+        return self.transport.request(call)
 
 
 def _form(changes: Changes) -> Changes:
