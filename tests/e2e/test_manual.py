@@ -5,30 +5,32 @@ The lab's kubeconfig, objects and files take the place of the reader's. tests/do
 
 import json
 import re
+import subprocess
+import sys
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.cli.builders import SAMPLES, a_host, an_object, run
+from tests.cli.builders import SAMPLES, an_object, run
 from tests.docs import kubectl
 from tests.docs.commands import commands, folder_for, is_placeholder
-from tests.docs.pages import PROJECT
+from tests.docs.pages import PROJECT, blocks
 from tests.images import a_qcow2, serving
-from tests.lab.running import running_lab
+from tests.lab.running import clean_env, running_lab
 
 ROOMY = {"memoryAdjustment": 300, "numa": None, "evictionStrategy": "LiveMigrate"}
 ANSWERS_NO = ("capacity", "doctor", "plan", "survive")  # with the status 1
-# Other tests start the lab, the demo and the controller.
-OURS = [
-    each
-    for each in commands("capmox-py")
-    if not (each.is_mention or folder_for(each) or each.words[1] in ("demo", "run") or each.words[1].startswith("-"))
-    and (each.words[1] != "lab" or each.words[2:3] == ("host",))
-    and not any(is_placeholder(word) and word != "FILE" for word in each.words)
-]
 MAKE = {"configmap": ["configmap"], "secret": ["secret", "generic"], "deployment": ["deployment", "--image=unused"]}
+
+
+def needs_a_lab(command):
+    """tests/docs runs the commands on the example files. Other tests start the lab, the demo and the controller."""
+    name, *rest = command.words[1:]
+    starts_servers = name in ("demo", "run") or (name == "lab" and rest[:1] != ["host"])
+    lacks_a_value = any(is_placeholder(word) and word != "FILE" for word in rest)
+    return not (command.is_mention or folder_for(command) or starts_servers or lacks_a_value or name.startswith("-"))
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +39,8 @@ def lab(tmp_path_factory):
     (state / "capmox-py").mkdir()
     with running_lab(state / "capmox-py/lab") as lab:
         lab.env = lab.variables() | {"XDG_STATE_HOME": str(state), "HOME": str(state)}
-        hosts = [a_host(f"pve{n}", taints=[{"key": "old", "effect": "PreferNoSchedule"}]) for n in (1, 2, 3, 4)]
-        for host in hosts:
-            host["metadata"]["labels"] = dict.fromkeys(
-                ("rack", "topology.kubernetes.io/zone"), host["metadata"]["name"]
-            )
+        spec = {"taints": [{"key": "old", "effect": "PreferNoSchedule"}]}
+        hosts = [an_object("ProxmoxHost", f"pve{n}", spec, labels={"rack": str(n)}) for n in (1, 2, 3, 4)]
         leftover = an_object("ProxmoxLeftover", "old", {"virtualMachineID": 999})
         lab.kubectl("create", "-f", "-", stdin=yaml.safe_dump_all([*hosts, leftover, a_quota("first")]))
         lab.kubectl("apply", "-f", lab.folder / "cluster.yaml")
@@ -88,12 +87,15 @@ def with_files(words, lab):
     return words
 
 
-@pytest.mark.parametrize("command", OURS, ids=str)
+@pytest.mark.parametrize("command", list(filter(needs_a_lab, commands("capmox-py"))), ids=str)
 def test_capmox_py(command, lab, folder):
     arguments = with_files(command.words, lab)
+    if command.is_inline and arguments[0] in ANSWERS_NO and not {"-f", "--kubeconfig"} & set(arguments):
+        arguments += ["--kubeconfig", lab.env["KUBECONFIG"]]
     with serving(folder) as images:
         if arguments[0] == "template":
             assert run(lab.env, "setup").exit_code == 0  # it makes the storage for images
+            arguments[arguments.index("--tags") + 1] += f",{arguments[2]}"  # two images may not have the same tags
             arguments[2] = f"{images}/{arguments[2]}" if "://" in command.words[3] else arguments[2]
         result = run(lab.env, *arguments, stdin=(SAMPLES / "numactl.txt").read_text())
     assert result.exit_code in ((0, 1) if arguments[0] in ANSWERS_NO else (0,)), result.output
@@ -123,9 +125,18 @@ def test_kubectl(command, lab, folder):
     if verb[0] in ("edit", "logs", "wait") or verb == ["rollout", "status"] or {"-k", "-w", "--watch"} & flags.keys():
         arguments.append("--help")  # it would wait, or it needs what a lab lacks. kubectl still parses the flags
     elif verb[0] not in ("describe", "explain", "get", "rollout"):
-        arguments.append("--dry-run=server")
+        arguments += ["--dry-run=server", *["--overwrite"] * (verb == ["label"])]
     lab.kubectl("--warnings-as-errors", *arguments, stdin=(lab.folder / "cluster.yaml").read_text())
 
 
 def ensure_exists(lab, *arguments):
     lab.kubectl("apply", "-f", "-", stdin=lab.kubectl("create", *arguments, "--dry-run=client", "-o", "yaml"))
+
+
+def test_the_first_cluster_in_the_lab_as_written(tmp_path):
+    [script] = [block for block in blocks(PROJECT / "docs/first-cluster.md", "sh") if block.startswith("source")]
+    command = ["bash", "-ec", script.replace("~/.local/state/capmox-py", str(tmp_path))]
+    env = clean_env(PATH=f"{Path(sys.executable).parent}:/usr/bin:/bin", HOME=str(tmp_path))
+    with running_lab(tmp_path / "lab") as lab:
+        subprocess.run(command, cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, check=True, timeout=300)
+        lab.until_provisioned(7, waiting=1)
