@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import decisions, drain, forecasts, line, provisioning, quality, rebalancing, scale
+from benchmarks import commands, decisions, drain, line, provisioning, quality, rebalancing, scale
 from capmox_py.cli.logs import LogFormat, LogLevel, configure_logging
 
 BENCHMARKS = {
@@ -12,7 +12,8 @@ BENCHMARKS = {
     "scale-200": lambda: scale.measure(200),
     "scale-2000": lambda: scale.measure(2000),
     "decisions": decisions.main,
-    "forecasts": forecasts.main,
+    "plan-2000": commands.plan_2000,
+    "plan-5000": commands.plan_5000,
     "line": line.decisions,
     "line-live": line.live,
     "quality": quality.main,

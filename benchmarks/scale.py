@@ -8,8 +8,8 @@ from urllib.request import ProxyHandler, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks import baseline
 from benchmarks.bed import NO_CHECKS, bed, show, standing
-from benchmarks.forecasts import BASELINE
 from capmox_py.api.record import read_record
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE, PROXMOX_QUOTA
 from capmox_py.controllers.machine.health import LAG_SECONDS
@@ -26,8 +26,7 @@ def measure(machines):
         with window(lab, "idle"):
             time.sleep(WINDOW_SECONDS)
         _show_memory(lab, "resident memory")
-        if baseline := os.environ.get(BASELINE):
-            _restart_as(lab, baseline, machines)
+        _restart_as_baseline(lab, machines)
 
         lab.replica.kill()
         old = {key: version for key, version in _versions(lab).items() if key[0] == PROXMOX_MACHINE.kind}
@@ -54,10 +53,10 @@ def _provision(lab, machines):
     rest(lab)
 
 
-def _restart_as(lab, baseline, machines):
-    """Lets another release take the machines over. To provision as many itself would double the benchmark's time."""
+def _restart_as_baseline(lab, machines):
+    """Lets the baseline take the machines over. To provision as many itself would double the benchmark's time."""
     lab.replica.kill()
-    lab.run_controller(program=[baseline])
+    lab.run_controller(program=baseline.capmox_py())
     _until_all_are_seen(lab, machines)
     _show_memory(lab, "baseline's resident memory after a restart")
 

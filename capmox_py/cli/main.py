@@ -1,5 +1,7 @@
 """The `capmox-py` command: its subcommands, and the one place where a failure becomes a message and an exit status."""
 
+import atexit
+import gc
 import sys
 import warnings
 from io import TextIOWrapper
@@ -80,6 +82,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _overview(
+    ctx: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
@@ -99,6 +102,8 @@ def _overview(
       capmox-py plan -f cluster.yaml    see where a cluster's machines would go
       capmox-py survive -f cluster.yaml see what the loss of each host would do
     """
+    if ctx.invoked_subcommand in ("plan", "capacity", "survive", "rebalance"):
+        gc.set_threshold(100_000)  # they keep most of what they make, so searching it for garbage is wasted time
 
 
 def main() -> None:
@@ -106,4 +111,5 @@ def main() -> None:
     # urllib3 would say this on every call to a Proxmox that the user chose not to verify. `doctor` says it once.
     warnings.filterwarnings("ignore", "Unverified HTTPS request")
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="surrogateescape")  # whatever the locale
+    atexit.register(gc.freeze)  # or Python would search all its objects for garbage once more
     app(prog_name="capmox-py")

@@ -114,7 +114,7 @@ class Filling:
         if not (placement := room.endless_placement()):
             return False
         share = share_of(placement.size, placement.disk_bytes, placement.pci_mappings)
-        if request.allowance and any(share[resource] for resource in request.allowance.hard):
+        if request.allowance and any(share.get(resource) for resource in request.allowance.hard):
             return False
         heaped = self._with(self._placer, times(placement, ENDLESS))
         return heaped.decide(self._newcomers.request(request.failure_domain)).placement is not None

@@ -39,6 +39,8 @@ def failure_domains(
 
 def next_domains(offered: Sequence[str], taken: Iterable[str | None]) -> list[str | None]:
     """Returns the domains that have the fewest of a control plane's machines. Cluster API picks one at random."""
+    if not offered:
+        return [None]
     counts = Counter(taken)
-    fewest = min((counts[domain] for domain in offered), default=0)
-    return [domain for domain in offered if counts[domain] == fewest] or [None]
+    fewest = min(counts[domain] for domain in offered)
+    return [domain for domain in offered if counts[domain] == fewest]

@@ -1,6 +1,6 @@
 """What a scheduling rule can do. To add one, subclass Rule in a file under rules/ and list it in `rules.RULES`."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from capmox_py.api.placement import Placement
@@ -76,8 +76,8 @@ class Rule:
         """Returns the fields that the rule sets in the winner's placement."""
         return {}
 
-    def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
-        yield from ()
+    def warn(self, placement: Placement, host: HostView) -> Iterable[Warning]:
+        return ()
 
     def remark(self) -> str | None:
         """Points out what looks like a mistake in the request."""

@@ -77,7 +77,7 @@ def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
     hosts, refusals, measures, _ = try_hosts(cycle, rules, scorers)
     is_feasible = list(map(not_, refusals))
     feasible = list(compress(hosts, is_feasible))
-    remarks = tuple(filter(None, (rule.remark() for rule in rules)))
+    remarks = tuple([remark for rule in rules if (remark := rule.remark())])
     if not feasible:
         return _waiting(cycle, rules, Verdicts(cycle.names, refusals), remarks)
 
@@ -88,14 +88,16 @@ def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
     verdicts = Verdicts(cycle.names, refusals, scores)
     winner = _best(rules, feasible, verdicts.totals())
     placement = placement_for(cycle, rules, winner)
-    warnings = tuple(warning for rule in rules for warning in rule.warn(placement, winner))
+    warnings = tuple([warning for rule in rules for warning in rule.warn(placement, winner)])
     message = explain.placed(placement, len(feasible), len(hosts))
     return Decision(placement, verdicts, message=message, warnings=warnings, remarks=remarks)
 
 
 def _best(rules: Sequence[Rule], feasible: list[HostView], totals: list[int]) -> HostView:
     """Returns the shortlist's highest total. The first by name wins a tie, so the same inputs give the same host."""
-    shortlist = reduce(lambda hosts, rule: rule.shortlist(hosts), rules, feasible)
+    shortlist = feasible
+    for rule in rules:
+        shortlist = rule.shortlist(shortlist)
     if shortlist is not feasible:
         kept = {host.name for host in shortlist}
         totals = [total for host, total in zip(feasible, totals, strict=True) if host.name in kept]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from operator import or_
 
 from capmox_py.api.placement import Size
 from capmox_py.datacenter.properties import MIB
@@ -13,20 +12,20 @@ from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.shared_map import SharedMap, replaced
 
 Share = Counter[str]  # by a quota's resource
+_Parts = dict[Hashable, Mapping[str, int]]  # by the machine's ID
 
 
-def share_of(size: Size, disk_bytes: Mapping[str, int], pci_mappings: Iterable[str]) -> Share:
+def share_of(size: Size, disk_bytes: Mapping[str, int], pci_mappings: Iterable[str]) -> dict[str, int]:
     """Returns a VM's full size, whatever its host is charged."""
-    devices = [(f"pci/{mapping}", 1) for mapping in pci_mappings]
     sizes = {"memory": size.memory_mib * MIB, "cpu": size.vcpus * MILLI, "storage": sum(disk_bytes.values())}
-    return Counter(added({**sizes, "machines": 1}, devices))
+    return added(sizes, [("machines", 1), *((f"pci/{mapping}", 1) for mapping in pci_mappings)])
 
 
 @dataclass(frozen=True)
 class Shares:
     """A machine and the room that is kept to replace it count once, as the larger of the two."""
 
-    _parts: SharedMap[Hashable, dict[Hashable, Share]] = field(default_factory=SharedMap)  # by whom they count as
+    _parts: SharedMap[Hashable, _Parts] = field(default_factory=SharedMap)  # by whom they count as
     _sums: dict[str, dict[str, int]] = field(default_factory=dict)  # by namespace
 
     def put(self, machine: PlacedMachine, *, present: bool) -> "Shares":
@@ -42,12 +41,12 @@ class Shares:
         return Shares(self._parts.put(counts_as, new or None), {**self._sums, member.namespace: total})
 
     def of(self, member_id: Hashable) -> Share:
-        return _largest(self._parts.get(member_id) or {})
+        return Counter(_largest(self._parts.get(member_id) or {}))
 
     def total(self, is_meant: Callable[[str], bool]) -> Share:
         """Returns the sum over these namespaces."""
         return sum((Counter(sums) for namespace, sums in self._sums.items() if is_meant(namespace)), Counter())
 
 
-def _largest(parts: Mapping[Hashable, Share]) -> Share:
-    return reduce(or_, parts.values()) if parts else Counter()
+def _largest(parts: _Parts) -> Mapping[str, int]:
+    return reduce(lambda one, other: Counter(one) | Counter(other), parts.values()) if parts else {}

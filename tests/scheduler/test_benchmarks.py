@@ -23,6 +23,7 @@ def test_a_decision_does_no_more_work_for_ten_times_the_guests():
     for guests in (500, 5000):
         scenario = decisions.Scenario(decisions.Fleet(hosts=32, numa_nodes=2, guests=guests))
         scenario.decide()
+        scenario.forget()
         with cProfile.Profile() as profile:
             scenario.decide()
         calls.append(sum(entry.callcount for entry in profile.getstats()))

@@ -40,7 +40,7 @@ def _excess(vm: VmPlan, allowance: Allowance) -> str:
     wanted = share_of(vm.size, vm.disk_bytes, vm.pci_mappings)
     problems = []
     for resource, limit in sorted(allowance.hard.items()):
-        figures = wanted[resource], allowance.used.get(resource, 0), limit
+        figures = wanted.get(resource, 0), allowance.used.get(resource, 0), limit
         if figures[0] and figures[0] + figures[1] > limit:
             needed, used, hard = (as_quantity(resource, figure) for figure in figures)
             problems.append(f"{resource}: needs {needed}, and {used} of {hard} is used")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from capmox_py.api.placement import Placement
+from capmox_py.datacenter.inventory import Guest
 from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine
 from capmox_py.scheduler.decision import Cure, Refusal, Warning
 from capmox_py.scheduler.hosts import HostView
@@ -47,11 +48,15 @@ class Usage(Rule):
         if present is not snapshot:
             by_id = {each.member.id: each for each in (*present.machines_on(host.name), *machines)}
             machines = (each for member_id, each in by_id.items() if member_id != self.request.member.id)
-        cold_mib = sum(each.placement.size.memory_request_mib for each in machines if self._is_cold(each, host))
-        return host.row.used_memory_mib + cold_mib + self.cycle.vm(host).charge.memory_mib
+        guests = self.cycle.inventory.listing.guests
+        cold = [
+            each.placement.size.memory_request_mib
+            for each in machines
+            if each.vmid not in guests or _is_warming_up(each, guests[each.vmid], host)
+        ]
+        return host.row.used_memory_mib + sum(cold) + self.cycle.vm(host).charge.memory_mib
 
-    def _is_cold(self, machine: PlacedMachine, host: HostView) -> bool:
-        if machine.migration and machine.migration.target.host == host.name:
-            return True
-        row = self.cycle.inventory.listing.guests.get(machine.vmid or 0)
-        return row is None or row.uptime_seconds < WARM_UP_SECONDS
+
+def _is_warming_up(machine: PlacedMachine, row: Guest, host: HostView) -> bool:
+    is_arriving = machine.migration is not None and machine.migration.target.host == host.name
+    return is_arriving or row.uptime_seconds < WARM_UP_SECONDS
