@@ -3,9 +3,7 @@
 import compileall
 import subprocess
 import sys
-import tarfile
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +15,7 @@ def _folder() -> TemporaryDirectory[str]:
     """Both get their bytecode, as an installed package has."""
     folder = TemporaryDirectory()
     archive = subprocess.run(["git", "archive", COMMIT], capture_output=True, check=True).stdout
-    tarfile.open(fileobj=BytesIO(archive)).extractall(folder.name, filter="data")
+    subprocess.run(["tar", "--extract", "--directory", folder.name], input=archive, check=True)
     for package in (Path("capmox_py"), Path(folder.name, "capmox_py")):
         compileall.compile_dir(package, quiet=1)
     return folder

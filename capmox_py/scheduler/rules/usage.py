@@ -52,7 +52,7 @@ class Usage(Rule):
         cold = [
             each.placement.size.memory_request_mib
             for each in machines
-            if each.vmid not in guests or _is_warming_up(each, guests[each.vmid], host)
+            if not (row := guests.get(each.vmid or 0)) or _is_warming_up(each, row, host)
         ]
         return host.row.used_memory_mib + sum(cold) + self.cycle.vm(host).charge.memory_mib
 
