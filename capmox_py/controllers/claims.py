@@ -14,7 +14,7 @@ from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.errors import Conflict, KubeError, Unavailable
-from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, owner_reference
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of, owner_reference
 
 WAITING_FOR_ADDRESS = "WaitingForStaticIPAllocation"
 _READABLE_POOLS = (capi.IN_CLUSTER_IP_POOL.kind, capi.GLOBAL_IN_CLUSTER_IP_POOL.kind)
@@ -39,10 +39,6 @@ class Claim:
     @property
     def family(self) -> int | None:
         return None if self.address is None else 6 if ":" in self.address["address"] else 4
-
-    @property
-    def is_from_zone(self) -> bool:
-        return annotations_of(self.obj).get(names.DEFAULT_GATEWAY_ANNOTATION) == "true"
 
 
 class Claims:

@@ -11,6 +11,7 @@ from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelSelector
 from capmox_py.api.placement import Placement
 from capmox_py.api.record import Record
+from capmox_py.datacenter.inventory import Guest, Listing
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, annotations_of, dig, key_of, labels_of, owners_of
 from capmox_py.placement.answer import Answer
@@ -39,6 +40,7 @@ REQUESTED, MIGRATION_REQUESTED = "ReplacementRequested", "MigrationRequested"
 UNDER_WAY = ("Tolerating", WAITING_FOR_TURN, REQUESTED, MIGRATION_REQUESTED, MIGRATING)  # any other needs an admin
 QUORUM_AT_RISK = "QuorumAtRisk"
 MOST_FAILURES = 3  # of its migration, before `LiveMigrateIfPossible` has a machine replaced
+_IS_SHORT = "the machine that went last has not been replaced yet"
 _OR_MIGRATE = "or set evictionStrategy: LiveMigrate"
 
 
@@ -75,8 +77,12 @@ class ClusterMachine:
         """Returns the value of the annotation that asks for its replacement."""
         return annotations_of(self.machine).get(names.REMEDIATE_ANNOTATION)
 
+    def row_in(self, listing: Listing) -> Guest | None:
+        return listing.guests.get(self.record.vmid) if self.record else None
+
     @property
     def is_in_motion(self) -> bool:
+        """Tells whether it is being deleted, or has not joined yet."""
         return self.member.deleting or not dig(self.machine, "status", "nodeRef")
 
 
@@ -90,7 +96,7 @@ class Eviction(NamedTuple):
     loss: str | None = None  # why its host counts as lost. It is then replaced, and does not wait for its turn
 
 
-class Step(NamedTuple):
+class EvictionStep(NamedTuple):
     """How far one eviction has got."""
 
     reason: str
@@ -112,7 +118,7 @@ class Drain:
     now: datetime
     down: Set[Key] = frozenset()  # the machines whose VMs do not run, or are on a host that is offline
 
-    def decide(self, evictions: Sequence[Eviction], placer: Placer) -> dict[Key, Step]:
+    def decide(self, evictions: Sequence[Eviction], placer: Placer) -> dict[Key, EvictionStep]:
         busy = [each for each in self.machines if each.remediation is not None]
         busy += [each for each in self.machines if each.is_in_motion]
         steps = {}
@@ -128,40 +134,43 @@ class Drain:
             steps[eviction.machine.key] = step
         return steps
 
-    def _toleration(self, eviction: Eviction) -> Step | None:
-        # The condition is True from the moment we notice the taint, so it keeps the clock through a restart.
+    def _toleration(self, eviction: Eviction) -> EvictionStep | None:
+        # The condition is True from the moment that the taint is noticed, so it keeps the clock through a restart.
         since = dig(find_condition(eviction.machine.obj, EVICTING), "lastTransitionTime")
         waited = (self.now - datetime.fromisoformat(since)).total_seconds() if since else 0
         seconds = eviction.tolerated_seconds
-        return Step("Tolerating", f"the machine tolerates it for {seconds} s") if waited < seconds else None
+        return EvictionStep("Tolerating", f"the machine tolerates it for {seconds} s") if waited < seconds else None
 
-    def _migration(self, eviction: Eviction, placer: Placer) -> Step | None:
-        """Returns None for a machine that is to be replaced. A migration under way ends first, whoever asked for it."""
+    def _migration(self, eviction: Eviction, placer: Placer) -> EvictionStep | None:
+        """Returns its migration's step, or None if it is to be replaced. A migration under way ends first."""
         old, move = eviction.machine, eviction.move
         if eviction.loss:
             return None
         if (placed := placer.snapshot.machine(old.key)) and placed.migration:
             told = find_condition(old.obj, MIGRATING) if placed.migration.stalled else None
             detail = f"its VM is migrating to {placed.migration.target.host}"
-            return Step(
-                dig(told, "reason", default=MIGRATING), dig(told, "message", default=detail), migrates=bool(move)
-            )
+            reason = dig(told, "reason", default=MIGRATING)
+            return EvictionStep(reason, dig(told, "message", default=detail), migrates=bool(move))
         if move is None or (old.remediation is not None and move.eviction_strategy != "LiveMigrate"):
             return None
         if not (old.record and is_ready_to_move(old.record)):
-            return Step(WAITING_FOR_TURN, NOT_JOINED)
-        if old.member.is_control_plane and (risk := self._replacement_under_way(old)):
-            return Step(WAITING_FOR_TURN, risk)
+            return EvictionStep(WAITING_FOR_TURN, NOT_JOINED)
+        # The snapshot shows neither a control plane that is about to lose a machine, nor one that just has.
+        if old.member.is_control_plane and ((risk := being_replaced(self._peers(old))) or self.is_short):
+            return EvictionStep(WAITING_FOR_TURN, risk or _IS_SHORT)
         answer = placer.decide(move)
         if answer.placement is None:
-            return Step(reason_to_wait(answer), f"its VM cannot migrate: {answer.message}", migrates=True)
-        if down := self._peer_that_is_down(old):
-            return Step(QUORUM_AT_RISK, f"{down.name} is down; bring it back, and this VM migrates", migrates=True)
+            return EvictionStep(reason_to_wait(answer), f"its VM cannot migrate: {answer.message}", migrates=True)
+        down = min((each.key for each in self._peers(old) if each.key in self.down), default=None)
+        if down and old.key not in self.down:  # a machine that is down itself can migrate at no risk
+            return EvictionStep(
+                QUORUM_AT_RISK, f"{down.name} is down; bring it back, and this VM migrates", migrates=True
+            )
         if failed := old.record.failed_migrations:
-            return Step(MIGRATION_FAILED, failed.cause, migrates=True, target=answer.placement)
-        return Step(MIGRATION_REQUESTED, "its VM migrates in its turn", migrates=True, target=answer.placement)
+            return EvictionStep(MIGRATION_FAILED, failed.cause, migrates=True, target=answer.placement)
+        return EvictionStep(MIGRATION_REQUESTED, "its VM migrates in its turn", migrates=True, target=answer.placement)
 
-    def _gives_up(self, eviction: Eviction, step: Step, placer: Placer) -> bool:
+    def _gives_up(self, eviction: Eviction, step: EvictionStep, placer: Placer) -> bool:
         """Returns whether the machine is to be replaced after all. Lack of room, or a lock, is no cause for that."""
         record, placed = eviction.machine.record, placer.snapshot.machine(eviction.machine.key)
         if not eviction.move or eviction.move.eviction_strategy == "LiveMigrate" or (placed and placed.migration):
@@ -170,7 +179,7 @@ class Drain:
         failures = failed.count - failed.by_annotation if failed else 0
         return step.reason == CANNOT_MIGRATE or failures >= MOST_FAILURES
 
-    def _replacement(self, eviction: Eviction, busy: list[ClusterMachine], placer: Placer) -> Step:
+    def _replacement(self, eviction: Eviction, busy: list[ClusterMachine], placer: Placer) -> EvictionStep:
         step = self._obstacle(eviction) or self._risk_to_quorum(eviction.machine) or self._find_room(eviction, placer)
         needs_turn = step.room and eviction.machine.remediation is None and not eviction.loss
         if needs_turn and (waiting := self._wait_for_turn(eviction.machine, busy, placer)):
@@ -179,34 +188,35 @@ class Drain:
             return waiting._replace(in_line=step.in_line if has_preempted else ())
         return step._replace(in_line=()) if step.room else step
 
-    def _obstacle(self, eviction: Eviction) -> Step | None:
+    def _obstacle(self, eviction: Eviction) -> EvictionStep | None:
         old, or_migrate = eviction.machine, "" if eviction.loss else f", {_OR_MIGRATE}"
-        if old.member.is_control_plane and not self._other_control_planes(old):
+        if old.member.is_control_plane and not self._peers(old):
             advice = "bring the host back, or restore it from a backup" if eviction.loss else f"scale it up{or_migrate}"
-            return Step("LoneControlPlane", f"a control plane of one cannot be replaced; {advice}")
+            return EvictionStep("LoneControlPlane", f"a control plane of one cannot be replaced; {advice}")
         if not old.owner:
-            return Step("NoOwner", f"no MachineSet or control plane would replace this Machine; delete it{or_migrate}")
+            return EvictionStep(
+                "NoOwner", f"no MachineSet or control plane would replace this Machine; delete it{or_migrate}"
+            )
         if not any(selector.matches(labels_of(old.machine)) for selector in self.health_checks):
             advice = "create a MachineHealthCheck that selects the Machine, or nothing replaces it"
-            return Step("NoMachineHealthCheck", advice)
+            return EvictionStep("NoMachineHealthCheck", advice)
         return None
 
-    def _risk_to_quorum(self, old: ClusterMachine) -> Step | None:
-        """Etcd needs a majority to remove a member, and one of those that remain to go on."""
+    def _risk_to_quorum(self, old: ClusterMachine) -> EvictionStep | None:
+        """Says why etcd cannot spare the machine. It needs a majority before the removal, and after it."""
         members = {each.key for each in self.machines if each.member.is_control_plane and not each.is_in_motion}
         down = members & self.down
         if old.key not in members or not down:
             return None
         if 2 * len(down) >= len(members):
             count = f"only {len(members - down)} of the control plane's {len(members)} machines"
-            return Step(QUORUM_AT_RISK, f"{count} can be reached, which is no majority; bring the others back")
+            return EvictionStep(QUORUM_AT_RISK, f"{count} can be reached, which is no majority; bring the others back")
         if 2 * len(down - {old.key}) >= len(members) - 1:
-            return Step(
-                QUORUM_AT_RISK, f"{min(down).name} is down, so the control plane needs this machine for its majority"
-            )
+            detail = f"{min(down).name} is down, so the control plane needs this machine for its majority"
+            return EvictionStep(QUORUM_AT_RISK, detail)
         return None
 
-    def _find_room(self, eviction: Eviction, placer: Placer) -> Step:
+    def _find_room(self, eviction: Eviction, placer: Placer) -> EvictionStep:
         room, asked = [], []
         if eviction.machine.remediation is not None:  # it has had its turn, and keeps its room
             placer = replace(placer, line=Line())
@@ -214,22 +224,22 @@ class Drain:
             decision = placer.decide(request)
             if (placement := decision.placement) is None:
                 detail = f"its replacement would have nowhere to go: {decision.message}"
-                return Step("NoRoomForReplacement", detail, in_line=[] if decision.rejected else [(request, decision)])
-            if seconds_allowed(request, placement.host, placer.snapshot) is not None:
-                detail = (
-                    f"its replacement would go to {placement.host} and be evicted in turn; mark that host unschedulable"
+                return EvictionStep(
+                    "NoRoomForReplacement", detail, in_line=[] if decision.rejected else [(request, decision)]
                 )
-                return Step("NoRoomForReplacement", detail)
+            if seconds_allowed(request, placement.host, placer.snapshot) is not None:
+                detail = f"its replacement would go to {placement.host} and be evicted in turn"
+                return EvictionStep("NoRoomForReplacement", f"{detail}; mark that host unschedulable")
             room.append(PlacedMachine(request.member, placement))
             asked.append((request, decision))
-        return Step(REQUESTED, "Cluster API has been asked to replace the Machine", room, asked)
+        return EvictionStep(REQUESTED, "Cluster API has been asked to replace the Machine", room, asked)
 
     def _replacements(self, eviction: Eviction) -> Iterator[Request]:
         """Yields a request for each failure domain that the replacement may get. A worker keeps its own."""
         old, request = eviction.machine, eviction.replacement
         domains = [request.failure_domain]
         if old.member.is_control_plane:
-            taken = (failure_domain_of(each.machine) for each in self._other_control_planes(old))
+            taken = (failure_domain_of(each.machine) for each in self._peers(old))
             domains = next_domains(self.control_plane_domains, taken)
         spec = _with_vmid_of(old, request.machine)
         for index, domain in enumerate(domains):
@@ -237,29 +247,20 @@ class Drain:
             is_open = old.member.is_control_plane
             yield replace(request, member=member, machine=spec, failure_domain=domain, domain_is_open=is_open)
 
-    def _wait_for_turn(self, old: ClusterMachine, busy: list[ClusterMachine], placer: Placer) -> Step | None:
-        for other in self._other_control_planes(old) if old.member.is_control_plane else ():
+    def _wait_for_turn(self, old: ClusterMachine, busy: list[ClusterMachine], placer: Placer) -> EvictionStep | None:
+        for other in self._peers(old):
             if (placed := placer.snapshot.machine(other.key)) and placed.migration:
-                return Step(WAITING_FOR_TURN, f"{other.key.name} is migrating")
+                return EvictionStep(WAITING_FOR_TURN, f"{other.key.name} is migrating")
         for other in busy:
             # One that waits for room may do so for ever, so it holds up only its own group.
             if other is not old and (other.key not in placer.line.waiters or other.member.group == old.member.group):
-                return Step(WAITING_FOR_TURN, f"{other.key.name} is being replaced, or has not joined yet")
-        return Step(WAITING_FOR_TURN, "the machine that went last has not been replaced yet") if self.is_short else None
+                return EvictionStep(WAITING_FOR_TURN, f"{other.key.name} is being replaced, or has not joined yet")
+        return EvictionStep(WAITING_FOR_TURN, _IS_SHORT) if self.is_short else None
 
-    def _replacement_under_way(self, old: ClusterMachine) -> str | None:
-        """Says if the control plane is about to lose a machine, or just has. The snapshot shows neither."""
-        if peer := being_replaced(self._other_control_planes(old)):
-            return peer
-        return "the machine that went last has not been replaced yet" if self.is_short else None
-
-    def _peer_that_is_down(self, old: ClusterMachine) -> Key | None:
-        """A machine that is down itself can migrate at no risk."""
-        peers = self._other_control_planes(old) if old.member.is_control_plane and old.key not in self.down else ()
-        return min((each.key for each in peers if each.key in self.down), default=None)
-
-    def _other_control_planes(self, old: ClusterMachine) -> list[ClusterMachine]:
-        return [each for each in self.machines if each.member.is_control_plane and each is not old]
+    def _peers(self, old: ClusterMachine) -> list[ClusterMachine]:
+        """Returns the other machines of its control plane. A worker has none."""
+        machines = self.machines if old.member.is_control_plane else ()
+        return [each for each in machines if each.member.is_control_plane and each is not old]
 
 
 def being_replaced(peers: Iterable[ClusterMachine]) -> str | None:
@@ -268,7 +269,7 @@ def being_replaced(peers: Iterable[ClusterMachine]) -> str | None:
     return f"{name} is being replaced, or has not joined yet" if name else None
 
 
-def _with_fallback(migration: Step | None, replacement: Step) -> Step:
+def _with_fallback(migration: EvictionStep | None, replacement: EvictionStep) -> EvictionStep:
     """Returns the step for a machine that is to be replaced. While nothing can do that, it still tries to migrate."""
     if migration is None:
         return replacement
@@ -283,8 +284,6 @@ def seconds_allowed(request: Request, host: str | None, snapshot: Snapshot) -> i
 
 
 def _with_vmid_of(old: ClusterMachine, spec: ProxmoxMachineSpec) -> ProxmoxMachineSpec:
-    """The replacement comes after the old VM has gone, so a range that has that VM's VMID is not full."""
-    record = old.record
-    return (
-        spec.model_copy(update={"vm_id_range": None}) if record and record.vmid in span_of(spec.vm_id_range) else spec
-    )
+    """Returns the spec without a VMID range that has the old VM's. That VMID is free when the replacement comes."""
+    is_freed = old.record and old.record.vmid in span_of(spec.vm_id_range)
+    return spec.model_copy(update={"vm_id_range": None}) if is_freed else spec

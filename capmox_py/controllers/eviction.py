@@ -4,7 +4,7 @@ It works on a whole cluster at once, because only one of its machines may be rep
 The machines of a lost host are all replaced at once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from pydantic import ValidationError
@@ -12,14 +12,21 @@ from pydantic import ValidationError
 from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
-from capmox_py.api.record import Record
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.drain import EVICTING, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
+from capmox_py.controllers.drain import (
+    EVICTING,
+    UNDER_WAY,
+    ClusterMachine,
+    Drain,
+    Eviction,
+    EvictionStep,
+    seconds_allowed,
+)
 from capmox_py.controllers.groups import health_checks, next_spec
-from capmox_py.controllers.lost_hosts import LostHosts, can_lose_hosts, has_machines_offline
+from capmox_py.controllers.lost_hosts import Loss, LostHosts, can_lose_hosts, has_machines_offline
 from capmox_py.controllers.status import Condition, write_status
-from capmox_py.datacenter.inventory import Guest, Listing
+from capmox_py.datacenter.inventory import Listing
 from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Again, Outcome
@@ -27,15 +34,14 @@ from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
 from capmox_py.placement.moves import is_ready_to_move
 from capmox_py.placement.requests import move_for, request_for
 from capmox_py.proxmox.errors import ProxmoxError
-from capmox_py.scheduler.move import Move
 from capmox_py.scheduler.request import Request
 
-_OUR_REQUEST = "capmox-py"  # the annotation's value, by which we tell our requests from those of others
+_OUR_REQUEST = "capmox-py"  # the annotation's value, which tells the controller's requests from those of others
 _REPLACEMENT_SECONDS = 60  # a cluster that stays a machine short for longer has been scaled down
 
 
 class EvictionReconciler:
-    """Its keys are those of Clusters."""
+    """Reconciles the evictions of one Cluster at a time."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -43,15 +49,16 @@ class EvictionReconciler:
         self._clear: set[Key] = set()  # clusters with no request, condition or reservation left to take back
 
     def __call__(self, key: Key) -> Outcome:
-        context = self._context
+        context, hosts = self._context, self._context.fleet.host_objects
         cluster = context.cache.clusters.get(key)
-        fears_loss = self._fears_loss(cluster)
-        may_evict = fears_loss or self._any_host_evicts()
+        name = dig(cluster, "spec", "infrastructureRef", "name", default="")
+        proxmox_cluster = context.cache.proxmox_clusters.get(Key(key.namespace, name))
+        session = context.usable_session(Key(key.namespace, name)) if can_lose_hosts(proxmox_cluster, hosts) else None
+        fears_loss = session is not None and has_machines_offline(session)  # that host may be lost by now, or later
+        may_evict = fears_loss or any(taint.effect == "NoExecute" for host in hosts for taint in host.spec.taints or [])
         if key in self._clear and cluster and not may_evict:
             return None
         self._clear.discard(key)
-        first = next(context.cache.proxmox_machines_of(key), None)
-        proxmox_cluster = context.cache.proxmox_cluster_of(first) if first else None
         is_active = cluster and not is_paused(cluster, cluster) and not is_deleting(cluster)
         steps = None
         try:
@@ -59,12 +66,9 @@ class EvictionReconciler:
                 steps = self._drain(key, proxmox_cluster, may_evict)
         except (ProxmoxError, ValidationError):
             return Again(context.settings.poll_seconds)  # the cluster's own condition tells of both
-        keys = context.cache.proxmox_machines.keys_by_index("cluster", key) if steps is None else []
-        withdrawn = dict.fromkeys(keys, ())
-        with_room = [datacenter.keep_for_replacements(withdrawn) for datacenter in context.fleet.datacenters()]
-        for datacenter in context.fleet.datacenters() if steps is None else ():
-            datacenter.line_up_drain(key, [])
-            datacenter.order_moves(dict.fromkeys(withdrawn))
+        if steps is None:
+            self._withdraw(key)
+        with_room = [datacenter.keep_for_replacements({}) for datacenter in context.fleet.datacenters()]
         if steps or fears_loss or any(key in clusters for clusters in with_room):
             return Again(context.settings.poll_seconds)
         self._strength.pop(key, None)
@@ -72,7 +76,15 @@ class EvictionReconciler:
             self._clear.add(key)
         return None
 
-    def _drain(self, key: Key, proxmox_cluster: Object, may_evict: bool) -> dict[Key, Step] | None:
+    def _withdraw(self, cluster: Key) -> None:
+        """Gives up the room, the places in line and the migrations that the cluster's evictions have asked for."""
+        keys = self._context.cache.proxmox_machines.keys_by_index("cluster", cluster)
+        for datacenter in self._context.fleet.datacenters():
+            datacenter.keep_for_replacements(dict.fromkeys(keys, ()))
+            datacenter.line_up_drain(cluster, [])
+            datacenter.order_moves(dict.fromkeys(keys))
+
+    def _drain(self, key: Key, proxmox_cluster: Object, may_evict: bool) -> dict[Key, EvictionStep] | None:
         """Takes the next step for each machine that must leave. Returns None until the cluster has a connection."""
         context = self._context
         if (session := context.connections.session(key_of(proxmox_cluster))) is None:
@@ -115,7 +127,7 @@ class EvictionReconciler:
         for obj in cache.proxmox_machines_of(cluster):
             if machine := cache.machine_of(obj):
                 each = ClusterMachine(obj, machine)
-                is_offline = offline and (row := _row_of(each, session)) and row.host in offline
+                is_offline = offline and (row := each.row_in(session.listing)) and row.host in offline
                 if each.host in evicting or is_offline or _has_a_part(each):
                     machines.append(each)
                 else:
@@ -123,25 +135,22 @@ class EvictionReconciler:
         return machines, bystanders
 
     def _evictions(self, machines: list[ClusterMachine], cluster: Object, session: Session) -> Iterator[Eviction]:
-        snapshot = session.snapshot()
+        context, namespace, snapshot = self._context, key_of(cluster).namespace, session.snapshot()
         cluster_spec = ProxmoxClusterSpec.model_validate(cluster["spec"])
         templates: dict[str | None, ProxmoxMachineSpec | None] = {}  # by the UID of a MachineSet or control plane
-        lost = LostHosts(session, self._context.fleet.host_objects, cluster)
+        lost = LostHosts(session, context.fleet.host_objects, cluster)
         for each in (each for each in machines if each.host and each.record):
             spec = ProxmoxMachineSpec.model_validate(each.obj["spec"])
             request = request_for(each.obj, each.machine, spec, cluster_spec, session.client.credentials)
-            loss = lost.loss_of(row.host) if (row := _row_of(each, session)) else None
+            loss = lost.loss_of(row.host) if (row := each.row_in(session.listing)) else None
             limits = [seconds_allowed(request, each.host, snapshot)]
             limits += [loss.tolerated_seconds(request.tolerations)] if loss else []
             if (seconds := min((limit for limit in limits if limit is not None), default=None)) is not None:
                 if (group := dig(each.owner, "uid")) not in templates:
-                    templates[group] = next_spec(self._context, each.key.namespace, each.owner)
-                replacement = replace(request, machine=templates[group] or request.machine)
-                session.gather_for(replacement)
-                move = None if loss else _move(session, request, each.record)
-                yield Eviction(each, seconds, replacement, move, str(loss) if loss else None)
+                    templates[group] = next_spec(context.kube, context.cache.templates.get, namespace, each.owner)
+                yield eviction_of(each, seconds, request, templates[group], loss, session.gather_for)
 
-    def _carry_out(self, each: ClusterMachine, step: Step | None, cause: str) -> None:
+    def _carry_out(self, each: ClusterMachine, step: EvictionStep | None, cause: str) -> None:
         """Makes or withdraws the request for a replacement, and reports the step."""
         cache, events = self._context.cache, self._context.events
         message = f"{cause}; {step.detail}" if step else ""
@@ -154,20 +163,7 @@ class EvictionReconciler:
         if step and step.reason not in (dig(find_condition(each.obj, EVICTING), "reason"), *UNDER_WAY):
             events.warning(each.obj, step.reason, message)
         conditions = [Condition(EVICTING, True, step.reason, message)] if step else []
-        write_status(self._context, each.obj, conditions, without=[] if step else [EVICTING])
-
-    def _fears_loss(self, cluster: Object | None) -> bool:
-        """Returns whether a host with machines is offline, and may be lost to this cluster by now or later."""
-        context, name = self._context, dig(cluster, "spec", "infrastructureRef", "name")
-        obj = context.cache.proxmox_clusters.get(Key(key_of(cluster).namespace, name)) if cluster and name else None
-        session = (
-            context.usable_session(key_of(obj)) if obj and can_lose_hosts(obj, context.fleet.host_objects) else None
-        )
-        return session is not None and has_machines_offline(session)
-
-    def _any_host_evicts(self) -> bool:
-        hosts = self._context.fleet.host_objects
-        return any(taint.effect == "NoExecute" for host in hosts for taint in host.spec.taints or [])
+        write_status(self._context, each.obj, conditions, without=[EVICTING])
 
 
 def _has_a_part(each: ClusterMachine) -> bool:
@@ -176,8 +172,23 @@ def _has_a_part(each: ClusterMachine) -> bool:
     return was_evicted or each.member.is_control_plane or each.is_in_motion or is_paused(each.obj, None)
 
 
-def _row_of(machine: ClusterMachine, session: Session) -> Guest | None:
-    return session.listing.guests.get(machine.record.vmid) if machine.record else None
+def eviction_of(
+    old: ClusterMachine,
+    seconds: int,
+    request: Request,
+    spec: ProxmoxMachineSpec | None,
+    loss: Loss | None,
+    gather: Callable[[Request], object],
+) -> Eviction:
+    """Returns an eviction that begins after `seconds`. `gather` reads the facts that a decision needs."""
+    replacement = replace(request, machine=spec or request.machine)
+    gather(replacement)
+    if loss or old.record is None or request.eviction_strategy == "Replace":
+        return Eviction(old, seconds, replacement, None, str(loss) if loss else None)
+    move = move_for(request, old.record)
+    if is_ready_to_move(old.record) and not old.record.migration:
+        gather(move)
+    return Eviction(old, seconds, replacement, move)
 
 
 def _down(session: Session, machines: list[ClusterMachine], evictions: list[Eviction]) -> set[Key]:
@@ -191,21 +202,11 @@ def control_planes_down(machines: list[ClusterMachine], listing: Listing) -> set
     """Returns the control-plane machines whose VMs do not run, or are on a host that is offline."""
 
     def is_down(machine: ClusterMachine) -> bool:
-        row = listing.guests.get(machine.record.vmid) if machine.record else None
+        row = machine.row_in(listing)
         is_ready = dig(find_condition(machine.obj, "Ready"), "status")
         return is_ready == "False" or (row is not None and row.host in listing.offline_hosts)
 
     return {each.key for each in machines if each.member.is_control_plane and is_down(each)}
-
-
-def _move(session: Session, request: Request, record: Record | None) -> Move | None:
-    """Returns the machine's move, with its facts read, if its strategy allows one."""
-    if record is None or request.eviction_strategy == "Replace":
-        return None
-    move = move_for(request, record)
-    if is_ready_to_move(record) and not record.migration:
-        session.gather_for(move)
-    return move
 
 
 def _check_fallbacks_afresh(session: Session, drain: Drain, evictions: list[Eviction]) -> None:

@@ -20,11 +20,7 @@ from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER, Member
 from capmox_py.scheduler.templates import at_version
 
 
-def next_spec(context: Context, namespace: str, group: Object | None) -> ProxmoxMachineSpec | None:
-    return spec_of_next(context.kube, context.cache.templates.get, namespace, group)
-
-
-def spec_of_next(
+def next_spec(
     kube: Client, find_template: Callable[[Key], Object | None], namespace: str, group: Object | None
 ) -> ProxmoxMachineSpec | None:
     """Returns the spec in the machine template of the MachineSet or control plane that a reference names.

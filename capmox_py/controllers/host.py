@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from capmox_py.api.host import ProxmoxHost
+from capmox_py.api.quota import as_quantity
 from capmox_py.api.validation import describe
 from capmox_py.controllers.connection import Session
 from capmox_py.controllers.context import Context
-from capmox_py.controllers.status import Condition, quantity, write_status
+from capmox_py.controllers.status import Condition, write_status
 from capmox_py.findings.words import first_few
 from capmox_py.kube.objects import Key, Object
 from capmox_py.placement.occupants import machines_left, other_guests
@@ -83,7 +84,7 @@ def _figures(view: HostView) -> Object:
         "capacity": capacity if row.memory_mib else None,
         "charged": {
             "memoryMiB": charged.memory_mib,
-            "cpu": quantity(charged.cpu_milli),
+            "cpu": as_quantity("cpu", charged.cpu_milli),
             "memoryPercent": 100 * charged.memory_mib // row.memory_mib if row.memory_mib else None,
         },
         "machines": view.machines,

@@ -34,13 +34,13 @@ class Loss:
         return toleration_seconds(evicting, tolerations) if self.timeout_seconds is None else 0
 
 
+@dataclass
 class LostHosts:
     """The hosts that are lost to one cluster, during one reconcile. It asks Proxmox at most once."""
 
-    def __init__(self, session: Session, host_objects: Sequence[ProxmoxHost], proxmox_cluster: Object | None) -> None:
-        self._session = session
-        self._host_objects = host_objects
-        self._timeout_seconds = _timeout_of(proxmox_cluster)
+    session: Session
+    host_objects: Sequence[ProxmoxHost]
+    proxmox_cluster: Object | None
 
     def loss_of(self, host: str) -> Loss | None:
         """Returns why the host is lost, once Proxmox confirms it: a listing may be old, or from a cut-off host."""
@@ -49,24 +49,23 @@ class LostHosts:
 
     def listed_loss_of(self, host: str) -> Loss | None:
         """Returns what the listings alone say."""
-        if host not in self._session.listing.offline_hosts:
+        if host not in self.session.listing.offline_hosts:
             return None
-        timeout, offline_seconds = self._timeout_seconds, self._session.outages.seconds.get(host, 0)
+        timeout, offline_seconds = _timeout_of(self.proxmox_cluster), self.session.outages.seconds.get(host, 0)
         has_passed = timeout is not None and offline_seconds >= timeout
         taints = [taint for taint in self._taints_of(host) if taint.key == OUT_OF_SERVICE_TAINT]
         return Loss(host, taints, timeout if has_passed else None) if taints or has_passed else None
 
     @cached_property
     def _membership(self) -> Membership:
-        return self._session.client.membership()
+        return self.session.client.membership()
 
     def _taints_of(self, host: str) -> Sequence[Taint]:
         """Returns the host's taints. One that was removed from Proxmox has no view, but its ProxmoxHost counts."""
-        session = self._session
-        if view := session.snapshot().host(host):
+        if view := self.session.snapshot().host(host):
             return view.taints
-        ours = (each for each in self._host_objects if each.spec.datacenter in (None, session.inventory.datacenter))
-        return [taint for each in ours if each.host_name == host for taint in each.spec.taints or ()]
+        here = (each for each in self.host_objects if each.spec.datacenter in (None, self.session.inventory.datacenter))
+        return [taint for each in here if each.host_name == host for taint in each.spec.taints or ()]
 
 
 def can_lose_hosts(proxmox_cluster: Object | None, host_objects: Sequence[ProxmoxHost]) -> bool:

@@ -9,11 +9,11 @@ import structlog
 from capmox_py.clock import SYSTEM_CLOCK, Clock
 from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.cluster.locations import reconcile_locations
-from capmox_py.controllers.cluster.reconciler import ClusterReconciler
+from capmox_py.controllers.cluster.reconciler import reconcile_cluster
 from capmox_py.controllers.connections import CONTROLLER, Connections
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.eviction import EvictionReconciler
-from capmox_py.controllers.findings import FindingsReconciler
+from capmox_py.controllers.findings import reconcile_findings
 from capmox_py.controllers.gauges import Gauges
 from capmox_py.controllers.host import reconcile_host
 from capmox_py.controllers.leftover.reconciler import LeftoverReconciler
@@ -69,7 +69,7 @@ class Manager:
         leftovers = LeftoverReconciler(context, lambda key: self._queues.leftovers.add(key))
         self._controllers = [
             self._controller("machine", machines, settings.concurrency, cache.proxmox_machines),
-            self._controller("cluster", ClusterReconciler(context), 2, cache.proxmox_clusters),
+            self._controller("cluster", partial(reconcile_cluster, context), 2, cache.proxmox_clusters),
             self._controller("locations", partial(reconcile_locations, context), 1),
             self._controller("template", partial(reconcile_template, context), 1, cache.templates),
             self._controller("host", partial(reconcile_host, context), 1),
@@ -77,7 +77,7 @@ class Manager:
             self._controller("leftover", leftovers, 2, cache.leftovers),
             self._controller("quota", QuotaReconciler(context), 1),
             self._controller("preemption", partial(reconcile_preemptions, context), 1),
-            self._controller("findings", FindingsReconciler(context), 1),
+            self._controller("findings", partial(reconcile_findings, context), 1),
         ]
         self._queues = Queues(*(controller.queue for controller in self._controllers))
         self._triggers = Triggers(cache, fleet, self._queues)

@@ -1,36 +1,26 @@
 """The Prometheus metrics that are counted as things happen. `gauges` has those that are read at each scrape."""
 
+from functools import partial
+
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self._reconciles = Counter(
-            "capmox_py_reconciles", "Reconciles, by how they ended.", ["controller", "result"], registry=registry
-        )
-        self._reconcile_seconds = Histogram(
-            "capmox_py_reconcile_seconds", "How long a reconcile takes.", ["controller"], registry=registry
-        )
-        self._calls = Counter(
-            "capmox_py_proxmox_calls", "Calls to Proxmox.", ["method", "path", "result"], registry=registry
-        )
-        self._call_seconds = Histogram(
-            "capmox_py_proxmox_call_seconds", "How long Proxmox takes to answer.", ["method"], registry=registry
-        )
-        self.provision_seconds = Histogram(
-            "capmox_py_provision_seconds",
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        counter = partial(Counter, namespace="capmox_py", registry=self.registry)
+        histogram = partial(Histogram, namespace="capmox_py", registry=self.registry)
+        self._reconciles = counter("reconciles", "Reconciles, by how they ended.", ["controller", "result"])
+        self._reconcile_seconds = histogram("reconcile_seconds", "How long a reconcile takes.", ["controller"])
+        self._calls = counter("proxmox_calls", "Calls to Proxmox.", ["method", "path", "result"])
+        self._call_seconds = histogram("proxmox_call_seconds", "How long Proxmox takes to answer.", ["method"])
+        self.provision_seconds = histogram(
+            "provision_seconds",
             "From a ProxmoxMachine's creation until it is provisioned.",
             buckets=(5, 15, 30, 60, 120, 300, 600, 1200, 3600),
-            registry=registry,
         )
-        self.preemptions = Counter(
-            "capmox_py_preemptions",
-            "Machines that were preempted, by their namespace.",
-            ["namespace"],
-            registry=registry,
-        )
+        self.preemptions = counter("preemptions", "Machines that were preempted, by their namespace.", ["namespace"])
 
     def reconciled(self, controller: str, result: str, seconds: float) -> None:
         self._reconciles.labels(controller, result).inc()

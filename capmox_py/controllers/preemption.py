@@ -26,18 +26,16 @@ def reconcile_preemptions(context: Context, _: Key) -> Outcome:
     outcome: Outcome = None
     for datacenter in context.fleet.datacenters():
         try:
-            if datacenter.next_preemption() and (found := _on_a_fresh_listing(datacenter)):
+            if datacenter.next_preemption() is None:
+                continue
+            # It chooses again, so that nobody is removed from a host that has just died, or while another has room.
+            for login in datacenter.logins_with_victims():
+                login.refresh(FRESH_SECONDS)
+            if found := datacenter.next_preemption():
                 outcome = _preempt(context, datacenter, *found)
         except ProxmoxError:
             outcome = outcome or Backoff()  # the clusters' conditions tell of that
     return outcome
-
-
-def _on_a_fresh_listing(datacenter: Datacenter) -> tuple[Member, Hold] | None:
-    """Chooses again, so that nobody is removed from a host that has just died, or while another has just got room."""
-    for login in datacenter.logins_with_victims():
-        login.refresh(FRESH_SECONDS)
-    return datacenter.next_preemption()
 
 
 def _preempt(context: Context, datacenter: Datacenter, member: Member, hold: Hold) -> Outcome:

@@ -51,8 +51,3 @@ def announce(context: Context, obj: Object, wait: Wait, message: str) -> None:
         is_trouble = isinstance(wait, Trouble)
         (context.events.warning if is_trouble else context.events.normal)(obj, wait.reason, message)
         (log.warning if is_trouble else log.info)(message, reason=wait.reason)
-
-
-def quantity(milli: int) -> str:
-    """Returns an amount of CPU as Kubernetes writes it."""
-    return f"{milli}m" if milli % 1000 else str(milli // 1000)

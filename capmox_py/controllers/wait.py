@@ -3,8 +3,16 @@
 Only a function whose name starts with `require_`, `await_` or `ensure_` does that, and a test holds the steps to it.
 """
 
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from capmox_py.api.validation import describe
 from capmox_py.kube.controller import Again, Backoff, Outcome
+from capmox_py.kube.objects import Object
 from capmox_py.proxmox.errors import Busy, ConfigChanged, NoSuchVm, ProxmoxError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Wait(Exception):
@@ -25,6 +33,13 @@ class Trouble(Wait):
 
     def __init__(self, reason: str, message: str, then: Outcome = Backoff()) -> None:  # noqa: B008
         super().__init__(reason, message, then)
+
+
+def require_parsed(model: type[M], data: Object, prefix: str = "") -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise Trouble("InvalidConfiguration", prefix + "; ".join(describe(error)), then=None) from error
 
 
 def as_wait(error: Wait | ProxmoxError) -> Wait:

@@ -1,6 +1,6 @@
 """Finds the ProxmoxHost that stands for a host, and puts a drain's cordon and taint on it or takes them off."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
@@ -53,13 +53,15 @@ def find_host(kube: Client, host: str, proxmox: Proxmox | None) -> HostObject:
     objects, machines = kube.list(PROXMOX_HOST), kube.list(PROXMOX_MACHINE)
     if proxmox:
         inventory_cache = InventoryCache(proxmox)
-        _require_known(host, inventory_cache.listing.hosts)
+        if host not in inventory_cache.listing.hosts:
+            raise InputError(no_such("host", host, inventory_cache.listing.hosts))
         inventory, fingerprint = inventory_cache.inventory, proxmox.transport.fingerprint()
         view = Snapshot().observe(inventory, list(map(host_from, objects))).host(host)
         name, datacenter = view and view.proxmox_host and view.proxmox_host.metadata.name, inventory.datacenter
         matches = [each for each in objects if key_of(each).name == name]
     else:
-        _require_known(host, _hosts_in(kube, objects, machines), f"; {_NAME_PROXMOX} to name any host of Proxmox")
+        if host not in (known := _hosts_in(kube, objects, machines)):
+            raise InputError(f"{no_such('host', host, known)}; {_NAME_PROXMOX} to name any host of Proxmox")
         matches, fingerprint, datacenter = [each for each in objects if host_from(each).host_name == host], None, None
     if matches[1:]:
         raise InputError(f"{len(matches)} ProxmoxHosts are for a host {host}; {_NAME_PROXMOX} to say which is meant")
@@ -123,11 +125,6 @@ def _change(kube: Client, key: Key, fields_for: Callable[[Object], Object]) -> b
     if changes:
         kube.patch(PROXMOX_HOST, key, {"spec": changes}, resource_version=obj["metadata"]["resourceVersion"])
     return bool(changes)
-
-
-def _require_known(host: str, known: Collection[str], advice: str = "") -> None:
-    if host not in known:
-        raise InputError(no_such("host", host, known) + advice)
 
 
 def _hosts_in(kube: Client, objects: Sequence[Object], machines: Sequence[Object]) -> set[str]:

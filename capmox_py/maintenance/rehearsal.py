@@ -7,19 +7,25 @@ from typing import Literal
 
 from capmox_py.api.leftover import OUT_OF_SERVICE_TAINT
 from capmox_py.clock import SYSTEM_CLOCK
-from capmox_py.controllers.drain import REQUESTED, UNDER_WAY, ClusterMachine, Drain, Eviction, Step, seconds_allowed
-from capmox_py.controllers.eviction import control_planes_down
-from capmox_py.controllers.groups import health_checks, spec_of_next
+from capmox_py.controllers.drain import (
+    REQUESTED,
+    UNDER_WAY,
+    ClusterMachine,
+    Drain,
+    Eviction,
+    EvictionStep,
+    seconds_allowed,
+)
+from capmox_py.controllers.eviction import control_planes_down, eviction_of
+from capmox_py.controllers.groups import health_checks, next_spec
 from capmox_py.controllers.lost_hosts import Loss
 from capmox_py.datacenter.config import Drive
 from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.kube.client import Client
 from capmox_py.kube.objects import Key, Object
 from capmox_py.maintenance.progress import PAUSED, STAYS
-from capmox_py.placement.moves import is_ready_to_move
 from capmox_py.placement.occupants import machines_left, other_guests
 from capmox_py.placement.placer import Placer
-from capmox_py.placement.requests import move_for
 from capmox_py.planning.live_machines import LiveMachine, live_machines
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
@@ -52,10 +58,9 @@ def rehearse(kube: Client, proxmox: Proxmox, catalog: Catalog, host: str, cordon
     catalog.files.append(Manifest("the drain", cordoned))
     state = DatacenterState(proxmox, catalog)
     readable = {each.member.id: each for each in live_machines(state)}
-    members = [
-        readable[each.id].member if each.id in readable else each for each in machines_left(state.placer.snapshot, host)
-    ]
     placer, fates = state.placer, []
+    left = machines_left(placer.snapshot, host)
+    members = [readable[each.id].member if each.id in readable else each for each in left]
     for member in sorted(members, key=lambda each: (each.tier, each.created)):
         if machine := readable.get(member.id):
             fate, placer = _rehearse_one(kube, state, machine, host, placer)
@@ -84,9 +89,8 @@ def _rehearse_one(
         # The old VM goes first, and only one of the rooms is taken.
         placer = placer.without_machine(member.id).with_machine(step.room[0])
         targets = sorted({each.placement.host for each in step.room})
-        return Fate(
-            member, "replace", targets, _joined(delay, _why_replaced(step)), _local_disks(state, machine)
-        ), placer
+        detail = _joined(delay, _why_replaced(step))
+        return Fate(member, "replace", targets, detail, _local_disks(state, machine)), placer
     if eviction.move and step.target:
         detail = _joined(delay, "" if step.reason in UNDER_WAY else step.detail)
         return Fate(member, "migrate", [step.target.host], detail), placer.with_move(eviction.move, step.target)
@@ -101,17 +105,9 @@ def _eviction(kube: Client, state: DatacenterState, machine: LiveMachine) -> Evi
         found = state.catalog.of("ProxmoxMachineTemplate").get(key)
         return found.obj if found else None
 
-    old, request, record = ClusterMachine(machine.obj, machine.machine), machine.request, machine.record
-    replacement = replace(
-        request, machine=spec_of_next(kube, template, old.key.namespace, old.owner) or request.machine
-    )
-    state.gather(partial(needs, replacement))
-    if loss := _loss(state.placer.snapshot.host(machine.host)):
-        return Eviction(old, 0, replacement, None, str(loss))
-    move = None if request.eviction_strategy == "Replace" else move_for(request, record)
-    if move and is_ready_to_move(record) and not record.migration:
-        state.gather(partial(needs, move))
-    return Eviction(old, 0, replacement, move)
+    old, loss = ClusterMachine(machine.obj, machine.machine), _loss(state.placer.snapshot.host(machine.host))
+    spec = next_spec(kube, template, old.key.namespace, old.owner)
+    return eviction_of(old, 0, machine.request, spec, loss, lambda request: state.gather(partial(needs, request)))
 
 
 def _loss(host: HostView | None) -> Loss | None:
@@ -123,16 +119,14 @@ def _loss(host: HostView | None) -> Loss | None:
 def _drain(kube: Client, state: DatacenterState, machine: LiveMachine, old: ClusterMachine) -> Drain:
     cluster, owners = Key(old.key.namespace, old.member.cluster), machines_by_infrastructure(state.catalog)
     others = (each for key, each in state.catalog.of("ProxmoxMachine").items() if key in owners and key != old.key)
-    peers = [
-        ClusterMachine(each.obj, owners[each.key].obj) for each in others if each.key.namespace == cluster.namespace
-    ]
-    machines = [old, *(each for each in peers if each.member.cluster == cluster.name)]
+    peers = (ClusterMachine(each.obj, owners[each.key].obj) for each in others)
+    machines = [old, *(each for each in peers if (each.member.namespace, each.member.cluster) == cluster)]
     domains = [each["name"] for each in machine.failure_domains if each.get("controlPlane")]
     down = control_planes_down(machines, state.placer.snapshot.inventory.listing)
     return Drain(machines, health_checks(kube, cluster), domains, is_short=False, now=SYSTEM_CLOCK.now(), down=down)
 
 
-def _why_replaced(step: Step) -> str:
+def _why_replaced(step: EvictionStep) -> str:
     """Returns why the VM does not migrate, for a machine that falls back to its replacement."""
     return step.detail.rpartition(". So it is to be replaced")[0] if step.reason == REQUESTED else step.detail
 

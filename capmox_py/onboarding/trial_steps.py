@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from capmox_py.api.placement import Migration, Placement
-from capmox_py.controllers.machine import clone, guest, prepare
-from capmox_py.controllers.machine.wanted import changes_after_join
+from capmox_py.controllers.machine import clone, guest, health, prepare
 from capmox_py.controllers.vm import migration, restore, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
-from capmox_py.controllers.vm.iso import ensure_iso_deleted
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.proof import require_proof
 from capmox_py.controllers.vm.writes import Act, Clone
@@ -83,14 +81,9 @@ class TrialSteps:
         return "the guest has run the ISO's user data"
 
     def ensure_ejected(self) -> str:
-        vm = self.vm
-        tasks.await_tasks(vm)
-        tasks.require_no_failure(vm)
-        seen = require_proof(vm)
-        if changes := changes_after_join(vm.record, seen.config):
-            seen.configure(vm.writes, changes)
-        ensure_iso_deleted(vm)
-        vm.amend(provisioned=True, iso=None)
+        require_proof(self.vm)
+        health.ensure_iso_removed(self.vm)
+        self.vm.amend(provisioned=True)
         return "the ISO is ejected and deleted"
 
     def ensure_migrated(self) -> str:

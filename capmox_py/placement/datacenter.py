@@ -64,7 +64,7 @@ class Datacenter:
         self._placers: dict[InventoryCache, tuple[tuple[object, ...], Placer]] = {}  # each with what it was made from
 
     def snapshot(self, login: InventoryCache) -> Snapshot:
-        """Returns what this login sees now, with our machines as their records have them."""
+        """Returns what this login sees now, with the machines as their records have them."""
         with self._lock:  # the inventory is read under it, so that no change slips in before a machine waits
             return self._records.seen_by(login, self._host_objects())
 
@@ -171,7 +171,7 @@ class Datacenter:
             if not machine:
                 self._moves.ordered.pop(key, None)
             elif recorded and recorded.migration and not machine.migration:
-                self._moves.note_end(key, self._clock.monotonic())
+                self._moves.ended_at[key] = self._clock.monotonic()
             was_deleted = recorded and recorded.member.deleting and not machine
             if recorded and was_deleted and not self.vmids.is_held(recorded.vmid or 0):  # or a leftover has the VM
                 self._records.keep_until_unlisted(recorded)
@@ -278,7 +278,7 @@ class Datacenter:
         return Placer(snapshot, self._line, self.vmids, commons.quotas, elsewhere, commons.preemptions, login)
 
     def _call_those_who_fit(self, placer: Placer) -> None:
-        """Lets them go before the hundreds that were woken only to find that they still do not fit."""
+        """Wakes those who fit before the hundreds that were woken only to find that they still do not fit."""
         if self._has_new_room:
             self._has_new_room = False
             for member in placer.those_who_fit():
@@ -312,7 +312,7 @@ class Datacenter:
             self._line.wake(Cure.MACHINE_CHANGED)
 
     def _shifts_charge(self, vmid: int, old: Mapping[int, Guest], new: Mapping[int, Guest]) -> bool:
-        """Our own machines are charged by their records, so of their rows only a migration or a resize matters."""
+        """Returns whether a row's change alters a charge. Of a machine's row only a migration or a resize does."""
         machines = map(self._records.alone.machine, self.vmids.holders(vmid))
         if own := next((machine for machine in machines if machine and machine.vmid == vmid), None):
             return (own.host(old), own.charge(old)) != (own.host(new), own.charge(new))

@@ -24,8 +24,8 @@ from capmox_py.scheduler.shares import Share
 
 
 @dataclass
-class Booking:
-    """It stands until the object moves on from `version`: then the record has been written, or never will be."""
+class PendingRecord:
+    """A record on its way, until the object moves on from `version`: then it has been written, or never will be."""
 
     version: str
     record: Record | None = None  # once it is complete
@@ -47,28 +47,21 @@ class Fleet:
         self._member_of = member_of
         self._commons = commons
         self._peers: list[Datacenter] = []
-        self._clones_per_storage = clones_per_storage
+        self._new_datacenter: Callable[[str], Datacenter] = lambda fingerprint: Datacenter(
+            fingerprint, clones_per_storage, lambda: self.host_objects, wake, clock, commons, self._peers
+        )
         self._wake = wake
-        self._clock = clock
         self._lock = threading.RLock()
         self._datacenters: dict[str, Datacenter] = {}
         self._homes: dict[Key, Datacenter] = {}
-        self._bookings: dict[Key, Booking] = {}
+        self._pending: dict[Key, PendingRecord] = {}
         self._owns_row: dict[Key, bool] = {}
         self._without_vm: set[Key] = set()
 
     def datacenter(self, fingerprint: str) -> Datacenter:
         with self._lock:
             if fingerprint not in self._datacenters:
-                self._datacenters[fingerprint] = Datacenter(
-                    fingerprint,
-                    self._clones_per_storage,
-                    lambda: self.host_objects,
-                    self._wake,
-                    self._clock,
-                    self._commons,
-                    self._peers,
-                )
+                self._datacenters[fingerprint] = self._new_datacenter(fingerprint)
                 with self._commons.lock:
                     self._peers.append(self._datacenters[fingerprint])
             return self._datacenters[fingerprint]
@@ -81,9 +74,9 @@ class Fleet:
         """Charges the machine as its record says. Call it whenever a ProxmoxMachine or its Machine changes."""
         with self._lock:
             obj = self._machines.get(key)
-            if key in self._bookings and self._bookings[key].version == dig(obj, "metadata", "resourceVersion"):
+            if key in self._pending and self._pending[key].version == dig(obj, "metadata", "resourceVersion"):
                 return
-            self._bookings.pop(key, None)
+            self._pending.pop(key, None)
             if obj and (record := own_record(obj)):
                 is_news = key not in self._homes
                 machine = _compact(placed_machine(self._member_of(obj), record, self._owns_row.get(key)))
@@ -110,20 +103,20 @@ class Fleet:
                 else:
                     datacenter.enter_leftover(member.id, None, None)
 
-    def booking(self, obj: Object, datacenter: Datacenter) -> Booking:
-        """Keeps `track` off a machine while it is being placed. A booking that is complete is handed out again."""
+    def begin_record(self, obj: Object, datacenter: Datacenter) -> PendingRecord:
+        """Keeps `track` off a machine while it is being placed. A record that is complete is handed out again."""
         key, version = key_of(obj), obj["metadata"]["resourceVersion"]
         with self._lock:
-            standing = self._bookings.get(key)
+            standing = self._pending.get(key)
             if not standing or standing.version != version or self._homes.get(key) is not datacenter:
-                self._bookings[key] = Booking(version)
+                self._pending[key] = PendingRecord(version)
             self._move(key, datacenter)
-            return self._bookings[key]
+            return self._pending[key]
 
-    def cancel(self, key: Key) -> None:
-        """Ends a booking whose record is certain not to be written."""
+    def end_record(self, key: Key) -> None:
+        """Charges the machine by its object again, once the record is written or certain not to be."""
         with self._lock:
-            self._bookings.pop(key, None)
+            self._pending.pop(key, None)
             self.track(key)
 
     def note_row(self, key: Key, is_ours: bool | None) -> None:
@@ -136,18 +129,15 @@ class Fleet:
                 self.track(key)
 
     def note_vm(self, key: Key, *, has_one: bool) -> None:
-        """A machine whose VM is gone, or is another's, is not charged. It keeps its VMID, and hears of that row."""
+        """Notes whether it has a VM. Without one it is not charged, but keeps its VMID and hears of that row."""
         with self._lock:
             if has_one == (key in self._without_vm):
                 self._without_vm ^= {key}
                 self.track(key)
 
     def set_hosts(self, objects: list[Object]) -> None:
-        hosts = tuple(map(host_from, objects))
-        with self._lock:
-            self.host_objects = hosts
-        for datacenter in self.datacenters():
-            datacenter.wake_waiters()
+        self.host_objects = tuple(map(host_from, objects))
+        self._wake_waiters()
 
     @property
     def quotas(self) -> Quotas:
@@ -157,8 +147,7 @@ class Fleet:
         quotas = Quotas(map(quota_from, objects))
         with self._commons.lock:
             self._commons.quotas = quotas
-        for datacenter in self.datacenters():
-            datacenter.wake_waiters()
+        self._wake_waiters()
 
     def used(self, quotas: Quotas, quota: ProxmoxQuota) -> Share:
         """Returns what the machines that have a record count against one of these quotas, in all datacenters."""
@@ -173,8 +162,11 @@ class Fleet:
         if preemptions != self._commons.preemptions:
             with self._commons.lock:
                 self._commons.preemptions = preemptions
-            for datacenter in self.datacenters():
-                datacenter.wake_waiters()
+            self._wake_waiters()
+
+    def _wake_waiters(self) -> None:
+        for datacenter in self.datacenters():
+            datacenter.wake_waiters()
 
     def _move(self, key: Key, datacenter: Datacenter) -> Datacenter:
         if (old := self._homes.get(key, datacenter)) is not datacenter:
@@ -201,7 +193,7 @@ def _shared_labels(labels: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
 
 
 def _without_room(machine: PlacedMachine) -> PlacedMachine:
-    """It stays in its group, since a control plane that lacks a VM is not at full strength."""
+    """Returns the machine with no charge. It stays in its group: a control plane that lacks a VM is not whole."""
     size = Size(memory_mib=0, sockets=0, cores=0, memory_request_mib=0, cpu_request_milli=0)
     nothing: Object = {"size": size, "numa": None, "disk_bytes": {}, "pci_mappings": []}
     return replace(machine, vmid=None, placement=machine.placement.model_copy(update=nothing))

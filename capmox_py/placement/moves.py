@@ -23,7 +23,7 @@ class Moves:
 
     wake: Callable[[Key], None]
     ordered: dict[Key, str] = field(default_factory=dict)  # the host that a drain wants each machine to leave
-    _arrived_at: dict[Key, float] = field(default_factory=dict)
+    ended_at: dict[Key, float] = field(default_factory=dict)  # of each migration that a listing may not show yet
 
     def order(self, wanted: Mapping[Key, str | None]) -> None:
         for key, host in wanted.items():
@@ -31,12 +31,9 @@ class Moves:
                 self.wake(key)
             self.ordered |= {key: host} if host else {}
 
-    def note_end(self, key: Key, now: float) -> None:
-        self._arrived_at[key] = now
-
     def corrected(self, snapshot: Snapshot, login: InventoryCache) -> Snapshot:
         """Returns a fork that charges a VM on its target, if the listing may date from before its migration ended."""
-        for key, ended_at in self._arrived_at.items():
+        for key, ended_at in self.ended_at.items():
             machine = snapshot.machine(key)
             if machine and not machine.migration and login.listed_at <= ended_at:
                 row = snapshot.inventory.listing.guests.get(machine.vmid or 0)
@@ -46,13 +43,13 @@ class Moves:
 
     def forget_ends(self, listed_at: Iterable[float]) -> None:
         """Forgets the migrations that every login's listing shows."""
-        if self._arrived_at:
+        if self.ended_at:
             oldest = min(listed_at, default=float("inf"))
-            self._arrived_at = {key: at for key, at in self._arrived_at.items() if at >= oldest}
+            self.ended_at = {key: at for key, at in self.ended_at.items() if at >= oldest}
 
 
 def is_ready_to_move(record: Record) -> bool:
-    """Returns False while the bootstrap ISO would tie the VM to its host, which passes by itself."""
+    """Returns whether the VM can migrate. Until its bootstrap ISO is removed, that ties it to its host."""
     return record.provisioned and record.iso is None
 
 
@@ -85,7 +82,7 @@ def in_the_way(member: Member, hosts: Container[str | None], snapshot: Snapshot)
 
 
 def _risk_to_quorum(own: PlacedMachine | None, peer: PlacedMachine, snapshot: Snapshot) -> str | None:
-    """A migration can fail with the VM paused, which only a control plane at full strength is sure to survive."""
+    """Says why this peer holds the migration up. One that fails can leave the VM paused, so all must run."""
     name = f"{peer.member.name}, of the same control plane,"
     if peer.migration:
         return f"{name} is migrating"

@@ -1,4 +1,4 @@
-"""Limits how many of our clones run on one storage at a time.
+"""Limits how many of the controller's clones run on one storage at a time.
 
 A higher priority goes first, and then a control plane. Among equals clusters take turns, and each keeps its own order.
 """

@@ -8,7 +8,7 @@ import pytest
 from capmox_py.api import names
 from capmox_py.api.meta import LabelSelector
 from capmox_py.api.record import RECORD_ANNOTATION, Record
-from capmox_py.controllers.drain import ClusterMachine, Drain, Eviction, Step
+from capmox_py.controllers.drain import ClusterMachine, Drain, Eviction, EvictionStep
 from capmox_py.kube.objects import timestamp
 from tests.placement.builders import Live, a_lab, key, request
 from tests.scheduler.builders import a_host_object, a_taint
@@ -50,7 +50,7 @@ def reasons(steps):
 def test_one_machine_goes_at_a_time_and_one_that_was_asked_for_keeps_its_turn(live):
     first, second = decide(live, [a_machine("a"), a_machine("b")])
     assert (first.reason, [each.placement.host for each in first.room]) == ("ReplacementRequested", ["pve2"])
-    assert second == Step("WaitingForTurn", "a is being replaced, or has not joined yet")
+    assert second == EvictionStep("WaitingForTurn", "a is being replaced, or has not joined yet")
 
     asked = a_machine("b", annotations={names.REMEDIATE_ANNOTATION: "capmox-py"})
     assert reasons(decide(live, [a_machine("a"), asked])) == ["WaitingForTurn", "ReplacementRequested"]

@@ -5,7 +5,7 @@ from capmox_py.api.zones import endpoint_pool
 from capmox_py.controllers.claims import Claims, Pool, await_addresses
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.owners import own
-from capmox_py.controllers.wait import at_once
+from capmox_py.controllers.wait import Wait, at_once
 from capmox_py.kube import capi
 from capmox_py.kube.objects import Key, Object, dig, key_of, owners_of
 
@@ -14,10 +14,20 @@ CLAIM_SUFFIX = "-endpoint"
 _HOSTED_CONTROL_PLANES = ("KamajiControlPlane", "K0smotronControlPlane")
 
 
+def require_source(context: Context, obj: Object, cluster: ProxmoxCluster) -> None:
+    """Raises unless the endpoint is set or can be claimed. A control-plane provider may set it on the Cluster alone."""
+    owner = context.cache.cluster_of(obj)
+    is_hosted = _is_hosted(cluster, owner)
+    hosts = (dig(each, "spec", "controlPlaneEndpoint", "host") for each in (obj, owner))
+    if (is_hosted or not cluster.spec.control_plane_endpoint_from) and not any(hosts):
+        advice = "waiting for the control-plane provider to set" if is_hosted else "set"
+        raise Wait("MissingControlPlaneEndpoint", f"{advice} spec.controlPlaneEndpoint")
+
+
 def ensure_endpoint(context: Context, obj: Object, cluster: ProxmoxCluster) -> None:
     """Claims an address, and writes it to the spec. An endpoint that is set never changes."""
     source, owner = cluster.spec.control_plane_endpoint_from, context.cache.cluster_of(obj)
-    if source is None or is_hosted(cluster, owner):
+    if source is None or _is_hosted(cluster, owner):
         return
     own_host = dig(obj, "spec", "controlPlaneEndpoint", "host")
     host = own_host or dig(owner, "spec", "controlPlaneEndpoint", "host")
@@ -45,7 +55,7 @@ def own_endpoint_claim(context: Context, obj: Object) -> Object | None:
     return own(context.cache.claims, claim, obj) if dig(obj, "spec", "controlPlaneEndpointFrom") is not None else None
 
 
-def is_hosted(cluster: ProxmoxCluster, owner: Object | None) -> bool:
+def _is_hosted(cluster: ProxmoxCluster, owner: Object | None) -> bool:
     kind = dig(owner, "spec", "controlPlaneRef", "kind")
     return cluster.spec.external_managed_control_plane or kind in _HOSTED_CONTROL_PLANES
 

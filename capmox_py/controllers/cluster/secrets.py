@@ -3,16 +3,31 @@
 import base64
 
 from capmox_py.api import names
+from capmox_py.controllers.cache import cluster_key
+from capmox_py.controllers.context import Context
+from capmox_py.controllers.owners import is_owned_by
 from capmox_py.controllers.settings import Settings
 from capmox_py.kube.client import Client
-from capmox_py.kube.objects import Key, Object, dig, finalizers_of, is_deleting, key_of, owner_reference, owners_of
+from capmox_py.kube.errors import Forbidden
+from capmox_py.kube.objects import (
+    Key,
+    Object,
+    annotations_of,
+    dig,
+    finalizers_of,
+    is_deleting,
+    key_of,
+    owner_reference,
+    owners_of,
+)
+from capmox_py.kube.patches import merge_patch
 from capmox_py.kube.resources import SECRET
 from capmox_py.proxmox import credentials
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import BadCredentials
 
-# On a ProxmoxCluster: the Secret that it holds, so that we can let go when `credentialsRef` changes.
-HELD_SECRET_ANNOTATION = names.ANNOTATION_PREFIX + "held-secret"
+# On a ProxmoxCluster: the Secret that it holds, so that it can let go when `credentialsRef` changes.
+_HELD_ANNOTATION = names.ANNOTATION_PREFIX + "held-secret"
 
 
 def secret_key(proxmox_cluster: Object) -> Key | None:
@@ -21,8 +36,21 @@ def secret_key(proxmox_cluster: Object) -> Key | None:
     return Key(namespace, reference["name"]) if reference.get("name") else None
 
 
-def read_secret(kube: Client, proxmox_cluster: Object, settings: Settings) -> Object | None:
-    """None for a cluster that uses the controller's own login."""
+def connect(context: Context, obj: Object) -> Object | None:
+    """Binds the cluster to its credentials, or to the reason why it has none. Returns their Secret."""
+    secret = None
+    try:
+        secret = _read_secret(context.kube, obj, context.settings)
+        context.connections.bind(key_of(obj), _credentials_in(secret, context.settings))
+    except BadCredentials as error:
+        context.connections.bind(key_of(obj), error)
+    except Forbidden as error:
+        context.connections.bind(key_of(obj), BadCredentials(error.message))
+    return secret
+
+
+def _read_secret(kube: Client, proxmox_cluster: Object, settings: Settings) -> Object | None:
+    """Returns None for a cluster that uses the controller's own login."""
     key = secret_key(proxmox_cluster)
     if key is None:
         return None
@@ -36,7 +64,7 @@ def read_secret(kube: Client, proxmox_cluster: Object, settings: Settings) -> Ob
     raise BadCredentials(f"the Secret {key} does not exist; create it with the keys url, token and secret")
 
 
-def credentials_in(secret: Object | None, settings: Settings) -> Credentials:
+def _credentials_in(secret: Object | None, settings: Settings) -> Credentials:
     if secret is None:
         if found := credentials.from_environment(settings.environment):
             return found
@@ -55,33 +83,64 @@ def credentials_in(secret: Object | None, settings: Settings) -> Credentials:
     return found
 
 
-def hold(kube: Client, secret: Object, proxmox_cluster: Object) -> None:
-    """The owner reference is what makes `clusterctl move` take the Secret along. It cannot cross namespaces."""
-    if is_deleting(secret):
-        return  # it takes no new finalizer
-    finalizers, owners = finalizers_of(secret), owners_of(secret)
-    if names.SECRET_FINALIZER not in finalizers:
-        finalizers.append(names.SECRET_FINALIZER)
-    if key_of(secret).namespace == key_of(proxmox_cluster).namespace and not _is_owner(proxmox_cluster, owners):
-        owners.append(owner_reference(proxmox_cluster, controller=False))
-    _write(kube, secret, finalizers, owners)
+def hold(context: Context, obj: Object, secret: Object | None) -> Object:
+    """Gives the cluster and its Secret their finalizers, and returns the cluster.
+
+    The Secret is named before it is held, so that a crash leaves no finalizer that nobody would remove.
+    """
+    held = _held_secret(obj)
+    if held and held != secret_key(obj):
+        _release(context, obj, held)
+        held = None
+    old = {"finalizers": finalizers_of(obj), "annotations": annotations_of(obj)}
+    new = {
+        "finalizers": list(dict.fromkeys([*finalizers_of(obj), names.CLUSTER_FINALIZER])),
+        "annotations": annotations_of(obj) | {_HELD_ANNOTATION: str(key_of(secret) if secret else held or "") or None},
+    }
+    obj = context.cache.proxmox_clusters.patch(
+        obj, merge_patch({"metadata": old}, {"metadata": new}), precondition=True
+    )
+    if secret and not is_deleting(secret):  # one that is being deleted takes no new finalizer
+        owners = owners_of(secret)
+        # The owner reference is what makes `clusterctl move` take the Secret along. It cannot cross namespaces.
+        if key_of(secret).namespace == key_of(obj).namespace and not is_owned_by(secret, obj):
+            owners.append(owner_reference(obj, controller=False))
+        _write(context.kube, secret, list(dict.fromkeys([*finalizers_of(secret), names.SECRET_FINALIZER])), owners)
+    return obj
 
 
-def release(kube: Client, key: Key, proxmox_cluster: Object, *, others_hold_it: bool) -> None:
-    """As in CAPMOX, a Secret goes with the last cluster that uses it. One that a cluster merely gives up stays."""
-    secret = kube.find(SECRET, key)
-    if secret is None:
+def release_held(context: Context, obj: Object) -> None:
+    """Lets go of a deleted cluster's Secret. CAPMOX held one in the cluster's namespace without naming it."""
+    named = secret_key(obj)
+    if key := _held_secret(obj) or (named if named and named.namespace == key_of(obj).namespace else None):
+        _release(context, obj, key)
+
+
+def _release(context: Context, obj: Object, key: Key) -> None:
+    """Ends the hold. As in CAPMOX, a Secret goes with its last cluster, but one that a cluster gives up stays."""
+    others = (other for other in context.cache.proxmox_clusters.list() if key_of(other) != key_of(obj))
+    is_needed = any(secret_key(other) == key and _needs_credentials(context, other) for other in others)
+    if (secret := context.kube.find(SECRET, key)) is None:
         return
     finalizers, owners = finalizers_of(secret), owners_of(secret)
-    if not others_hold_it:
+    if not is_needed:
         finalizers = [finalizer for finalizer in finalizers if finalizer != names.SECRET_FINALIZER]
-    if others_hold_it or secret_key(proxmox_cluster) != key:
-        owners = [owner for owner in owners if not _is_owner(proxmox_cluster, [owner])]
-    _write(kube, secret, finalizers, owners)
+    if is_needed or secret_key(obj) != key:
+        owners = [owner for owner in owners if owner["uid"] != obj["metadata"]["uid"]]
+    _write(context.kube, secret, finalizers, owners)
 
 
-def _is_owner(obj: Object, owners: list[Object]) -> bool:
-    return any(owner["uid"] == obj["metadata"]["uid"] for owner in owners)
+def _needs_credentials(context: Context, obj: Object) -> bool:
+    """Returns False for a deleted cluster without VMs. Two that go together must not each leave it to the other."""
+    informers = context.cache.proxmox_machines, context.cache.leftovers
+    has_vms = any(each.count_by_index("cluster", cluster_key(obj)) for each in informers)
+    return names.CLUSTER_FINALIZER in finalizers_of(obj) and (not is_deleting(obj) or has_vms)
+
+
+def _held_secret(obj: Object) -> Key | None:
+    """Returns the Secret that the annotation names. A user who edits it can only drop a hold that no cluster needs."""
+    namespace, _, name = annotations_of(obj).get(_HELD_ANNOTATION, "").partition("/")
+    return Key(namespace, name) if namespace and name else None
 
 
 def _write(kube: Client, secret: Object, finalizers: list[str], owners: list[Object]) -> None:

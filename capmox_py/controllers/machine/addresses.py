@@ -26,16 +26,15 @@ def ensure_claims(scope: MachineScope, vm: ManagedVm) -> list[Claim]:
     """Makes the claims that are missing, and waits for none. Once the addresses are recorded, it only reads."""
     # The endpoint may then lie in the machines' pool, which hands it out if the cluster's claim is missing.
     barred = scope.endpoints if scope.proxmox_cluster.spec.control_plane_endpoint_from else ()
-    stock = Claims(vm.context.cache, vm.store.obj, barred)
+    claims = Claims(vm.context.cache, vm.store.obj, barred)
     if vm.record.addresses is not None:
-        return stock.owned()
-    claims = [
-        claim for nic in scope.spec.network.network_devices for claim in _ensure_for(scope, vm.record, nic, stock)
-    ]
-    if all(claim.address for claim in claims):
-        for spare in stock.spare():  # from before the machine was edited, or placed in another zone
+        return claims.owned()
+    nics = scope.spec.network.network_devices
+    wanted = [claim for nic in nics for claim in _ensure_for(scope, vm.record, nic, claims)]
+    if all(claim.address for claim in wanted):
+        for spare in claims.spare():  # from before the machine was edited, or placed in another zone
             vm.context.kube.delete(capi.IP_ADDRESS_CLAIM, key_of(spare.obj), uid=spare.obj["metadata"]["uid"])
-    return claims
+    return wanted
 
 
 def by_nic(scope: MachineScope, record: Record | None, claims: Sequence[Claim]) -> dict[str, list[str]] | None:
@@ -45,7 +44,8 @@ def by_nic(scope: MachineScope, record: Record | None, claims: Sequence[Claim]) 
     found: dict[str, list[str]] = {nic.name: [] for nic in scope.spec.network.network_devices}
     zone = _zone_pools(scope, record).values()
     for claim in sorted(claims, key=lambda claim: claim.family or 0):
-        for name in (claim.nic, DEFAULT_POOLS) if claim.is_from_zone or claim.pool in zone else (claim.nic,):
+        is_default = claim.pool in zone or annotations_of(claim.obj).get(names.DEFAULT_GATEWAY_ANNOTATION) == "true"
+        for name in (claim.nic, DEFAULT_POOLS) if is_default else (claim.nic,):
             found.setdefault(name, []).append(dig(claim.address, "address"))
     return found
 
@@ -91,16 +91,17 @@ def require_guest_has(scope: MachineScope, record: Record, seen: Seen, claimed: 
         )
 
 
-def _ensure_for(scope: MachineScope, record: Record, nic: NetworkDevice, stock: Claims) -> list[Claim]:
+def _ensure_for(scope: MachineScope, record: Record, nic: NetworkDevice, claims: Claims) -> list[Claim]:
     name, zone, nics = scope.zone(record), _zone_pools(scope, record), scope.spec.network.network_devices
-    asked = [stock.ensure(nic.name, pool, name) for family, pool in zone.items() if asks_zone(nic, family)]
-    own = [stock.ensure(nic.name, Pool(ref.api_group or "", ref.kind, ref.name), None) for ref in nic.ip_pool_ref or []]
+    asked = [claims.ensure(nic.name, pool, name) for family, pool in zone.items() if asks_zone(nic, family)]
+    named = (Pool(ref.api_group or "", ref.kind, ref.name) for ref in nic.ip_pool_ref or [])
+    own = [claims.ensure(nic.name, pool, None) for pool in named]
     # Another provider's pool shows its family only by the address that it gives, so the rest waits for that.
     if not all(claim.address for claim in own):
         return asked + own
     families = {claim.family for claim in own}
     rest = [pool for f, pool in zone.items() if not asks_zone(nic, f) and takes_from_zone(nic, nics, f, families)]
-    return asked + [stock.ensure(nic.name, pool, name) for pool in rest] + own
+    return asked + [claims.ensure(nic.name, pool, name) for pool in rest] + own
 
 
 def _zone_pools(scope: MachineScope, record: Record | None) -> dict[int, Pool]:

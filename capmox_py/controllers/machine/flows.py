@@ -1,5 +1,7 @@
 """A machine's three flows: it is provisioned, then looked after, and in the end deleted."""
 
+from dataclasses import dataclass, field
+
 import structlog
 
 from capmox_py.api import names
@@ -9,13 +11,15 @@ from capmox_py.controllers.context import Context
 from capmox_py.controllers.leftover import handover
 from capmox_py.controllers.machine import clone, dhcp, health, move, place
 from capmox_py.controllers.machine.adopt import NothingOfOurs, ensure_adopted
-from capmox_py.controllers.machine.memory import MachineMemory
+from capmox_py.controllers.machine.guest import GuestCheck
+from capmox_py.controllers.machine.health import Health
 from capmox_py.controllers.machine.provision import ensure_provisioned
-from capmox_py.controllers.machine.report import PROVISIONED
+from capmox_py.controllers.machine.report import PROVISIONED, StepTimer
 from capmox_py.controllers.machine.scope import require_proxmox_cluster, require_scope
 from capmox_py.controllers.vm import migration, proof, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.managed import ManagedVm, require_vm
+from capmox_py.controllers.vm.memory import VmMemory
 from capmox_py.controllers.vm.store import RecordStore, await_rival
 from capmox_py.controllers.wait import Trouble, Wait, as_wait, soonest
 from capmox_py.kube.controller import Backoff
@@ -26,6 +30,23 @@ _DOUBTS = ("WrongDatacenter", "OwnershipUnproven")  # an admin may settle these 
 _WITHOUT_VM = ("VMNotFound", "CopiedRecord")
 
 log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class MachineMemory(VmMemory):
+    """What this process remembers of a machine. Each step is handed its own part."""
+
+    unrecorded_at: float | None = None  # when a reconcile last found the machine without its finalizer
+    guest: GuestCheck = field(default_factory=GuestCheck)
+    health: Health = field(default_factory=Health)
+    leases: dhcp.LeaseWatch = field(default_factory=dhcp.LeaseWatch)
+    moving: move.Moving = field(default_factory=move.Moving)
+    step: StepTimer = field(default_factory=StepTimer)
+
+    def stop_asking_guest(self) -> None:
+        for probe in filter(None, (self.guest.probe, self.leases.probe)):
+            probe.cancel()
+        self.guest.probe = self.leases.probe = None
 
 
 def run(context: Context, store: RecordStore, memory: MachineMemory) -> Wait | None:

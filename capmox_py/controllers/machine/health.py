@@ -48,7 +48,7 @@ def remove_iso(vm: ManagedVm) -> Outcome:
     if vm.record.iso is None or not dig(vm.context.cache.machine_of(vm.store.obj), "status", "nodeRef"):
         return None
     try:
-        _ensure_iso_removed(vm)
+        ensure_iso_removed(vm)
     except Busy:
         return Again(1)
     except ProxmoxError as error:
@@ -93,7 +93,7 @@ def _require_seen_running(vm: ManagedVm, health: Health, row: Guest | None) -> N
     health.is_unwell, health.running_at, health.name = False, vm.context.clock.monotonic(), seen.config.name
 
 
-def _ensure_iso_removed(vm: ManagedVm) -> None:
+def ensure_iso_removed(vm: ManagedVm) -> None:
     tasks.await_idle(vm)
     assert vm.record.iso
     holder, seen = look(vm)

@@ -58,7 +58,7 @@ def follow(vm: ManagedVm, moving: Moving) -> Wait | None:
 def begin(vm: ManagedVm, moving: Moving) -> Outcome:
     """Starts the migration that is asked for, or says why not. Returns when to look again."""
     try:
-        return _ensure_asked_for_is_begun(vm, moving)
+        return _ensure_begun(vm, moving)
     except Busy:
         return Again(1)
     except ProxmoxError as error:
@@ -70,7 +70,7 @@ def begin(vm: ManagedVm, moving: Moving) -> Outcome:
     return wait.then
 
 
-def _ensure_asked_for_is_begun(vm: ManagedVm, moving: Moving) -> Outcome:
+def _ensure_begun(vm: ManagedVm, moving: Moving) -> Outcome:
     to = annotations_of(vm.store.obj).get(names.MOVE_TO_ANNOTATION)
     if to is not None and vm.row and to == vm.row.host:
         if dig(vm.store.obj, "status", "proxmoxNode") == to:  # whoever waits for the annotation to go reads that next
@@ -118,7 +118,7 @@ def _await_readiness(vm: ManagedVm) -> None:
 
 
 def _await_peers(vm: ManagedVm) -> None:
-    """A migration can fail with the VM paused, which a control plane that is a member short may not survive."""
+    """Waits until the control plane is whole. A migration can fail with the VM paused, which takes a second member."""
     cache, cluster = vm.context.cache, cluster_key(vm.store.obj)
     others = filter(vm.is_other, cache.proxmox_machines_of(cluster))
     machines = (ClusterMachine(obj, machine) for obj in others if (machine := cache.machine_of(obj)))
@@ -143,13 +143,13 @@ def _require_decision(vm: ManagedVm, move: Move) -> Decision:
     login.refresh(FRESH_SECONDS)
     login.forget_mobility(move.vmid, of_hosts=not decision.placement)
     vm.session.gather_for(move)
-    fleet.booking(vm.store.obj, datacenter)
+    fleet.begin_record(vm.store.obj, datacenter)
     try:
         decision, booked = datacenter.book_move(move, login)
         if booked:
             vm.amend(migration=booked)
     finally:
-        fleet.cancel(vm.key)  # a record that lands after all is withdrawn unsent, so it needs no room meanwhile
+        fleet.end_record(vm.key)  # a record that lands after all is withdrawn unsent, so it needs no room meanwhile
     return decision
 
 
@@ -177,5 +177,4 @@ def _drop_annotation(vm: ManagedVm) -> None:
 
 def _tell(vm: ManagedVm, condition: Condition | None) -> None:
     """Writes the condition, or removes it."""
-    conditions, without = ([condition], []) if condition else ([], [MIGRATING])
-    vm.store.obj = write_status(vm.context, vm.store.obj, conditions, without=without)
+    vm.store.obj = write_status(vm.context, vm.store.obj, [condition] if condition else [], without=[MIGRATING])

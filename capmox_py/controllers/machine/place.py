@@ -51,24 +51,24 @@ def await_cluster_api(scope: MachineScope) -> None:
 def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
     """Records a host and a VMID. Call it only while the machine has no VM and no open write."""
     fleet = vm.context.fleet
-    booking = fleet.booking(vm.store.obj, vm.session.datacenter)
+    pending = fleet.begin_record(vm.store.obj, vm.session.datacenter)
     decision, was_waiting = None, vm.session.datacenter.is_waiting(vm.key)
     try:
-        if booking.record is None:
+        if pending.record is None:
             decision = _require_decision(scope, vm)
             if vm.store.record is None and (decision.placement or decision.reason == NO_FREE_VMID or not was_waiting):
                 require_no_other_vm(vm)  # it may be its own VM that has taken its room, or fills its range
             placement = decision.placement
-            booking.record = vm.record_for_clone(placement, _require_vmid(scope, vm)) if placement else None
-        changed = booking.record != vm.store.record
+            pending.record = vm.record_for_clone(placement, _require_vmid(scope, vm)) if placement else None
+        changed = pending.record != vm.store.record
         vm.writes.start_afresh(Clone.NONE)
-        vm.store.save(booking.record)
+        vm.store.save(pending.record)
     except Exception as error:
         # A write whose reply is lost may yet land, so its room stays taken and the same record is sent again.
-        if not (isinstance(error, Unavailable) and booking.record):
-            fleet.cancel(vm.key)
+        if not (isinstance(error, Unavailable) and pending.record):
+            fleet.end_record(vm.key)
         raise
-    fleet.cancel(vm.key)
+    fleet.end_record(vm.key)
     if decision and not decision.placement:
         if not was_waiting:
             _warn_of_findings(scope, vm, [])

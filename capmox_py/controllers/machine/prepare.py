@@ -27,7 +27,7 @@ def ensure_started(scope: MachineScope, vm: ManagedVm, seen: Seen, claims: Seque
         vm.writes.succeeded.add(Act.START)
         return
     _ensure_on_host(vm, seen)
-    guards.ensure_unprotected(vm.record, vm.writes, seen)
+    guards.ensure_unprotected(vm, seen)
     _grow_boot_disk(scope, vm, seen)
     iso.ensure_upload_sent(scope, vm, seen, claims)
     tasks.await_tasks(vm)

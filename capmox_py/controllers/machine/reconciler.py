@@ -10,8 +10,8 @@ from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.machine import flows
 from capmox_py.controllers.machine.clone import WaitingForTurn
+from capmox_py.controllers.machine.flows import MachineMemory
 from capmox_py.controllers.machine.line import settle_place
-from capmox_py.controllers.machine.memory import MachineMemory
 from capmox_py.controllers.machine.report import report
 from capmox_py.controllers.status import PAUSED, write_status
 from capmox_py.controllers.vm.authors import Author

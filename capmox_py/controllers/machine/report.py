@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from capmox_py.api import names
 from capmox_py.api.placement import Size
+from capmox_py.api.quota import as_quantity
 from capmox_py.api.record import DEFAULT_POOLS, Record
 from capmox_py.bootstrap.identity import hostname_of
 from capmox_py.controllers.claims import WAITING_FOR_ADDRESS
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.drain import EVICTING
 from capmox_py.controllers.machine import guest
-from capmox_py.controllers.status import NOT_PAUSED, Condition, announce, quantity, write_status
+from capmox_py.controllers.status import NOT_PAUSED, Condition, announce, write_status
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.memory import VmMemory
 from capmox_py.controllers.vm.store import RecordStore
@@ -124,8 +125,8 @@ def _size(size: Size) -> Object:
         "memoryRequestMiB": size.memory_request_mib,
         "sockets": size.sockets,
         "cores": size.cores,
-        "cpuRequest": quantity(size.cpu_request_milli),
-        "cpuLimit": quantity(size.cpu_limit_milli or 1000 * size.vcpus),
+        "cpuRequest": as_quantity("cpu", size.cpu_request_milli),
+        "cpuLimit": as_quantity("cpu", size.cpu_limit_milli or 1000 * size.vcpus),
     }
 
 

@@ -2,19 +2,14 @@
 
 import base64
 from dataclasses import dataclass
-from typing import TypeVar
 
-from pydantic import ValidationError
-
-from capmox_py.api.base import Model
 from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import Record
-from capmox_py.api.validation import describe
 from capmox_py.api.zones import zone_of
 from capmox_py.bootstrap.seed import Payload
 from capmox_py.controllers.cache import Cache
-from capmox_py.controllers.wait import Trouble, Wait
+from capmox_py.controllers.wait import Trouble, Wait, require_parsed
 from capmox_py.kube.client import Client
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.kube.resources import SECRET
@@ -23,8 +18,6 @@ from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.request import Request
 
 WAITING_FOR_CLUSTER = "WaitingForClusterInfrastructureReady"
-
-M = TypeVar("M", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -66,9 +59,9 @@ class MachineScope:
 
 def require_scope(cache: Cache, obj: Object) -> MachineScope:
     """Returns the machine's scope. Its health and its deletion need none, so an invalid spec holds up neither."""
-    spec = _require_valid(ProxmoxMachineSpec, obj["spec"], "spec")
+    spec = require_parsed(ProxmoxMachineSpec, obj["spec"], "spec: ")
     cluster = require_proxmox_cluster(cache, obj) | {"status": None}
-    proxmox_cluster = _require_valid(ProxmoxCluster, cluster, "its ProxmoxCluster")
+    proxmox_cluster = require_parsed(ProxmoxCluster, cluster, "its ProxmoxCluster: ")
     return MachineScope(obj, spec, proxmox_cluster, cache.machine_of(obj), cache.cluster_of(obj))
 
 
@@ -76,10 +69,3 @@ def require_proxmox_cluster(cache: Cache, obj: Object) -> Object:
     if found := cache.proxmox_cluster_of(obj):
         return found
     raise Wait(WAITING_FOR_CLUSTER, "its ProxmoxCluster, which has the credentials, is missing")
-
-
-def _require_valid(model: type[M], data: Object, what: str) -> M:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        raise Trouble("InvalidConfiguration", f"{what}: {'; '.join(describe(error))}", then=None) from error

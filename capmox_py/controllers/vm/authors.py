@@ -2,7 +2,6 @@
 
 import secrets
 import socket
-from datetime import datetime
 from typing import NamedTuple, Self
 
 import structlog
@@ -13,6 +12,7 @@ from capmox_py.kube.objects import Object, annotations_of, key_of
 
 STAMP_ANNOTATION = names.ANNOTATION_PREFIX + "written-by"
 _REMINDER_SECONDS = 300
+_PRECISE_TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 log = structlog.get_logger()
 
@@ -42,14 +42,14 @@ class Author:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._name = f"{socket.gethostname()}-{secrets.token_hex(3)}"
-        self._started = _precise(clock.now())
+        self._started = clock.now().strftime(_PRECISE_TIME)
         self._logged_at: dict[str, float] = {}  # by rival
         self._answered: set[str] = set()
 
     def stamp(self, obj: Object) -> str:
         if stamp := Stamp.of(obj):
             self._answered |= {stamp.author} & self._logged_at.keys()
-        return " ".join(Stamp(self._name, _precise(self._clock.now()), obj["metadata"]["uid"]))
+        return " ".join(Stamp(self._name, self._clock.now().strftime(_PRECISE_TIME), obj["metadata"]["uid"]))
 
     def wrote(self, obj: Object) -> bool:
         return _author_of(obj) == self._name
@@ -78,7 +78,3 @@ class Author:
 
 def _author_of(obj: Object) -> str | None:
     return stamp.author if (stamp := Stamp.of(obj)) else None
-
-
-def _precise(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -88,7 +88,7 @@ def _report_disks_left(vm: ManagedVm, destroy: Task) -> None:
 def _ensure_off(vm: ManagedVm, seen: Seen) -> None:
     if not seen.config.is_hibernated:  # Proxmox destroys such a VM despite its lock
         guards.require_unlocked(seen)
-    if guards.is_protected_by_admin(vm.record, seen):
+    if guards.is_protected_by_admin(vm, seen):
         message = f"VM {seen.vm.vmid} is protected; turn Protection off in its options, and the deletion goes on"
         raise Trouble("VMProtected", message)
     power = seen.vm.power()
@@ -115,7 +115,7 @@ def _ensure_off(vm: ManagedVm, seen: Seen) -> None:
 
 def _ensure_destroyed(vm: ManagedVm, seen: Seen) -> None:
     _require_reachable_disks(vm, seen)
-    guards.ensure_unprotected(vm.record, vm.writes, seen)
+    guards.ensure_unprotected(vm, seen)
     vm.writes.succeeded.discard(Act.DESTROY)
     vm.begin(Act.DESTROY, seen.vm.destroy)
     tasks.await_tasks(vm)

@@ -1,8 +1,7 @@
 """Locks and protection, which keep the controller from changing a VM that it has proven its own."""
 
-from capmox_py.api.record import Record
+from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.proof import Seen
-from capmox_py.controllers.vm.writes import Writes
 from capmox_py.controllers.wait import Trouble, at_once
 
 
@@ -14,14 +13,14 @@ def require_unlocked(seen: Seen) -> None:
         raise Trouble("VMLocked", f"VM {vmid} is locked ({lock}); {advice}")
 
 
-def is_protected_by_admin(record: Record, seen: Seen) -> bool:
+def is_protected_by_admin(vm: ManagedVm, seen: Seen) -> bool:
     """Returns whether an admin has protected the VM. The template's protection is off before the ISO is attached."""
-    is_configured = record.provisioned or bool(record.iso and seen.config.drive_holding(record.iso.volume))
+    is_configured = vm.record.provisioned or bool(vm.record.iso and seen.config.drive_holding(vm.record.iso.volume))
     return is_configured and seen.config.is_on("protection")
 
 
-def ensure_unprotected(record: Record, writes: Writes, seen: Seen) -> None:
+def ensure_unprotected(vm: ManagedVm, seen: Seen) -> None:
     """Lifts the template's protection, which would refuse every change of drives, and the VM's removal."""
-    if seen.config.is_on("protection") and not is_protected_by_admin(record, seen):
-        seen.configure(writes, {"protection": None})
+    if seen.config.is_on("protection") and not is_protected_by_admin(vm, seen):
+        seen.configure(vm.writes, {"protection": None})
         raise at_once()

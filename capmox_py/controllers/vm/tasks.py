@@ -44,7 +44,8 @@ def pending(vm: ManagedVm, then: Outcome = None) -> Wait:
     running = vm.writes.running
     for each in running:
         if error := each.pending.error:
-            if _is_offline(vm, each.task.host):  # HA or an admin may bring the VM to another
+            host = vm.session.listing.hosts.get(each.task.host)
+            if host is None or host.state == "offline":  # HA or an admin may bring the VM to another
                 each.pending.cancel()
             return Trouble(error.reason, f"cannot follow {each.act.value}: {error}")
     acts = " and ".join(dict.fromkeys(each.act.value for each in running))
@@ -106,11 +107,6 @@ def settling(vm: ManagedVm) -> Wait:
         f"giving it {seconds:g} s to arrive"
     )
     return Wait(SETTLING, message, Again(vm.writes.seconds_left(seconds)))
-
-
-def _is_offline(vm: ManagedVm, name: str) -> bool:
-    host = vm.session.listing.hosts.get(name)
-    return host is None or host.state == "offline"
 
 
 def _hosts_with_our_tasks(vm: ManagedVm) -> list[str]:
