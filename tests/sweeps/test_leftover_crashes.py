@@ -13,7 +13,6 @@ from capmox_py.kube import capi
 from capmox_py.kube.errors import KubeError
 from capmox_py.kube.objects import finalizers_of, is_deleting
 from capmox_py.placement.requests import own_record
-from capmox_py.proxmox import transport
 from capmox_py.proxmox.call import Interrupted
 from capmox_py.proxmox.errors import ProxmoxError
 from tests.controllers.losses import lose
@@ -42,7 +41,7 @@ class Life:
         rig.provisioned(rig.machine(allowedNodes=["pve2"]))
         self._uuid = rig.vm().uuid
         with pytest.MonkeyPatch.context() as self._wiring, pytest.MonkeyPatch.context() as patch:
-            self._wire_controller()
+            self.wire.tap(rig, self._wiring)
             patch.setattr(rig.world.api, "_store", partial(self._store, rig.world.api._store))
             rig.pve.faults.before("*", "*", lambda _: self._take_freed_vmid(), times=None)
             lose(rig, "pve2")
@@ -63,17 +62,6 @@ class Life:
         claims = [claim["metadata"]["name"] for claim in rig.list(capi.IP_ADDRESS_CLAIM) if not is_deleting(claim)]
         harm = [write for write in rig.writes() if write.uuid != self._uuid]
         return [*vms, *rig.pve.isos(), *claims, *rig.list(PROXMOX_LEFTOVER), *harm]
-
-    def _wire_controller(self):
-        kube = self.rig.controller_kube._transport
-        send = kube.send
-
-        def to_kubernetes(method, path, query, timeout_seconds, body=None, content_type=""):
-            deliver = partial(send, method, path, query, timeout_seconds, body, content_type)
-            return self.wire.to_kubernetes(method, path, body, deliver) if "/namespaces/" in path else deliver()
-
-        self._wiring.setattr(kube, "send", to_kubernetes)
-        self._wiring.setattr(transport, "send", self.wire.to_proxmox)
 
     def _await(self, is_there):
         def check():

@@ -1,13 +1,11 @@
 """The controller dies before, during and after each write of a migration."""
 
 from contextlib import closing, suppress
-from functools import partial
 
 import pytest
 
 from capmox_py.controllers.vm import tasks
 from capmox_py.kube.errors import KubeError
-from capmox_py.proxmox import transport
 from capmox_py.proxmox.call import Interrupted
 from capmox_py.proxmox.errors import ProxmoxError
 from capmox_py.scheduler.charges import PlacedMachine
@@ -39,7 +37,8 @@ class Life:
         self.witness = MoveWitness(rig)
         rig.pve.set_timing(stats_lag=2, ha_delay=1, tasks={"qmigrate": 8})
         with pytest.MonkeyPatch.context() as self._wiring:
-            self._wire_controller()
+            self.wire._record = rig.record()
+            self.wire.tap(rig, self._wiring)
             self._begin()
             eventually(self._has_ended, timeout=120)
         return self
@@ -63,18 +62,6 @@ class Life:
             rig.pve.clear_up_migration(100)
         is_taken = any(vm.host == "pve2" and vm.is_running for vm in rig.vms().values())
         return is_taken and (self.witness.violations() or self.witness.assert_at_rest())
-
-    def _wire_controller(self):
-        kube = self.rig.controller_kube._transport
-        send = kube.send
-
-        def to_kubernetes(method, path, query, timeout_seconds, body=None, content_type=""):
-            deliver = partial(send, method, path, query, timeout_seconds, body, content_type)
-            return self.wire.to_kubernetes(method, path, body, deliver) if "/namespaces/" in path else deliver()
-
-        self.wire._record = self.rig.record()
-        self._wiring.setattr(kube, "send", to_kubernetes)
-        self._wiring.setattr(transport, "send", self.wire.to_proxmox)
 
     def _replace_controller(self):
         rig, self._has_successor = self.rig, True

@@ -4,12 +4,14 @@ import json
 import threading
 from collections import Counter
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
 from capmox_py.kube.transport import Transport
+from capmox_py.proxmox import transport
 from capmox_py.proxmox.call import send
 from capmox_py.proxmox.errors import NoAnswer
 
@@ -40,6 +42,18 @@ class Wire:
         self._counts = Counter()
         self._record = {}
         self._lock = threading.Lock()
+
+    def tap(self, rig, patch):
+        """Carries what the controller of a stepped rig sends, for as long as `patch` lasts."""
+        kube = rig.controller_kube._transport
+        send = kube.send
+
+        def to_kubernetes(method, path, query, timeout_seconds, body=None, content_type=""):
+            deliver = partial(send, method, path, query, timeout_seconds, body, content_type)
+            return self.to_kubernetes(method, path, body, deliver) if "/namespaces/" in path else deliver()
+
+        patch.setattr(kube, "send", to_kubernetes)
+        patch.setattr(transport, "send", self.to_proxmox)
 
     def to_proxmox(self, call, *arguments):
         traits = [f"{call.method} {call.template}"] if call.is_write else []
