@@ -1,8 +1,10 @@
 """Small manifests, and the command line as a user calls it."""
 
 import json
+from functools import cache
 from pathlib import Path
 
+import typer.testing
 import yaml
 from typer.testing import CliRunner
 
@@ -13,9 +15,12 @@ SAMPLES = Path(__file__).parents[2] / "examples"
 HOSTS = ["oak", "elm", "ash", "yew"]
 _VARIABLES = ("URL", "TOKEN", "SECRET", "USER", "PASSWORD", "CA_FILE", "CA_B64", "INSECURE")
 
+typer.testing._get_command = cache(typer.testing._get_command)  # or each run builds every command anew
+
 
 def a_simulator(**changes):
-    simulator = Simulator(LabSpec.model_validate(yaml.safe_load((SAMPLES / "lab.yaml").read_text()) | changes))
+    lab = yaml.load((SAMPLES / "lab.yaml").read_text(), yaml.CSafeLoader)
+    simulator = Simulator(LabSpec.model_validate(lab | changes))
     simulator.hurry()
     return simulator
 
@@ -27,7 +32,7 @@ def run(env, *arguments, stdin=None):
 
 
 def plan(env, objects, *arguments):
-    return run(env, "plan", "-f", "-", "-o", "json", *arguments, stdin=yaml.safe_dump_all(objects))
+    return run(env, "plan", "-f", "-", "-o", "json", *arguments, stdin=yaml.dump_all(objects, Dumper=yaml.CSafeDumper))
 
 
 def placed(result):

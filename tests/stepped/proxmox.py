@@ -1,16 +1,16 @@
-"""The simulator without its sockets and threads. A request passes from the client's HTTP library to the WSGI app."""
+"""The simulator without its sockets and threads. A request passes from proxmoxer to the simulator's app."""
 
 import heapq
 import io
 import math
 import ssl
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import requests
 import urllib3
+import werkzeug
 
 from capmox_py.lab.pve import datacenter, proxy, simulator, wire
 from capmox_py.lab.pve.timeline import Timeline
@@ -34,6 +34,7 @@ class Network:
         patch.setattr(datacenter, "Timeline", self._timeline)
         patch.setattr(simulator, "Listener", self._listener)
         patch.setattr(proxy, "threading", SimpleNamespace(Thread=_late_delivery))
+        patch.setattr(requests.Session, "request", _request)
         patch.setattr(transport, "tls_context", lambda credentials: credentials)
         patch.setattr(requests.adapters.HTTPAdapter, "send", lambda *args, **options: self._send(*args, **options))
 
@@ -89,9 +90,18 @@ class Network:
             raise requests.ReadTimeout from TimeoutError("timed out")
         finally:
             self._deadline = None
-        if response.status == wire.RESET:
+        if response.status_code == wire.RESET:
             raise requests.ConnectionError from ConnectionResetError("Connection reset by peer")
-        return adapter.build_response(request, response)
+        return response
+
+
+def _request(session, method, url, params, data, headers, _cookies, files, *_):
+    """Encodes and sends a request. A session's cookies, hooks and settings cost more than the simulator's answer."""
+    request = requests.PreparedRequest()
+    request.method, request.url = method, f"{url}?{request._encode_params(params or {})}"
+    request.prepare_headers(headers)
+    request.prepare_body(data, files)
+    return session.get_adapter(url).send(request)
 
 
 class _Listener:
@@ -116,12 +126,12 @@ class _Listener:
             "HTTP_HOST": url.netloc,
             "wsgi.url_scheme": "https",
             "wsgi.input": io.BytesIO(body),
-            "wsgi.errors": sys.stderr,
         }
-        head = []
-        content = b"".join(self._app(environ, lambda *status_and_headers: head.extend(status_and_headers)))
-        status, _, reason = head[0].partition(" ")
-        return urllib3.HTTPResponse(io.BytesIO(content), head[1], int(status), reason=reason, preload_content=False)
+        answer = self._app.__wrapped__(werkzeug.Request(environ))
+        response = requests.Response()
+        response.status_code, response.reason = answer.status_code, answer.status.partition(" ")[2]
+        response.raw = io.BytesIO(answer.data)
+        return response
 
 
 def _late_delivery(target, args, daemon):

@@ -51,7 +51,7 @@ class World:
         self.patience = patience
         self.api = Api(self.clock)
         self.is_stepping = False
-        self._parts = [self.api, Network(self, patch)]
+        self._parts = [Part(each.due, each.step) for each in (self.api, Network(self, patch))]
         self._held = []  # (client, resource)
         patch.setattr(waiting, "timeline", self)
         patch.setattr(Informer, "start", lambda informer: self._add_informer(informer))
@@ -101,11 +101,11 @@ class World:
             self._held.remove((client, resource))
 
     def _round(self):
-        stepped = False
-        for part in list(self._parts):
-            if part.due() <= self.monotonic():
-                part.step()
-                stepped = True
+        stepped, now = False, self.monotonic()
+        for due, step in list(self._parts):
+            if due() <= now:
+                step()
+                stepped, now = True, self.monotonic()
         return stepped
 
     # Parts
@@ -138,7 +138,9 @@ class World:
         queue = controller.queue
 
         def due():
-            return math.inf if queue.closed else 0 if queue._waiting else min(queue._due.values(), default=math.inf)
+            if queue.closed or not (queue._waiting or queue._due):
+                return math.inf
+            return 0 if queue._waiting else min(queue._due.values())
 
         self._parts.append(Part(due, controller.step))
 
