@@ -115,7 +115,6 @@ def test_two_such_records_that_are_both_deleted_wait_for_the_notes(rig, original
     rig.assert_nothing_left()
 
 
-@pytest.mark.servers
 def test_a_vm_is_handed_to_another_machine_as_the_manual_says(rig):
     rig.start()
     rig.cluster()

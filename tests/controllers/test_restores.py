@@ -39,7 +39,6 @@ def edited(backup, **record):
     return [(kind, with_record(obj, **record) if kind == PROXMOX_MACHINE else obj) for kind, obj in backup]
 
 
-@pytest.mark.servers
 def test_a_stale_record_does_not_hide_the_vm_that_is_really_there(rig):
     lose_and_restore(rig, backup_before_a_lost_vmid(rig))
 

@@ -15,7 +15,6 @@ def clone_of(rig, name):
     return call.params
 
 
-@pytest.mark.servers
 def test_local_copies_serve_their_own_hosts_and_another_host_is_reached_by_migration(rig):
     copies = [a_template(9000 + n, f"pve{n}", "local-lvm", tags="k8s") for n in (1, 2)]
     rig.start(a_lab(guests=copies))
