@@ -13,6 +13,7 @@ from capmox_py.lab.core import core_crds
 
 # What clusterctl itself would supply.
 _CLUSTERCTL = {"CLUSTER_NAME": "sample", "CONTROL_PLANE_MACHINE_COUNT": "3", "WORKER_MACHINE_COUNT": "3"}
+_DESCRIPTION = re.compile(r"^( +)description: .*\n(?:\1 .*\n|\n)*", re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?[=-]([^}]*))?\}")
 
 
@@ -26,13 +27,18 @@ def folder():
 @cache
 def cluster_api_crds():
     """The real ones if CAPMOX_UPSTREAM has them, in their storage versions, since nothing here converts them."""
-    if not (upstream := os.environ.get("CAPMOX_UPSTREAM")):
+    if not os.environ.get("CAPMOX_UPSTREAM"):
         return core_crds()
-    files = [file for folder in ("capi-crds", "capi-more") for file in Path(upstream, folder).glob("*.x-k8s.io_*.yaml")]
-    real = [yaml.load(file.read_bytes(), yaml.CSafeLoader) for file in files]
-    for crd in real:
-        crd["spec"]["versions"] = [version for version in crd["spec"]["versions"] if version["storage"]]
+    real = [crd(each["spec"]["names"]["plural"]) for each in core_crds()]
+    for each in real:
+        each["spec"]["versions"] = [version for version in each["spec"]["versions"] if version["storage"]]
     return real
+
+
+def crd(plural):
+    """Returns a real CRD without its descriptions, which are most of the work of reading and installing it."""
+    (file,) = folder().glob(f"capi-*/*.x-k8s.io_{plural}.yaml")
+    return yaml.load(_DESCRIPTION.sub("", file.read_text()), yaml.CSafeLoader)
 
 
 def fill(text, **overrides):

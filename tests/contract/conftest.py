@@ -32,6 +32,11 @@ def setting(request):
 
 
 @pytest.fixture
+def _no_system_cas():
+    """A real Proxmox may have a certificate from one of them."""
+
+
+@pytest.fixture
 def ground(setting):
     environment, template, vmids = setting
     client = Client(from_environment(environment))

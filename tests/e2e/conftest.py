@@ -8,6 +8,11 @@ import pytest
 from tests.e2e.image import Buildah
 
 
+@pytest.fixture
+def _no_system_cas():
+    """These tests run everything as a user does."""
+
+
 @pytest.fixture(scope="session")
 def e2e_cache():
     if "E2E_CACHE" not in os.environ:

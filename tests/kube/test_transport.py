@@ -52,6 +52,11 @@ def test_a_ca_that_kubectl_takes_is_trusted_on_python_3_13_and_chain_and_name_ar
             ask(tmp_path, wrong, cluster)
 
 
+@pytest.fixture
+def _no_system_cas():
+    """These tests are about which CAs are trusted."""
+
+
 @pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 def test_without_a_ca_the_systems_are_trusted_unless_checks_are_off(tmp_path, monkeypatch):
     ca = trustme.CA()

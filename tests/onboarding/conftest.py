@@ -1,4 +1,3 @@
-import os
 import signal
 from types import SimpleNamespace
 
@@ -16,12 +15,6 @@ def _own_signal_handlers():
     yield
     for number, handler in before.items():
         signal.signal(number, handler)
-
-
-@pytest.fixture(autouse=True)
-def _no_system_cas(monkeypatch):
-    """Reading them takes each new client longer than its calls do."""
-    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
 
 
 @pytest.fixture

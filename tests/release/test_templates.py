@@ -52,8 +52,7 @@ every_flavor = pytest.mark.parametrize("flavor", [*WITH_AN_ADDRESS, "-auto", "-t
 def with_cluster_api(installed, strict):
     names = "clusters", "clusterclasses", "machinedeployments", "machinehealthchecks", "kubeadmconfigtemplates"
     names += "kubeadmcontrolplanes", "kubeadmcontrolplanetemplates"
-    paths = [next(upstream.folder().glob(f"capi-*/*_{name}.yaml")) for name in names]
-    installed.install(yaml.load(path.read_text(), yaml.CSafeLoader) for path in paths)
+    installed.install(map(upstream.crd, names))
     return strict
 
 
