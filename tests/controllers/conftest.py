@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def logs():
     before = structlog.get_config()
     processors = [structlog.contextvars.merge_contextvars, structlog.processors.format_exc_info, keep]
     structlog.reset_defaults()
-    structlog.configure(processors=[*processors, structlog.dev.ConsoleRenderer(colors=False)])
+    output = structlog.WriteLoggerFactory(sys.stdout)  # not that of a command which the test runs meanwhile
+    structlog.configure([*processors, structlog.dev.ConsoleRenderer(colors=False)], logger_factory=output)
     yield entries
     structlog.configure(**before)
     assert [entry for entry in entries if "exception" in entry and entry["level"] != "debug"] == []
