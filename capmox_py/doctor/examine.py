@@ -30,8 +30,9 @@ def examine(credentials: Credentials, catalog: Catalog) -> tuple[list[Finding], 
         snapshot = gather(inventory_cache, observe, lambda each: source_needs(PLAIN_MACHINE, each.templates, each))
         findings += grants.check(client, inventory_cache.permissions, snapshot)
         findings += resources.check(snapshot, catalog, is_root=working.is_root)
-        findings += _unless_refused("objects", objects.check(client, catalog))
-        findings += _unless_refused("orphans", orphans.check(client, inventory_cache.listing, catalog))
+        # The catalog lists the machines only once, and that must come after the search for their VMs and ISOs.
+        on_orphans = _unless_refused("orphans", orphans.check(client, inventory_cache.listing, catalog))
+        findings += [*_unless_refused("objects", objects.check(client, catalog)), *on_orphans]
         findings += differences.check(credentials, snapshot, catalog)
     return findings, True
 

@@ -1,0 +1,45 @@
+"""With --kubeconfig, on a management cluster that holds whatever a test gives it, as CAPMOX's CRDs may."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from capmox_py.api.record import RECORD_ANNOTATION, iso_volume
+from capmox_py.kube.client import Client
+from tests.cli.builders import a_spec, run
+from tests.cli.test_live import a_machine, a_record
+
+
+@pytest.fixture
+def objects(monkeypatch):
+    """The management cluster's objects, for a test to add to."""
+    stored = []
+
+    def of_kind(resource):
+        found = (each for each in stored if each["kind"] == resource.kind)
+        return [each | {"metadata": {"namespace": "default"} | each["metadata"]} for each in found]
+
+    monkeypatch.setattr("kubernetes.config.list_kube_config_contexts", lambda _: ([], {}))
+    monkeypatch.setattr(Client, "connect", lambda _: SimpleNamespace(list=of_kind, find=lambda *_: None))
+    return stored
+
+
+def ask(env, *arguments):
+    result = run(env, *arguments, "--kubeconfig", "management", "-o", "json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_a_machine_that_is_made_while_doctor_runs_has_no_orphan(pve, objects):
+    record = a_record(pve, "new", 300, "oak", "aa11")
+
+    def provision(_):
+        objects.append(a_machine("new", a_spec(), {RECORD_ANNOTATION: record.model_dump_json(by_alias=True)}))
+        pve.add_iso("oak", iso_volume("local", record.vmid, record.token))
+
+    pve.faults.before("GET", "*/content", provision)
+
+    found = [each["message"] for each in ask(pve.env(), "doctor")["checks"] if each["check"] == "orphans"]
+
+    assert found == ["there are 0 VMs and 1 ISO of capmox-py, and machines own them all"]
