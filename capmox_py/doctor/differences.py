@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
+from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.api.validation import check_cluster, check_machine
@@ -15,10 +15,10 @@ from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, Object, annotations_of, dig
 from capmox_py.placement.requests import own_record
-from capmox_py.planning.machine_specs import MachineSpec, live_specs
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.live import Live
 from capmox_py.planning.manifests.objects import Manifest
+from capmox_py.planning.specs import MachineSpec, cluster_specs, live_specs, spec_holders
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.snapshot import Snapshot
@@ -65,7 +65,7 @@ def _in_logins(live: Live, credentials: Credentials) -> Iterator[Finding]:
 
 
 def _in_machines(catalog: Catalog, snapshot: Snapshot) -> Iterator[Finding]:
-    clusters = {each: each.read(ProxmoxCluster).spec for each in catalog.in_cluster("ProxmoxCluster")}
+    clusters = cluster_specs(catalog.in_cluster("ProxmoxCluster"))
     machines, specs = catalog.in_cluster("ProxmoxMachine"), list(live_specs(catalog))
     yield _difference(
         filter(_failed_for_room, machines),
@@ -95,9 +95,10 @@ def _in_machines(catalog: Catalog, snapshot: Snapshot) -> Iterator[Finding]:
         "zone dnsServers: machines in a zone get that zone's name servers, where CAPMOX gives them the cluster's",
         "see that the zone's dnsServers are the ones that you want",
     )
-    refused = (each for each, spec in clusters.items() if check_cluster(spec))
+    valid = {each for each, spec in clusters.items() if not check_cluster(spec)}
+    valid |= {each.manifest for each in specs if not check_machine(each.spec)}
     yield _difference(
-        (*refused, *(each.manifest for each in specs if check_machine(each.spec))),
+        (each for each in (*catalog.in_cluster("ProxmoxCluster"), *spec_holders(catalog)) if each not in valid),
         "stricter checks: these are refused, so no new machine comes of them; those that run are not touched",
         "`capmox-py plan -f` on each names the field to correct",
     )

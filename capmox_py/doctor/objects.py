@@ -10,8 +10,8 @@ from capmox_py.kube.objects import Key, annotations_of
 from capmox_py.placement.requests import NO_CLUSTER, member_of, request_for
 from capmox_py.planning import findings
 from capmox_py.planning.grouping import grouped
-from capmox_py.planning.machine_specs import MachineSpec, live_specs
 from capmox_py.planning.manifests.catalog import Catalog
+from capmox_py.planning.specs import MachineSpec, live_specs
 from capmox_py.planning.state import DatacenterState, machine_of
 from capmox_py.proxmox.client import Client
 from capmox_py.scheduler.cycle import CycleState

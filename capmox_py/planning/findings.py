@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial, reduce
 from operator import or_
 
-from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.datacenter.inventory import Needs
 from capmox_py.findings.addresses import Cluster, Demand
 from capmox_py.findings.cluster import cluster_findings, demands_of
@@ -16,8 +14,8 @@ from capmox_py.placement.requests import request_for
 from capmox_py.planning.grouping import grouped
 from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
-from capmox_py.planning.messages import InputError
 from capmox_py.planning.place import PlannedMachine
+from capmox_py.planning.specs import cluster_specs
 from capmox_py.planning.state import DatacenterState, cluster_of, machines_by_infrastructure
 from capmox_py.scheduler.decision import Warning
 from capmox_py.scheduler.request import Member, Request
@@ -48,10 +46,8 @@ def of_clusters(
 ) -> Iterator[Found]:
     """Yields the findings on the files' ProxmoxClusters, and on the live ones of the Clusters in `live`, or of all."""
     catalog, snapshot = state.catalog, state.placer.snapshot
-    clusters = {}
-    for key, manifest in catalog.of("ProxmoxCluster").items():
-        with suppress(InputError):  # someone else's invalid cluster is no reason to stop
-            clusters[manifest] = Cluster(str(key), state.what_if.edited(manifest.read(ProxmoxCluster).spec))
+    specs = cluster_specs(catalog.of("ProxmoxCluster").values())
+    clusters = {each: Cluster(str(each.key), state.what_if.edited(spec)) for each, spec in specs.items()}
     placed = grouped((cluster_of(machine.member), machine) for machine in snapshot.machines())
     for manifest, cluster in clusters.items():
         key = Key(manifest.key.namespace, cluster_name(manifest, catalog) or manifest.key.name)

@@ -8,9 +8,9 @@ from capmox_py.datacenter.inventory import ZFS_TYPES, Guest, Inventory, Needs, S
 from capmox_py.datacenter.properties import GIB, MIB
 from capmox_py.findings.words import first_few
 from capmox_py.planning.grouping import grouped
-from capmox_py.planning.machine_specs import machine_spec_in
 from capmox_py.planning.messages import InputError, Notify, Track, counted
 from capmox_py.planning.redaction import redacted
+from capmox_py.planning.specs import machine_spec_in
 from capmox_py.planning.state import DatacenterState
 from capmox_py.planning.what_if import mediated_in_use
 from capmox_py.scheduler.amounts import divide_up

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from capmox_py.api import names
 from capmox_py.api.base import Json
-from capmox_py.api.cluster import ProxmoxCluster, ProxmoxClusterSpec
+from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
@@ -19,6 +19,7 @@ from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.manifests.problems import did_you_mean
 from capmox_py.planning.messages import InputError
+from capmox_py.planning.specs import clusters_in_question
 from capmox_py.scheduler.snapshot import Snapshot
 
 _UNITS_MIB = {"Mi": 1, "Gi": 2**10, "Ti": 2**20}
@@ -48,9 +49,8 @@ class PlainSize(NamedTuple):
 def plain_groups(size: PlainSize, catalog: Catalog, is_elsewhere: Callable[[Group], bool]) -> list[Group]:
     """Returns such a VM for each cluster of the files, or else each live one, since their hosts and budgets differ."""
     found = []
-    for each in catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster"):
-        name = cluster_name(each, catalog) or each.key.name
-        group = _group(size, each.key.namespace, name, each.read(ProxmoxCluster).spec)
+    for each, spec in clusters_in_question(catalog).items():
+        group = _group(size, each.key.namespace, cluster_name(each, catalog) or each.key.name, spec)
         if not (each.is_live and is_elsewhere(group)):
             found.append(group)
     return found or [_group(size, "default", "", NO_CLUSTER)]

@@ -12,10 +12,10 @@ from capmox_py.placement.placer import Placer
 from capmox_py.placement.vmids import all_taken, span_of
 from capmox_py.planning.expand import Group
 from capmox_py.planning.forecast import Forecast, Resident
-from capmox_py.planning.machine_specs import machine_spec_in
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.messages import Track, counted
 from capmox_py.planning.newcomers import Newcomers
+from capmox_py.planning.specs import machine_spec_in
 from capmox_py.planning.strategy import Strategy, strategy_of
 from capmox_py.planning.what_if import with_listing
 from capmox_py.scheduler.charges import WARM_UP_SECONDS, PlacedMachine

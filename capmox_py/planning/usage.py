@@ -13,6 +13,7 @@ from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import InputError
+from capmox_py.planning.specs import clusters_in_question
 from capmox_py.planning.state import DatacenterState
 from capmox_py.scheduler.amounts import Amount
 from capmox_py.scheduler.charges import Charge
@@ -33,13 +34,14 @@ class BudgetSettings(NamedTuple):
 
 def budget_settings(catalog: Catalog, name: str | None = None) -> BudgetSettings:
     """Returns the settings of that cluster, else of the first. Each cluster gives a host its own budget."""
-    clusters = catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster")
-    if name is not None:
-        clusters = [_cluster_named(name, catalog)]
-    hints = [each.read(ProxmoxCluster).spec.scheduler_hints or ClusterSchedulerHints() for each in clusters]
+    named = None if name is None else _cluster_named(name, catalog)
+    specs = {named: named.read(ProxmoxCluster).spec} if named else clusters_in_question(catalog)
+    if not specs:
+        return BudgetSettings(ClusterSchedulerHints())
+    first, hints = next(iter(specs)).key, [each.scheduler_hints or ClusterSchedulerHints() for each in specs.values()]
     if len({(each.memory_adjustment, each.cpu_adjustment, each.count_stopped_guests) for each in hints}) > 1:
-        catalog.notify("note", f"the ProxmoxClusters differ in budgets; these are of {clusters[0].key}. See --cluster")
-    return BudgetSettings(hints[0], clusters[0].key.namespace) if hints else BudgetSettings(ClusterSchedulerHints())
+        catalog.notify("note", f"the ProxmoxClusters differ in budgets; these are of {first}. See `hosts --cluster`")
+    return BudgetSettings(hints[0], first.namespace)
 
 
 def _cluster_named(name: str, catalog: Catalog) -> Manifest:

@@ -7,7 +7,7 @@ import pytest
 
 from capmox_py.api.record import RECORD_ANNOTATION, iso_volume
 from capmox_py.kube.client import Client
-from tests.cli.builders import a_spec, run
+from tests.cli.builders import a_cluster, a_spec, a_template, run
 from tests.cli.test_live import a_machine, a_record
 
 
@@ -43,3 +43,18 @@ def test_a_machine_that_is_made_while_doctor_runs_has_no_orphan(pve, objects):
     found = [each["message"] for each in ask(pve.env(), "doctor")["checks"] if each["check"] == "orphans"]
 
     assert found == ["there are 0 VMs and 1 ISO of capmox-py, and machines own them all"]
+
+
+def test_doctor_lists_the_objects_that_it_cannot_read_and_goes_on(env, objects):
+    objects += [a_cluster("odd", allowedNodes="oak") | {"status": {"ready": True}}, a_template("odd", numCores="many")]
+
+    found = {each["message"].partition(":")[0]: each["objects"] for each in ask(env, "doctor")["checks"]}
+
+    assert found["stricter checks"] == ["ProxmoxCluster default/odd", "ProxmoxMachineTemplate default/odd"]
+
+
+def test_another_teams_invalid_cluster_stops_no_command(env, objects):
+    objects += [a_cluster("odd", allowedNodes="oak"), a_cluster(schedulerHints={"memoryAdjustment": 150})]
+
+    assert {each["memoryAdjustment"] for each in ask(env, "hosts")["hosts"]} == {150}
+    assert [each["cluster"] for each in ask(env, "capacity", "--size", "64Gi,2")["groups"]] == ["shop"]

@@ -1,6 +1,6 @@
-"""The machine specs of a management cluster, each once."""
+"""Reads the specs of machines and clusters. Someone else's invalid live object is left out, and stops no command."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -31,10 +31,30 @@ def machine_spec_in(manifest: Manifest) -> ProxmoxMachineSpec:
     return manifest.read(ProxmoxMachineTemplate).spec.template.spec
 
 
+def spec_holders(catalog: Catalog) -> list[Manifest]:
+    """Returns the live machine templates, and the live machines that were made from none."""
+    machines = catalog.in_cluster("ProxmoxMachine")
+    own = (each for each in machines if names.CLONED_FROM_ANNOTATION not in annotations_of(each.obj))
+    return [*catalog.in_cluster("ProxmoxMachineTemplate"), *own]
+
+
 def live_specs(catalog: Catalog) -> Iterator[MachineSpec]:
-    for manifest in (*catalog.in_cluster("ProxmoxMachineTemplate"), *catalog.in_cluster("ProxmoxMachine")):
-        if manifest.kind != "ProxmoxMachine" or names.CLONED_FROM_ANNOTATION not in annotations_of(manifest.obj):
+    for manifest in spec_holders(catalog):
+        with suppress(InputError):
             yield MachineSpec(manifest, machine_spec_in(manifest), _cluster_of(manifest, catalog))
+
+
+def cluster_specs(proxmox_clusters: Iterable[Manifest]) -> dict[Manifest, ProxmoxClusterSpec]:
+    found = {}
+    for manifest in proxmox_clusters:
+        with suppress(InputError):
+            found[manifest] = manifest.read(ProxmoxCluster).spec
+    return found
+
+
+def clusters_in_question(catalog: Catalog) -> dict[Manifest, ProxmoxClusterSpec]:
+    """Returns the files' ProxmoxClusters, or else the live ones."""
+    return cluster_specs(catalog.in_files("ProxmoxCluster") or catalog.in_cluster("ProxmoxCluster"))
 
 
 def _cluster_of(manifest: Manifest, catalog: Catalog) -> ProxmoxClusterSpec | None:
