@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from capmox_py.findings.machine import software_of
-from capmox_py.kube.objects import Key, annotations_of, dig
+from capmox_py.kube.objects import Key, annotations_of
 from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.vmids import all_taken, span_of
@@ -66,10 +66,10 @@ def _rewritten_templates(catalog: Catalog) -> set[Key]:
 
 def _outdated(group: Group, forecast: Forecast, rewritten: set[Key]) -> list[Resident]:
     """Returns the machines that the files outdate: by naming another template or version, or by rewriting it."""
-    wanted = software_of(group.origin.obj).version
+    wanted = software_of(group.origin.obj).version.removeprefix("v")  # Cluster API adds a `v` that a file leaves out
 
     def is_outdated(resident: Resident) -> bool:
-        running = dig(resident.existing and resident.existing.machine, "spec", "version")
+        running = software_of((resident.existing and resident.existing.machine) or {}).version.removeprefix("v")
         differs = resident.template not in (None, group.source.key.name) or (wanted and running and running != wanted)
         return group.source.key in rewritten or bool(differs and not group.origin.is_live)
 

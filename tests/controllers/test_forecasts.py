@@ -225,3 +225,19 @@ def test_a_file_that_changes_a_template_is_rolled_unasked_and_a_topology_is_scal
     topology = {"classRef": {"name": "std"}, "workers": {"machineDeployments": [{"name": "md", "replicas": 7}]}}
     file.write_text(json.dumps(rig.get("c", capi.CLUSTER) | {"spec": {"topology": topology}}))
     assert [each["host"] for each in ask("plan", "-f", file)["machines"]] == ["pve1", "pve2", "pve3", None]
+
+
+@pytest.mark.parametrize(("version", "rolls"), [("v1.34.0", False), ("1.34.0", False), ("1.35.0", True)])
+def test_only_another_version_starts_a_rollout(rig, ask, tmp_path, version, rolls):
+    rig.start(a_lab())
+    rig.cluster()
+    rig.deployment("workers", 1)
+    rig.all_provisioned(1)
+    deployment = rig.get("workers", capi.MACHINE_DEPLOYMENT)
+    (machine,) = rig.list(capi.MACHINE)
+    rig.patch(machine["metadata"]["name"], {"spec": {"version": "v1.34.0"}}, capi.MACHINE)
+
+    deployment["spec"]["template"]["spec"]["version"] = version
+    (file := tmp_path / "file.json").write_text(json.dumps(deployment))
+
+    assert ("rollouts" in ask("plan", "-f", file)) == rolls
