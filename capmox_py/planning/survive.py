@@ -52,8 +52,8 @@ def losses(state: DatacenterState, label: str | None) -> dict[str, list[str]]:
         return {host.name: [host.name] for host in hosts}
     found = grouped((host.labels[label], host.name) for host in hosts if label in host.labels)
     if not found:
-        known = {key for host in hosts for key in host.labels}
-        raise InputError(f"--by {label}: {no_such('host label', label, known)}; ProxmoxHosts give hosts their labels")
+        problem = no_such("host label", label, {key for host in hosts for key in host.labels}, cutoff=0.5)
+        raise InputError(f"--by {label}: {problem}; ProxmoxHosts give hosts their labels")
     if unlabelled := [host.name for host in hosts if label not in host.labels]:
         state.catalog.notify("warning", f"no scenario loses {first_few(unlabelled)}, for want of the label {label}")
     return found

@@ -144,7 +144,7 @@ def with_listing(snapshot: Snapshot, **changes: object) -> Snapshot:
     return snapshot.with_inventory(replace(snapshot.inventory, listing=listing))
 
 
-def no_such(noun: str, name: str, known: Collection[str]) -> str:
-    """Says that a name is unknown, and which one comes closest."""
+def no_such(noun: str, name: str, known: Collection[str], cutoff: float = 0) -> str:
+    """Says that a name is unknown, and which one comes closest. `cutoff` is how alike the two must be, up to 1."""
     ends = (each for each in sorted(known) if each.lower().endswith(f"/{name.lower()}"))
-    return f"there is no {noun} {name}{did_you_mean(next(ends, None) or nearest(name, sorted(known), cutoff=0))}"
+    return f"there is no {noun} {name}{did_you_mean(next(ends, None) or nearest(name, sorted(known), cutoff))}"

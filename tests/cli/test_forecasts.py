@@ -107,6 +107,7 @@ def test_a_host_that_is_supposed_gone_is_no_misspelt_one(env):
     ("arguments", "message"),
     [
         (["survive", "--by", "zoen"], "there is no host label zoen (did you mean zone?)"),
+        (["survive", "--by", "rack"], "there is no host label rack; ProxmoxHosts give"),
         (["survive", "--without-host", "eml"], "there is no host eml (did you mean elm?)"),
         (["plan", "--add-host", "fir=oka"], "there is no host oka (did you mean oak?)"),
         (["hosts", "--add-host", "oak=elm"], "there is a host oak already"),
