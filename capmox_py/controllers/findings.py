@@ -2,15 +2,17 @@
 
 import json
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from pydantic import ValidationError
 
 from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.controllers.context import Context
-from capmox_py.findings.addresses import Cluster
+from capmox_py.findings.addresses import Cluster, with_named_pools
 from capmox_py.findings.cluster import cluster_findings, demands_of
-from capmox_py.kube.objects import Key, dig, is_deleting, key_of
+from capmox_py.kube import capi
+from capmox_py.kube.errors import Forbidden
+from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
 
 
 def reconcile_findings(context: Context, key: Key) -> None:
@@ -30,8 +32,17 @@ def reconcile_findings(context: Context, key: Key) -> None:
     }
     demands = demands_of(machines.values())
     placed = list(filter(None, map(snapshot.machine, machines))) if snapshot else []
+    cluster = with_named_pools(cluster, demands, partial(_find_pool, context, key.namespace))
     for warning in cluster_findings(cluster, list(filter(None, clusters.values())), demands, placed, snapshot):
         context.events.warning(obj, warning.reason, warning.message)
+
+
+def _find_pool(context: Context, namespace: str, kind: str, name: str) -> Object | None:
+    if kind == capi.IN_CLUSTER_IP_POOL.kind:
+        return context.cache.pools.get(Key(namespace, name))
+    with suppress(Forbidden):
+        return context.kube.find(capi.GLOBAL_IN_CLUSTER_IP_POOL, Key("", name))
+    return None
 
 
 @lru_cache(maxsize=1024)  # each cluster is held against all others

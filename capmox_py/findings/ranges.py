@@ -8,6 +8,7 @@ from capmox_py.api.network_checks import IP
 from capmox_py.api.validation import ends_of
 
 _IPV6_START = 2**33  # both families lie on one line, with a gap between them
+_END = _IPV6_START + 2**128
 _SHOWN_RANGES = 3
 
 
@@ -45,6 +46,10 @@ class Ranges:
                 shared.append((max(first, other_first), min(last, other_last)))
             mine, theirs = (mine + 1, theirs) if last < other_last else (mine, theirs + 1)
         return Ranges(tuple(shared))
+
+    def __sub__(self, other: "Ranges") -> "Ranges":
+        firsts, lasts = [0, *(last + 1 for _, last in other.spans)], [*(first - 1 for first, _ in other.spans), _END]
+        return self & Ranges(tuple(zip(firsts, lasts, strict=True)))
 
     def __str__(self) -> str:
         shown = ("-".join(str(_address(end)) for end in sorted(set(span))) for span in self.spans[:_SHOWN_RANGES])

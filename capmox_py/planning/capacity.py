@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from capmox_py.findings import addresses
 from capmox_py.planning.expand import Group
 from capmox_py.planning.filling import Capacity, Filling
+from capmox_py.planning.findings import find_pool
 from capmox_py.planning.forecast import Forecast
 from capmox_py.planning.messages import InputError, Track, counted
 from capmox_py.planning.newcomers import PLENTY, Newcomers
@@ -57,6 +59,8 @@ def _shortages(forecast: Forecast, count: Capacity, spare_vmids: float) -> Itera
     demands = [addresses.Demand(like.spec.network, each.failure_domain, 1) for each, like in successors if like]
     further = {group.failure_domain: PLENTY} if is_endless else count.by_domain
     demands += [addresses.Demand(group.spec.network, domain, machines) for domain, machines in further.items()]
-    for pool, usable, wanted in addresses.exhausted(addresses.Cluster("", group.cluster), demands):
+    find = partial(find_pool, forecast.state.catalog, group.member.namespace)
+    cluster = addresses.with_named_pools(addresses.Cluster("", group.cluster), demands, find)
+    for pool, usable, wanted in addresses.exhausted(cluster, demands):
         total = "" if is_endless else f" of the {wanted} that its cluster would have"
         yield f"{pool} has addresses for only {counted(usable, 'machine')}{total}"

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from operator import or_
 
 from capmox_py.datacenter.inventory import Needs
-from capmox_py.findings.addresses import Cluster, Demand
+from capmox_py.findings.addresses import Cluster, Demand, with_named_pools
 from capmox_py.findings.cluster import cluster_findings, demands_of
 from capmox_py.findings.machine import Software, machine_findings, machine_needs, software_of
+from capmox_py.kube import capi
+from capmox_py.kube.errors import Forbidden
 from capmox_py.kube.objects import Key, Object, dig
 from capmox_py.placement.requests import request_for
 from capmox_py.planning.grouping import grouped
+from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.clusters import cluster_name
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.place import PlannedMachine
@@ -52,8 +56,19 @@ def of_clusters(
     for manifest, cluster in clusters.items():
         key = Key(manifest.key.namespace, cluster_name(manifest, catalog) or manifest.key.name)
         if live is None or key in live or manifest in catalog.files:
-            found = cluster_findings(cluster, clusters.values(), demands.get(key, ()), placed[key], snapshot)
+            wanted = demands.get(key, ())
+            whole = with_named_pools(cluster, wanted, partial(find_pool, catalog, key.namespace))
+            found = cluster_findings(whole, clusters.values(), wanted, placed[key], snapshot)
             yield from ((manifest, warning) for warning in found)
+
+
+def find_pool(catalog: Catalog, namespace: str, kind: str, name: str) -> Object | None:
+    """Returns an address pool of the files or of the management cluster. Not every user may list the live ones."""
+    pools = catalog.in_files(kind)
+    with suppress(Forbidden):
+        pools = [*pools, *catalog.in_cluster(kind)]
+    is_global = kind == capi.GLOBAL_IN_CLUSTER_IP_POOL.kind
+    return next((it.obj for it in pools if it.key.name == name and (is_global or it.key.namespace == namespace)), None)
 
 
 def of_machine(state: DatacenterState, request: Request, software: Software, hosts: Collection[str]) -> list[Warning]:

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from capmox_py.api import names
 from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from capmox_py.kube import capi
@@ -65,3 +67,16 @@ def test_plan_doctor_and_the_controller_use_the_same_words(rig, api_server):
     assert [each["message"] for each in checks if each["check"] == "differences"] == [
         "there is no sign of CAPMOX in this management cluster"
     ]
+
+
+@pytest.mark.parametrize("resource", [capi.IN_CLUSTER_IP_POOL, capi.GLOBAL_IN_CLUSTER_IP_POOL], ids=str)
+def test_a_pool_that_a_nic_names_is_examined_too(rig, resource):
+    rig.start()
+    rig.cluster()
+    rig.create(resource, name := f"edge-{rig.namespace}", spec=ONE_ADDRESS)
+    nic = {"name": "net0", "ipPoolRef": [{"apiGroup": capi.IPAM_GROUP, "kind": resource.kind, "name": name}]}
+    rig.machine(network={"networkDevices": [nic]})
+
+    assert f"of the {resource.kind} {name} is outside" in eventually(
+        lambda: dict(rig.events("c"))["GatewayOutsideSubnet"]
+    )

@@ -1,6 +1,7 @@
 import pytest
 
-from capmox_py.findings.addresses import Cluster, Demand, conflicts, shortages, stray_gateways
+from capmox_py.api import names
+from capmox_py.findings.addresses import Cluster, Demand, conflicts, shortages, stray_gateways, with_named_pools
 from capmox_py.findings.ranges import Ranges
 from tests.scheduler.builders import a_cluster, a_machine
 
@@ -107,3 +108,56 @@ def test_too_few_addresses(nic, domain, machines, short):
     found = messages(shortages(one, [Demand(network, domain, machines)]))
 
     assert [each.partition(";")[0] for each in found] == [short] * bool(short)
+
+
+def with_own_pool(spec, machines=1, references=OWN_POOL, metadata=None):
+    """Returns a cluster whose machines' second NIC names a pool with that spec, and their demands."""
+    network = {"networkDevices": [{"name": "net0"}, {"name": "net1", "ipPoolRef": references}]}
+    demands = [Demand(a_machine(network=network).network, None, machines)]
+    pools = {("InClusterIPPool", "own"): {"metadata": metadata or {}, "spec": spec}}
+    bare = cluster(ipv4Config=pool("192.0.2.10-192.0.2.30"))
+    return with_named_pools(bare, demands, lambda *key: pools.get(key)), demands
+
+
+@pytest.mark.parametrize(
+    ("more", "usable"),
+    [
+        ({}, 6),
+        ({"allocateReservedIPAddresses": True}, 7),
+        ({"excludedAddresses": ["10.0.0.0/30", "10.0.0.7", "2001:db8::/64"]}, 3),
+    ],
+)
+def test_a_named_pool_runs_out_of_what_it_does_not_hold_back(more, usable):
+    spec = pool("10.0.0.0/29", gateway="10.0.0.1") | more
+
+    assert messages(shortages(*with_own_pool(spec, usable))) == []
+    assert messages(shortages(*with_own_pool(spec, usable + 1))) == [
+        f"the InClusterIPPool own has addresses for {usable} of {usable + 1} machines; add some, or the rest will wait"
+    ]
+
+
+def test_a_named_pool_is_held_against_its_cluster_and_its_own_gateway():
+    one, _ = with_own_pool(pool("192.0.2.2", "192.0.2.30-192.0.2.40", gateway="10.0.0.1"))
+
+    assert messages([*conflicts(one, [one]), *stray_gateways(one)]) == [
+        "controlPlaneEndpoint 192.0.2.2 lies in the InClusterIPPool own, so a machine could be given it",
+        "ipv4Config and the InClusterIPPool own both have 192.0.2.30, so two machines could get one address",
+        "the gateway 10.0.0.1 of the InClusterIPPool own is outside its subnet 192.0.2.0/24; check gateway and prefix",
+    ]
+
+
+def test_a_pool_is_left_out_if_it_is_a_clusters_own_or_invalid_or_another_providers():
+    spec, owner = pool("192.0.2.10"), {"apiVersion": names.API_VERSION, "kind": "ProxmoxCluster", "name": "one"}
+
+    assert len(with_own_pool(spec)[0].pools) == 2
+    assert len(with_own_pool(spec, metadata={"ownerReferences": [owner]})[0].pools) == 1
+    assert len(with_own_pool(spec | {"prefix": "${PREFIX}"})[0].pools) == 1
+    assert len(with_own_pool(spec, references=[OWN_POOL[0] | {"apiGroup": "ipam.example.com"}])[0].pools) == 1
+
+
+def test_an_endpoint_that_is_claimed_from_a_named_pool_is_no_conflict():
+    one, _ = with_own_pool(pool("10.0.0.0/29"))
+    typed = cluster("b/two", "10.0.0.5")
+    claimed = cluster("b/two", "10.0.0.5", controlPlaneEndpointFrom={"poolRef": OWN_POOL[0]})
+
+    assert (len(conflicts(one, [typed])), conflicts(one, [claimed])) == (1, [])
