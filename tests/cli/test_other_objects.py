@@ -4,10 +4,11 @@ import json
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from capmox_py.api.record import RECORD_ANNOTATION, iso_volume
 from capmox_py.kube.client import Client
-from tests.cli.builders import a_cluster, a_spec, a_template, run
+from tests.cli.builders import a_cluster, a_deployment, a_spec, a_template, an_object, plan, run
 from tests.cli.test_live import a_machine, a_record
 
 
@@ -58,3 +59,20 @@ def test_another_teams_invalid_cluster_stops_no_command(env, objects):
 
     assert {each["memoryAdjustment"] for each in ask(env, "hosts")["hosts"]} == {150}
     assert [each["cluster"] for each in ask(env, "capacity", "--size", "64Gi,2")["groups"]] == ["shop"]
+
+
+@pytest.mark.parametrize("kind", ["InClusterIPPool", "GlobalInClusterIPPool"])
+def test_a_pool_that_a_nic_names_is_examined_in_the_files_and_in_the_cluster(env, objects, kind):
+    spec = {"addresses": ["203.0.113.8/31"], "prefix": 24, "gateway": "192.0.2.1"}
+    pool = an_object(kind, "edge", spec, "ipam.cluster.x-k8s.io/v1alpha2")
+    nic = {"bridge": "vmbr0", "ipPoolRef": [{"apiGroup": "ipam.cluster.x-k8s.io", "kind": kind, "name": "edge"}]}
+    files = [a_cluster(), a_template(network={"networkDevices": [nic]}), a_deployment(replicas=3)]
+    shortage = f"the {kind} edge has addresses for 2 of 3 machines"
+
+    assert shortage in plan(env, [*files, pool]).stderr
+    objects.append(pool)
+    assert shortage in plan(env, files, "--kubeconfig", "management").stderr
+    counted = run(env, "capacity", "-f", "-", "--kubeconfig", "management", stdin=yaml.safe_dump_all(files))
+    assert f"the {kind} edge has addresses for only 2 machines" in counted.stderr
+    objects += [a_cluster(), a_machine("m", a_spec(network={"networkDevices": [nic]}))]
+    assert any(f"of the {kind} edge is outside its subnet" in each["message"] for each in ask(env, "doctor")["checks"])

@@ -18,7 +18,8 @@ from capmox_py.planning.messages import Notify
 _OURS = [
     capi.infrastructure(kind, namespaced=kind not in kinds.CLUSTER_SCOPED) for kind in kinds.MODELS[names.API_VERSION]
 ]
-_RESOURCES = {resource.kind: resource for resource in (*_OURS, capi.CLUSTER, capi.MACHINE)}
+_OTHERS = (capi.CLUSTER, capi.MACHINE, capi.IN_CLUSTER_IP_POOL, capi.GLOBAL_IN_CLUSTER_IP_POOL)
+_RESOURCES = {resource.kind: resource for resource in (*_OURS, *_OTHERS)}
 _GROUP_VERSIONS = ("v1beta2", "v1beta1", "v1alpha3")  # Talos still serves the last
 
 

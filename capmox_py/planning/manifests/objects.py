@@ -13,6 +13,7 @@ from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.machine import ProxmoxMachine
 from capmox_py.api.v1alpha1.conversion import convert
 from capmox_py.api.validation import check_cluster, check_machine
+from capmox_py.findings.addresses import POOL_KINDS
 from capmox_py.kube.objects import Key, Object, dig, group_of, key_of
 from capmox_py.planning.manifests import core
 from capmox_py.planning.manifests.documents import STDIN, name_of, read_documents, shown
@@ -111,7 +112,8 @@ def _checked(manifest: Manifest) -> Manifest | None:
     elif model := core.model_for(manifest.obj):
         checked = _of_core(manifest, model)
     else:
-        return None
+        # An address pool only feeds warnings, so a mistake in it is left to its own provider.
+        return manifest if manifest.kind in POOL_KINDS and dig(manifest.obj, "metadata", "name") else None
     if not dig(checked.obj, "metadata", "name"):
         raise manifest.error("metadata.name: is required")
     return checked
