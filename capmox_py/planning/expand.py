@@ -47,6 +47,7 @@ class Group:
     labels: Mapping[str, str]
     failure_domain: str | None = None
     replicas: int | None = None  # None for one machine that bears the origin's own name
+    proxmox_cluster: Manifest | None = None  # what holds `cluster`
 
     @cached_property
     def is_control_plane(self) -> bool:
@@ -176,7 +177,8 @@ def _group(
     if problem := zone_problem(spec.network, cluster_spec):
         raise source.error(problem)
     cluster = cluster or cluster_name(infrastructure, catalog) or infrastructure.key.name
-    return Group(origin, source, spec, cluster_spec, labels | {names.CLUSTER_NAME_LABEL: cluster}, failure_domain)
+    labels = labels | {names.CLUSTER_NAME_LABEL: cluster}
+    return Group(origin, source, spec, cluster_spec, labels, failure_domain, proxmox_cluster=infrastructure)
 
 
 def _templates_named(value: Any, manifest: Manifest) -> Iterator[Key]:

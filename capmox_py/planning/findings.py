@@ -28,14 +28,13 @@ Found = tuple[Manifest, Warning]
 
 
 def warn_of_findings(planned: Sequence[PlannedMachine], state: DatacenterState) -> None:
-    """Warns of the plan's clusters and machines, except of what a decision has remarked on already."""
+    """Warns of the plan's clusters and machines."""
     demands = live_demands((each.member, each.obj) for each in state.existing.values())
     for each in planned:
         demands[cluster_of(each.member)].append(Demand(each.group.spec.network, each.failure_domain, 1))
     found = [*of_clusters(state, demands, {cluster_of(each.member) for each in planned}), *_of_groups(planned, state)]
-    remarks = {remark for each in planned for remark in each.decision.remarks}
-    for line in dict.fromkeys(f"{subject}: {each.message}" for subject, each in found if each.message not in remarks):
-        state.catalog.notify("warning", line)
+    for subject, warning in found:
+        state.catalog.notify("warning", f"{subject}: {warning.message}")
 
 
 def live_demands(machines: Iterable[tuple[Member, Object]]) -> defaultdict[Key, list[Demand]]:

@@ -52,7 +52,7 @@ def place(groups: list[Group], state: DatacenterState, track: Track = untracked)
         machines = _place_group(group, list(_objects(group, singles, state)), len(planned), state)
         planned += machines
         for problem in sorted({problem for each in machines for problem in _problems(each)}):
-            state.catalog.notify("warning", f"{group.source}: {problem}")
+            state.catalog.notify("warning", problem)
         stated = request_of(group, _single_object(group), None, None, state).member
         if machines and (
             capped := state.placer.quotas.capped_values(stated.namespace, group.cluster, [stated.priority])
@@ -149,13 +149,14 @@ def _commit(group: Group, request: Request, decision: Answer, state: DatacenterS
 
 
 def _problems(planned: PlannedMachine) -> Iterator[str]:
-    """Yields what is wrong with a machine although a host has room for it."""
-    decision, limits = planned.decision, planned.group.spec.vm_id_range
-    yield from decision.remarks
+    """Yields what is wrong with a machine although a host has room for it, under the object that is to blame."""
+    group, decision, limits = planned.group, planned.decision, planned.group.spec.vm_id_range
+    for remark in decision.remarks:  # on allowedNodes, of which a machine's own replace its cluster's
+        yield f"{group.source if group.spec.allowed_nodes else group.proxmox_cluster}: {remark}"
     if limits and decision.reason == NO_FREE_VMID:
-        yield f"vmIDRange {limits.start} to {limits.end} has too few free VMIDs"
+        yield f"{group.source}: vmIDRange {limits.start} to {limits.end} has too few free VMIDs"
     elif decision.rejected:
-        yield decision.message
+        yield f"{group.source}: {decision.message}"
 
 
 def _size(group: Group, state: DatacenterState) -> Changes:

@@ -1,8 +1,9 @@
 """What `plan` warns of. tests/controllers/test_findings.py holds `doctor` and the controller to the same words."""
 
 import pytest
+import yaml
 
-from tests.cli.builders import a_cluster, a_deployment, a_host, a_simulator, a_template, plan
+from tests.cli.builders import a_cluster, a_deployment, a_host, a_simulator, a_template, plan, run
 
 TWO_ADDRESSES = {"addresses": ["198.51.100.50-198.51.100.51"], "prefix": 24, "gateway": "198.51.100.1"}
 STORAGES = [
@@ -60,4 +61,18 @@ def test_a_template_that_cannot_leave_its_host(pve):
     assert warnings(pve.env()) == [
         "ProxmoxMachineTemplate nodes: the machine cannot go to ash, elm: template 800 on oak cannot be brought here: "
         "a VM with local:iso/x.iso in ide2 cannot migrate; take it out of the template"
+    ]
+
+
+@pytest.mark.parametrize("command", ["plan", "capacity"])
+@pytest.mark.parametrize("holder", ["ProxmoxCluster shop", "ProxmoxMachineTemplate nodes"])
+def test_a_misspelt_host_is_told_once_of_the_object_that_names_it(env, command, holder):
+    misspelt, in_cluster = {"allowedNodes": ["oak", "eml"]}, holder == "ProxmoxCluster shop"
+    specs = [a_cluster(**misspelt), a_template()] if in_cluster else [a_cluster(), a_template(**misspelt)]
+    objects = [*specs, a_deployment("a"), a_deployment("b")]
+
+    lines = run(env, command, "-f", "-", stdin=yaml.safe_dump_all(objects)).stderr.splitlines()
+
+    assert [line for line in lines if "eml" in line] == [
+        f"warning: stdin: {holder}: allowedNodes has eml, which Proxmox does not list"
     ]

@@ -15,7 +15,7 @@ from capmox_py.planning.messages import InputError, Notify
 class Catalog:
     def __init__(self, paths: list[Path], kubeconfig: Path | None, notify: Notify) -> None:
         manifests = read_manifests(paths, notify)
-        self.notify = notify
+        self.notify: Notify = cache(notify)  # so that each line is told once
         self.live = Live(kubeconfig, notify) if kubeconfig else None
         namespace = (self.live and self.live.namespace) or "default"
         files: dict[tuple[str, Key], Manifest] = {}
