@@ -24,7 +24,7 @@ def plan(
     """Show where the machines of these manifests would go, and why.
 
     It runs the controller's own scheduler and changes nothing. The exit status is 1 if a machine would have to wait,
-    or a rollout would stall. With --kubeconfig and no files, it shows the live machines that wait.
+    or a rollout would stall. With --kubeconfig and no machine in the files, it shows the live machines that wait.
 
     \b
     Examples:

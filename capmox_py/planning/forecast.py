@@ -16,6 +16,8 @@ from capmox_py.planning.place import PlannedMachine, place, template_of
 from capmox_py.planning.state import DatacenterState, ExistingMachine, cluster_of, machines_by_infrastructure
 from capmox_py.scheduler.request import Member
 
+_SETTINGS = ("ProxmoxCluster", "ProxmoxHost", "ProxmoxQuota")
+
 
 @dataclass(frozen=True)
 class Resident:
@@ -167,5 +169,9 @@ class Forecast:
 
 
 def stated_groups(catalog: Catalog, *, required: bool) -> list[Group]:
-    """Returns the groups of the files. If they are `required`, files that ask for no machine are an error."""
-    return expand(catalog, list(topology_groups(catalog)), required=required)
+    """Returns the groups of the files. If they are `required`, files that ask for no machine are an error.
+
+    Files that only have settings are tried out on the live machines instead.
+    """
+    tries_settings = catalog.live and catalog.files and all(each.kind in _SETTINGS for each in catalog.files)
+    return expand(catalog, list(topology_groups(catalog)), required=required and not tries_settings)

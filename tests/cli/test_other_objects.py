@@ -8,7 +8,18 @@ import yaml
 
 from capmox_py.api.record import RECORD_ANNOTATION, iso_volume
 from capmox_py.kube.client import Client
-from tests.cli.builders import a_cluster, a_deployment, a_spec, a_template, an_object, plan, run
+from tests.cli.builders import (
+    a_cluster,
+    a_deployment,
+    a_host,
+    a_spec,
+    a_template,
+    an_object,
+    error_of,
+    placed,
+    plan,
+    run,
+)
 from tests.cli.test_live import a_machine, a_record
 
 
@@ -76,3 +87,13 @@ def test_a_pool_that_a_nic_names_is_examined_in_the_files_and_in_the_cluster(env
     assert f"the {kind} edge has addresses for only 2 machines" in counted.stderr
     objects += [a_cluster(), a_machine("m", a_spec(network={"networkDevices": [nic]}))]
     assert any(f"of the {kind} edge is outside its subnet" in each["message"] for each in ask(env, "doctor")["checks"])
+
+
+def test_files_with_only_settings_are_tried_on_the_live_machines_that_wait(env, objects):
+    objects += [a_cluster(allowedNodes=["oak", "ash"]), a_machine("waits", a_spec())]
+    live = "--kubeconfig", "management"
+
+    assert placed(plan(env, [a_host("oak", unschedulable=True)], *live)) == {"waits": "ash"}
+    assert placed(plan(env, [a_host("ash", unschedulable=True)], *live)) == {"waits": "oak"}
+    assert "ask for no machine" in error_of(plan(env, [a_host("oak")]))
+    assert "ask for no machine" in error_of(plan(env, [an_object("ConfigMap", "other", {}, "v1")], *live))
