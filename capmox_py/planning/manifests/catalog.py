@@ -53,4 +53,6 @@ class Catalog:
 def _in_namespace(manifest: Manifest, default: str) -> Manifest:
     metadata = manifest.obj["metadata"]
     namespace = "" if manifest.kind in CLUSTER_SCOPED else metadata.get("namespace") or default
+    if namespace == metadata.get("namespace"):
+        return manifest  # with what has been read of it
     return Manifest(manifest.source, manifest.obj | {"metadata": metadata | {"namespace": namespace}})

@@ -1,5 +1,6 @@
 """The few fields of Cluster API's kinds that `plan` reads, in every shape that versions and providers give them."""
 
+from functools import lru_cache
 from typing import Any
 
 from pydantic import Field, model_validator
@@ -21,11 +22,16 @@ class _Part(Model):
     @classmethod
     def _refuse_near_misses(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            unset = {field.alias or name for name, field in cls.model_fields.items()} - data.keys()
-            for key in data:
-                if guess := nearest(key, unset, cutoff=0.85):
-                    raise refusal(f"unknown field{did_you_mean(guess)}", key)
+            cls._check_keys(tuple(data))
         return data
+
+    @classmethod
+    @lru_cache(maxsize=1024)  # like objects have the same keys, and comparing them is slow
+    def _check_keys(cls, keys: tuple[str, ...]) -> None:
+        unset = {field.alias or name for name, field in cls.model_fields.items()}.difference(keys)
+        for key in keys:
+            if guess := nearest(key, unset, cutoff=0.85):
+                raise refusal(f"unknown field{did_you_mean(guess)}", key)
 
 
 class Reference(_Part):

@@ -1,9 +1,9 @@
 """From files to checked objects. Ours get every check that the API server and the webhooks would make."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -31,6 +31,7 @@ M = TypeVar("M", bound=Model)
 class Manifest:
     source: str  # a file's name, or LIVE
     obj: Object
+    _read: dict[tuple[type[Model], bool], Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def kind(self) -> str:
@@ -45,12 +46,15 @@ class Manifest:
         return self.source == LIVE
 
     def read(self, model: type[M], *, exactly: bool = False) -> M:
-        """Our own kinds are read without their status, which an older release may have written."""
-        obj = self.obj | {"status": None} if self.kind in _OUR_KINDS else self.obj
-        try:
-            return model.model_validate(obj, extra="forbid" if exactly else None, by_name=False)
-        except ValidationError as error:
-            raise self.error(*problems_in(error, model)) from error
+        """Returns the object as that model. A Proxmox kind loses its status, which may be an older release's."""
+        if (model, exactly) not in self._read:
+            obj = self.obj | {"status": None} if self.kind in _OUR_KINDS else self.obj
+            extra: Literal["forbid"] | None = "forbid" if exactly else None
+            try:
+                self._read[model, exactly] = model.model_validate(obj, extra=extra, by_name=False)
+            except ValidationError as error:
+                raise self.error(*problems_in(error, model)) from error
+        return cast(M, self._read[model, exactly])
 
     def error(self, *problems: str) -> InputError:
         return InputError(f"{self}: {in_one_line(problems)}")
@@ -72,7 +76,7 @@ def read_manifests(paths: Iterable[Path], notify: Notify) -> list[Manifest]:
 
 
 def _files(path: Path) -> list[Path]:
-    """As for kubectl, a folder's subfolders do not count."""
+    """Returns the file, or a folder's manifests. As for kubectl, its subfolders do not count."""
     try:
         if path == STDIN or not path.is_dir():
             return [path]
@@ -90,11 +94,11 @@ def _objects(document: Any, where: str) -> Iterator[Object]:
     if not isinstance(document, dict):
         problem = next(unfilled_variables(document), f"must be a Kubernetes object, not {shown(document)}")
         raise InputError(f"{where}: {problem}")
-    for field in ("kind", "apiVersion"):
-        if not (isinstance(document.get(field), str) and document[field]):
-            typo = nearest(field, document.keys() - {field})
+    for key in ("kind", "apiVersion"):
+        if not (isinstance(document.get(key), str) and document[key]):
+            typo = nearest(key, document.keys() - {key})
             advice = f" (is {typo} meant?)" if typo else "; a lab file goes after --simulate" * ("hosts" in document)
-            raise InputError(f"{where}: {field}: is required{advice}")
+            raise InputError(f"{where}: {key}: is required{advice}")
     if document["kind"] == "List" or (document["kind"].endswith("List") and "items" in document):
         items = document.get("items", {}) or []
         if "items" not in document or not isinstance(items, list):
@@ -120,7 +124,7 @@ def _checked(manifest: Manifest) -> Manifest | None:
 
 
 def _check_type(manifest: Manifest) -> None:
-    """A misspelt kind or group must not pass for an unrelated one."""
+    """Raises InputError for a misspelt kind or group, which must not pass for an unrelated one."""
     kind, api_version, group = manifest.kind, manifest.obj["apiVersion"], group_of(manifest.obj)
     if problems := list(unfilled_variables({"apiVersion": api_version, "kind": kind})):
         raise manifest.error(*problems)
@@ -154,7 +158,7 @@ def _ours(manifest: Manifest) -> Manifest:
 
 
 def _of_core(manifest: Manifest, model: type[Model]) -> Manifest:
-    """Only the fields that we read are searched for variables: the others hold shell scripts."""
+    """Checks one of Cluster API's objects. Fields that are not read hold shell scripts, so a `${` is fine there."""
     read = {"replicas": dig(manifest.obj, "spec", "replicas")}
     if problems := list(unfilled_variables(read, ("spec",))):
         raise manifest.error(*problems)
