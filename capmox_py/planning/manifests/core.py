@@ -99,11 +99,11 @@ class ClusterSpec(_Part):
     topology: Topology | None = None
 
 
-class _Object(_Part):
+class AnyObject(_Part):
     metadata: Metadata
 
 
-class Replicated(_Object):
+class Replicated(AnyObject):
     """A control plane, MachineDeployment or MachineSet."""
 
     spec: ReplicatedSpec
@@ -113,16 +113,16 @@ class MachineStatus(Model):
     conditions: list[dict[str, Any]] = Field(default_factory=list)  # they tell whether it is up to date
 
 
-class Machine(_Object):
+class Machine(AnyObject):
     spec: MachineSpec
     status: MachineStatus | None = None
 
 
-class Cluster(_Object):
+class Cluster(AnyObject):
     spec: ClusterSpec = Field(default_factory=ClusterSpec)
 
 
-class ClusterClass(_Object):
+class ClusterClass(AnyObject):
     spec: dict[str, Any] = Field(default_factory=dict)
 
 

@@ -115,9 +115,11 @@ def _checked(manifest: Manifest) -> Manifest | None:
         checked = _ours(manifest)
     elif model := core.model_for(manifest.obj):
         checked = _of_core(manifest, model)
+    elif manifest.kind in POOL_KINDS:  # it only feeds warnings, so a mistake in its spec is left to its provider
+        manifest.read(core.AnyObject)
+        checked = manifest
     else:
-        # An address pool only feeds warnings, so a mistake in it is left to its own provider.
-        return manifest if manifest.kind in POOL_KINDS and dig(manifest.obj, "metadata", "name") else None
+        return None
     if not dig(checked.obj, "metadata", "name"):
         raise manifest.error("metadata.name: is required")
     return checked
