@@ -182,3 +182,10 @@ def test_capmox_templates_are_planned(env, flavour):
     result = plan(env, upstream.objects(f"capmox-templates/cluster-template{flavour}.yaml", **values))
     assert (result.exit_code, result.stderr) == (0, "")
     assert len(placed(result)) == 6
+
+
+def test_json_may_escape_an_emoji(tmp_path):
+    document = {"description": "ready \N{ROCKET}", "path": "C:\\ud83d\\ude80"}
+    (file := tmp_path / "a.json").write_text(json.dumps(document))
+
+    assert documents.read_documents(file, pytest.fail) == [document]

@@ -18,6 +18,8 @@ MAX_VALUES = 1_000_000  # in one file, with each alias counted as all that it st
 STDIN = Path("-")
 VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}")
 
+# JSON may write a character such as an emoji as two escapes, which YAML refuses.
+_ESCAPE = re.compile(rb"(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\.")
 _TAG = "tag:yaml.org,2002:"
 # Kubernetes' reader has no dates and no base 60, takes y and n for booleans, and needs no point in 1e3.
 _SCALARS = {
@@ -78,6 +80,8 @@ def name_of(path: Path) -> str:
 def read_documents(path: Path, notify: Notify) -> list[Any]:
     """Returns the file's documents. An empty one is None."""
     data = read_bytes(path)
+    if data.lstrip().startswith(b"{"):  # kubectl takes it for JSON
+        data = _ESCAPE.sub(lambda found: json.loads(b'"%s"' % found[0]).encode() if found[1] else found[0], data)
     try:
         _check_limits(data)
         roots = list(yaml.compose_all(data, _Loader))
