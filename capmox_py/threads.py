@@ -4,14 +4,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-import structlog
-
 from capmox_py.clock import SYSTEM_CLOCK, Clock
 
 IDLE_SECONDS = 30  # a step that has nothing to do returns after this long, to show that it is not blocked
 BLOCKED_SECONDS = 300  # well above the longest wait for Kubernetes or Proxmox
-
-log = structlog.get_logger()
 
 
 class Threads:
@@ -35,7 +31,7 @@ class Threads:
                 run()
             except BaseException:
                 self._dead.append(name)
-                log.exception("a server has died", thread=name)
+                _log_exception("a server has died", name)
 
         thread = threading.Thread(target=watched, name=name, daemon=True)
         thread.start()
@@ -65,9 +61,15 @@ class Threads:
                 self.beat()  # not after a failure, so that a step that fails every time counts as blocked
             except BaseException:
                 with suppress(Exception):
-                    log.exception("a background thread failed; restarting it", thread=thread.name)
+                    _log_exception("a background thread failed; restarting it", thread.name)
                 threading.Event().wait(self._pause_seconds)
         del self._seen_at[thread]
+
+
+def _log_exception(message: str, thread: str) -> None:
+    import structlog  # only now, since it takes a tenth of a second and most commands never log
+
+    structlog.get_logger().exception(message, thread=thread)
 
 
 THREADS = Threads(SYSTEM_CLOCK)

@@ -1,15 +1,14 @@
 """A cluster's zones: their address pools, which zone a machine is in, and which of its NICs take from those pools."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from capmox_py.api import names
 from capmox_py.api.cluster import IPConfig, ProxmoxClusterSpec
 from capmox_py.api.network import NetworkDevice, NetworkSpec
 
 
-@dataclass(frozen=True)
-class ZonePool:
+class ZonePool(NamedTuple):
     name: str
     zone: str
     family: int  # 4 or 6

@@ -26,7 +26,10 @@ class Usage(Rule):
         return self.refuse(message, excess_mib)
 
     def warn(self, placement: Placement, host: HostView) -> Iterator[Warning]:
-        if not self._limit(host) and (expected_mib := self._expected_mib(host)) > host.capacity.memory_mib:
+        at_most_mib = (host.row.used_memory_mib or 0) + host.charged().memory_mib + placement.size.memory_request_mib
+        if at_most_mib <= host.capacity.memory_mib or self._limit(host):
+            return
+        if (expected_mib := self._expected_mib(host)) > host.capacity.memory_mib:
             yield Warning(
                 "HostMemoryLow",
                 f"{host.name} really uses {host.row.used_memory_mib} of its {host.capacity.memory_mib} MiB, and may "
