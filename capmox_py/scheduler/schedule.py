@@ -8,6 +8,7 @@ from typing import Any
 
 from capmox_py.api.placement import Placement
 from capmox_py.scheduler import explain
+from capmox_py.scheduler.assessment import assess, first_refusal
 from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import WAITING_FOR_HOST, Cure, Decision, Refusal, Scores, Unplaceable, Verdicts
 from capmox_py.scheduler.hosts import HostView
@@ -15,7 +16,6 @@ from capmox_py.scheduler.request import Request
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.rules import RULES
 from capmox_py.scheduler.snapshot import Snapshot
-from capmox_py.scheduler.trials import first_refusal, try_hosts
 
 
 def schedule(request: Request, snapshot: Snapshot) -> Decision:
@@ -74,7 +74,7 @@ def placement_for(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> P
 
 def _decide(cycle: CycleState, rules: Sequence[Rule]) -> Decision:
     scorers = sorted((rule for rule in rules if rule.weight), key=lambda rule: -rule.weight)
-    hosts, refusals, measures, _ = try_hosts(cycle, rules, scorers)
+    hosts, refusals, measures, _ = assess(cycle, rules, scorers)
     is_feasible = list(map(not_, refusals))
     feasible = list(compress(hosts, is_feasible))
     remarks = tuple([remark for rule in rules if (remark := rule.remark())])

@@ -9,6 +9,7 @@ from typing import Any
 from capmox_py.api import names
 from capmox_py.api.hints import TopologySpreadConstraint
 from capmox_py.scheduler.amounts import added
+from capmox_py.scheduler.assessment import first_refusal
 from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Cure, Refusal
 from capmox_py.scheduler.hosts import HostView
@@ -17,7 +18,6 @@ from capmox_py.scheduler.rule import MAX_SCORE, Rule, for_each
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.taints import Taints
 from capmox_py.scheduler.siblings import Cohort, count_by_host
-from capmox_py.scheduler.trials import first_refusal
 
 _BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
 

@@ -47,13 +47,13 @@ class Storage(Rule):
         """If the cheapest copy of the template cannot be cloned for this host, another may."""
         if isinstance(vm := self.cycle.vm(host), MovingVm):
             return self.refuse(problem) if (problem := self._copy_problem(host, vm)) else None
-        problem = self._problem(host, self.cycle.deliveries[host.name])
-        if not problem:
-            return None
+        problems = {}
         for delivery in self.cycle.routes.all_to(host):
-            if not self._problem(host, delivery):
+            if not (problem := self._problem(host, delivery)):
                 self.cycle.deliveries[host.name] = delivery
                 return None
+            problems[delivery] = problem
+        self.cycle.deliveries[host.name], problem = next(iter(problems.items()))
         return self.refuse(problem)
 
     def contribution(self, host: HostView) -> dict[str, Any]:

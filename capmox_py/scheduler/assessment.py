@@ -15,27 +15,27 @@ from capmox_py.scheduler.routes import Delivery
 from capmox_py.scheduler.rule import Rule
 
 
-class Trials(NamedTuple):
+class Assessment(NamedTuple):
     """Each list has one entry for each candidate."""
 
     hosts: list[HostView]
     refusals: list[Refusal | None]
-    measures: list[list[Any]]  # such a list for each scoring rule
+    measures: list[list[Any]]  # such a list for each scoring rule. A refused host has its refusal there
     deliveries: dict[str, Delivery]
 
 
-def try_hosts(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
+def assess(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Assessment:
     """Asks the rules about each candidate. A rule that links hosts, and those after it, are always asked anew."""
     local = next((index for index, rule in enumerate(rules) if rule.links_hosts()), len(rules))
-    inputs, (old_inputs, old) = [rule.depends_on() for rule in rules], cycle.memo.get(Trials, (None, None))
-    trials = (
+    inputs, (old_inputs, old) = [rule.depends_on() for rule in rules], cycle.memo.get(Assessment, (None, None))
+    found = (
         _updated(old, cycle, rules[:local], scorers) if inputs == old_inputs else _new(cycle, rules[:local], scorers)
     )
-    cycle.memo[Trials] = inputs, trials
+    cycle.memo[Assessment] = inputs, found
     for rule in (rule for rule in rules[local:] if type(rule).filter is not Rule.filter):
-        pairs = zip(trials.hosts, trials.refusals, strict=True)
-        trials = trials._replace(refusals=[refusal or rule.filter(host) for host, refusal in pairs])
-    return trials
+        pairs = zip(found.hosts, found.refusals, strict=True)
+        found = found._replace(refusals=[refusal or rule.filter(host) for host, refusal in pairs])
+    return found
 
 
 def first_refusal(rules: Sequence[Rule], host: HostView) -> Refusal | None:
@@ -45,16 +45,16 @@ def first_refusal(rules: Sequence[Rule], host: HostView) -> Refusal | None:
     return None
 
 
-def _new(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
+def _new(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Assessment:
     hosts = cycle.candidates
     refusals = [first_refusal(rules, host) for host in hosts]
     measures = [
         [refusal or rule.measure(host) for host, refusal in zip(hosts, refusals, strict=True)] for rule in scorers
     ]
-    return Trials(hosts, refusals, measures, cycle.deliveries.copy())
+    return Assessment(hosts, refusals, measures, cycle.deliveries.copy())
 
 
-def _updated(old: Trials, cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Trials:
+def _updated(old: Assessment, cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Assessment:
     """Returns a copy in which each host with other charges has been put again to the rules that may care."""
     settled = [rule.name for rule in takewhile(lambda rule: not rule.sees_charges, rules)]
     hosts, refusals, measures = cycle.candidates, old.refusals.copy(), [column.copy() for column in old.measures]
@@ -64,4 +64,4 @@ def _updated(old: Trials, cycle: CycleState, rules: Sequence[Rule], scorers: Seq
             refusals[index] = refusal = first_refusal(rules[len(settled) :], hosts[index])
             for rule, column in zip(scorers, measures, strict=True):
                 column[index] = refusal or rule.measure(hosts[index])
-    return Trials(hosts, refusals, measures, cycle.deliveries.copy())
+    return Assessment(hosts, refusals, measures, cycle.deliveries.copy())
