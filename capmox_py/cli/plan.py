@@ -40,7 +40,6 @@ def plan(
     from capmox_py.cli.views import rollouts as rollout_views
     from capmox_py.cli.views.plan import as_json, as_tables
     from capmox_py.planning import usage
-    from capmox_py.planning.findings import warn_of_findings
     from capmox_py.planning.rollouts import rollouts
     from capmox_py.planning.what_if import WhatIf
 
@@ -48,16 +47,9 @@ def plan(
     require_input(paths, kubeconfig)
     asks_of_live = kubeconfig and (not paths or rollout or without_host or add_host)
     with forecasting(paths, kubeconfig, simulate, what_if, needs_machines=not asks_of_live) as forecast:
-        forecast.place_stated(track)
-        if not forecast.planned and (explain or not forecast.stated):
-            forecast.place_waiting(track)
-        outcomes = forecast.planned
-        warn_of_findings(outcomes, forecast.state)
-        errors = [error for outcome in outcomes if (error := outcome.input_error)]
-        if errors and len(errors) == len(outcomes):
-            raise errors[0]
+        forecast.plan(track, explains=explain)
         rolled = rollouts(forecast, of_all=rollout, track=track)
-    shows_rollouts = rollout or bool(rolled)
+    outcomes, shows_rollouts = forecast.planned, rollout or bool(rolled)
     if output == options.Format.JSON:
         print_json(as_json(outcomes) | ({"rollouts": rollout_views.as_json(rolled)} if shows_rollouts else {}))
     else:
@@ -65,7 +57,6 @@ def plan(
             console().print(rollout_views.as_tables(rolled, usage.of(forecast.state)))
         if outcomes or not shows_rollouts:
             console().print(*[""] * shows_rollouts, as_tables(outcomes, explain=explain))
-    if errors:
-        raise errors[0]
+    forecast.raise_input_error()
     if forecast.waiting or not all(each.completes for each in rolled):
         raise typer.Exit(DOES_NOT_FIT)

@@ -5,7 +5,7 @@ from functools import partial
 
 from capmox_py.api import names
 from capmox_py.doctor.findings import Finding
-from capmox_py.findings.machine import Software, software_of
+from capmox_py.findings.machine import Software, machine_findings, machine_needs, software_of
 from capmox_py.kube.objects import Key, annotations_of
 from capmox_py.placement.requests import NO_CLUSTER, member_of, request_for
 from capmox_py.planning import findings
@@ -49,7 +49,7 @@ def _examine(stated: MachineSpec, software: Software, state: DatacenterState) ->
             hosts = [host.name for host in admitting_hosts(cycle) if next(cycle.routes.all_to(host), None)]
     except Unplaceable as error:
         yield Warning(error.reason, error.message)
-    yield from findings.of_machine(state, request, software, hosts)
+    yield from machine_findings(request, software, hosts, state.gather(partial(machine_needs, request, hosts)))
 
 
 def _software_in_use(catalog: Catalog) -> Iterator[tuple[tuple[str, Key], Software]]:

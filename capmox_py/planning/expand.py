@@ -17,12 +17,14 @@ from capmox_py.kube.objects import Key, annotations_of, dig, is_deleting, labels
 from capmox_py.placement.requests import NO_CLUSTER, failure_domain_of, member_of, template_reference
 from capmox_py.planning.manifests import core
 from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.manifests.clusters import cluster_name, proxmox_cluster
+from capmox_py.planning.manifests.clusters import cluster_name, proxmox_cluster, served_cluster
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.planning.messages import InputError
-from capmox_py.planning.state import machines_by_infrastructure
+from capmox_py.planning.state import cluster_of, machine_of, machines_by_infrastructure
+from capmox_py.scheduler.domains import failure_domains
 from capmox_py.scheduler.request import Member
+from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import at_version
 
 _TEMPLATE = "ProxmoxMachineTemplate"
@@ -57,6 +59,12 @@ class Group:
     def member(self) -> Member:
         return Member(*self.origin.key, self.labels[names.CLUSTER_NAME_LABEL], self.labels)
 
+    def offered_domains(self, snapshot: Snapshot) -> list[str]:
+        """Returns the failure domains that Cluster API would choose among. Only a control plane has a choice."""
+        if not self.is_control_plane or self.failure_domain:
+            return []
+        return [name for name, admits in failure_domains(self.cluster, self.spec, snapshot).items() if admits]
+
     def owns(self, other: Member) -> bool:
         if other.deleting or (other.namespace, other.cluster) != (self.member.namespace, self.member.cluster):
             return False
@@ -66,35 +74,25 @@ class Group:
 
 
 def waiting_machines(catalog: Catalog, placed: Container[Key]) -> list[Group]:
-    """Returns the live machines that have no host yet, in the order in which they are offered room."""
-    oldest_first = sorted(
-        _waiting(catalog, placed), key=lambda each: dig(each.origin.obj, "metadata", "creationTimestamp", default="")
-    )
-    return sorted(oldest_first, key=lambda group: not group.is_control_plane)
-
-
-def _waiting(catalog: Catalog, placed: Container[Key]) -> Iterator[Group]:
-    """Leaves out a machine that is invalid, since it never asks for room."""
-    machines = machines_by_infrastructure(catalog)
+    """Returns the live machines that have no host yet, the oldest first. An invalid one never asks for room."""
+    found = []
     for manifest in catalog.in_cluster("ProxmoxMachine"):
-        machine = machines.get(manifest.key)
-        member = member_of(manifest.obj, machine.obj if machine else None)
-        if not member.deleting and manifest.key not in placed:
+        if manifest.key not in placed and not member_of(manifest.obj, machine_of(manifest, catalog)).deleting:
             with suppress(InputError):
-                yield single(manifest, machine, catalog)
+                found.append(single(manifest, catalog))
+    return sorted(found, key=lambda each: dig(each.origin.obj, "metadata", "creationTimestamp", default=""))
 
 
-def expand(catalog: Catalog, topologies: Sequence[Group] = (), *, required: bool = True) -> list[Group]:
+def expand(catalog: Catalog, topologies: Sequence[Group], *, required: bool) -> list[Group]:
     """Returns the files' machines: control planes first, then in file order.
 
     `topologies` are the groups that ClusterClasses have made. Those that the files do not list themselves are added.
     """
-    machines = machines_by_infrastructure(catalog)
     referred_to = {key for manifest in catalog.files for key in _templates_named(manifest.obj.get("spec"), manifest)}
     groups = []
     for manifest in catalog.files:
         if manifest.kind == "ProxmoxMachine" and not is_deleting(manifest.obj):
-            groups.append(single(manifest, machines.get(manifest.key), catalog))
+            groups.append(single(manifest, catalog))
         elif manifest.kind == _TEMPLATE and manifest.key not in referred_to:
             spec, labels = _read_template(manifest)
             groups.append(_group(manifest, manifest, spec, labels, cluster_name(manifest, catalog), catalog))
@@ -108,7 +106,9 @@ def expand(catalog: Catalog, topologies: Sequence[Group] = (), *, required: bool
     return sorted(groups, key=lambda group: not group.is_control_plane)
 
 
-def single(manifest: Manifest, machine: Manifest | None, catalog: Catalog) -> Group:
+def single(manifest: Manifest, catalog: Catalog) -> Group:
+    """Returns a ProxmoxMachine as a group of one."""
+    machine = machines_by_infrastructure(catalog).get(manifest.key)
     labels = labels_of(manifest.obj) | (labels_of(machine.obj) if machine else {})
     cluster = (machine and cluster_name(machine, catalog)) or cluster_name(manifest, catalog)
     domain = failure_domain_of(machine.obj if machine else None)
@@ -167,17 +167,13 @@ def _group(
 ) -> Group:
     infrastructure = proxmox_cluster(origin, cluster, catalog)
     if infrastructure is None:
-        catalog.notify(
-            "warning", f"{origin}: has no ProxmoxCluster, so it is planned without a cluster's hosts and hints"
-        )
-        return Group(
-            origin, source, spec, NO_CLUSTER, labels | {names.CLUSTER_NAME_LABEL: cluster or ""}, failure_domain
-        )
-    cluster_spec = infrastructure.read(ProxmoxCluster).spec
-    if problem := zone_problem(spec.network, cluster_spec):
-        raise source.error(problem)
-    cluster = cluster or cluster_name(infrastructure, catalog) or infrastructure.key.name
-    labels = labels | {names.CLUSTER_NAME_LABEL: cluster}
+        problem = "has no ProxmoxCluster, so it is planned without a cluster's hosts and hints"
+        catalog.notify("warning", f"{origin}: {problem}")
+    cluster_spec = infrastructure.read(ProxmoxCluster).spec if infrastructure else NO_CLUSTER
+    if infrastructure and (misfit := zone_problem(spec.network, cluster_spec)):
+        raise source.error(misfit)
+    name = cluster or (served_cluster(infrastructure, catalog) if infrastructure else "")
+    labels = labels | {names.CLUSTER_NAME_LABEL: name}
     return Group(origin, source, spec, cluster_spec, labels, failure_domain, proxmox_cluster=infrastructure)
 
 
@@ -197,7 +193,7 @@ def _check_infrastructure(machine: Manifest, catalog: Catalog) -> None:
 
 
 def _check_whole(groups: list[Group], catalog: Catalog, *, required: bool) -> None:
-    expanded = {(group.member.namespace, group.member.cluster) for group in groups if group.replicas is not None}
+    expanded = {cluster_of(group.member) for group in groups if group.replicas is not None}
     topologies = [each for each in catalog.in_files("Cluster") if dig(each.obj, "spec", "topology")]
     for manifest in (each for each in topologies or catalog.in_files("ClusterClass") if each.key not in expanded):
         if required and not groups:

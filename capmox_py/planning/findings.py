@@ -16,13 +16,13 @@ from capmox_py.kube.objects import Key, Object, dig
 from capmox_py.placement.requests import request_for
 from capmox_py.planning.grouping import grouped
 from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.manifests.clusters import cluster_name
+from capmox_py.planning.manifests.clusters import served_cluster
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.place import PlannedMachine
 from capmox_py.planning.specs import cluster_specs
 from capmox_py.planning.state import DatacenterState, cluster_of, machines_by_infrastructure
 from capmox_py.scheduler.decision import Warning
-from capmox_py.scheduler.request import Member, Request
+from capmox_py.scheduler.request import Member
 
 Found = tuple[Manifest, Warning]
 
@@ -53,7 +53,7 @@ def of_clusters(
     clusters = {each: Cluster(str(each.key), state.what_if.edited(spec)) for each, spec in specs.items()}
     placed = grouped((cluster_of(machine.member), machine) for machine in snapshot.machines())
     for manifest, cluster in clusters.items():
-        key = Key(manifest.key.namespace, cluster_name(manifest, catalog) or manifest.key.name)
+        key = Key(manifest.key.namespace, served_cluster(manifest, catalog))
         if live is None or key in live or manifest in catalog.files:
             wanted = demands.get(key, ())
             whole = with_named_pools(cluster, wanted, partial(find_pool, catalog, key.namespace))
@@ -68,10 +68,6 @@ def find_pool(catalog: Catalog, namespace: str, kind: str, name: str) -> Object 
         pools = [*pools, *catalog.in_cluster(kind)]
     is_global = kind == capi.GLOBAL_IN_CLUSTER_IP_POOL.kind
     return next((it.obj for it in pools if it.key.name == name and (is_global or it.key.namespace == namespace)), None)
-
-
-def of_machine(state: DatacenterState, request: Request, software: Software, hosts: Collection[str]) -> list[Warning]:
-    return machine_findings(request, software, hosts, state.gather(partial(machine_needs, request, hosts)))
 
 
 def _of_groups(plan: Sequence[PlannedMachine], state: DatacenterState) -> Iterator[Found]:

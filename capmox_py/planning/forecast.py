@@ -8,12 +8,13 @@ from functools import cached_property
 from capmox_py.kube.objects import Key
 from capmox_py.placement.requests import failure_domain_of
 from capmox_py.planning.expand import Group, expand, single, waiting_machines
+from capmox_py.planning.findings import warn_of_findings
 from capmox_py.planning.grouping import grouped
 from capmox_py.planning.live_groups import live_groups, topology_groups
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.messages import InputError, Track, counted
 from capmox_py.planning.place import PlannedMachine, place, template_of
-from capmox_py.planning.state import DatacenterState, ExistingMachine, cluster_of, machines_by_infrastructure
+from capmox_py.planning.state import DatacenterState, ExistingMachine, cluster_of
 from capmox_py.scheduler.request import Member
 
 _SETTINGS = ("ProxmoxCluster", "ProxmoxHost", "ProxmoxQuota")
@@ -48,27 +49,34 @@ class Forecast:
         """The control planes, MachineDeployments and MachineSets, those of the files first."""
         return [group for group in (*self.stated, *self.live) if group.replicas is not None]
 
-    def place_stated(self, track: Track) -> None:
-        """Places the files' machines, and a successor for each live machine on a host that is supposed gone."""
+    def plan(self, track: Track, *, explains: bool) -> None:
+        """Places the files' machines, and a successor for each live machine on a host that is supposed gone.
+
+        If there is none, it places the live machines that wait, to show why they do.
+        """
         displaced = self.state.displaced
         lost = [each for each in self._unstated if each.origin.key in displaced] if displaced else []
         owners = [group for group in self.live if any(group.owns(each.member) for each in lost)] if lost else []
         self.planned = place([*self.stated, *owners, *self._ownerless(lost)], self.state, track)
+        if not self.planned and (explains or not self.stated):
+            for group in self._waiting:
+                self.state.placer.line.leave(group.member.id)  # or it would take room twice
+            self.planned = place(self._waiting, self.state, track)
+        warn_of_findings(self.planned, self.state)
+        if self.planned and all(each.input_error for each in self.planned):  # there is nothing else to show
+            self.raise_input_error()
+
+    def raise_input_error(self) -> None:
+        for error in filter(None, (each.input_error for each in self.planned)):
+            raise error
 
     def place_all(self, track: Track) -> None:
         """Places the files' machines, and every live machine that has no host yet. Warns of those that find none."""
         self.planned = place([*self.stated, *self.live, *self._ownerless(self._unstated)], self.state, track)
-        for error in filter(None, (each.input_error for each in self.planned)):
-            raise error
+        self.raise_input_error()
         if waiting := self.waiting:
             first = f"{waiting[0].member.name}: {waiting[0].decision.message}"
             self.state.catalog.notify("warning", f"{counted(len(waiting), 'machine')} would wait as it is. {first}")
-
-    def place_waiting(self, track: Track) -> None:
-        """Places the live machines that have no host yet, to show why they wait."""
-        for group in self._waiting:
-            self.state.placer.line.leave(group.member.id)  # or it would take room twice
-        self.planned = place(self._waiting, self.state, track)
 
     @property
     def waiting(self) -> list[PlannedMachine]:
@@ -115,8 +123,7 @@ class Forecast:
             return next(each.group for each in self.planned if each.member.id == resident.member.id)
         catalog, key = self.state.catalog, resident.existing.key
         with suppress(InputError):
-            machine = machines_by_infrastructure(catalog).get(key)
-            return self.supposed(single(catalog.of("ProxmoxMachine")[key], machine, catalog))
+            return self.supposed(single(catalog.of("ProxmoxMachine")[key], catalog))
         return None
 
     def _ownerless(self, machines: list[Group]) -> list[Group]:
@@ -144,18 +151,10 @@ class Forecast:
         return grouped((cluster_of(each.member), each) for each in self.residents)
 
     def is_elsewhere(self, group: Group) -> bool:
-        """Returns whether its cluster has machines in another datacenter, and none in this one."""
-        return cluster_of(group.member) in self._clusters_elsewhere
-
-    @cached_property
-    def _clusters_elsewhere(self) -> set[Key]:
-        """The clusters that have machines, but none in this datacenter."""
-        existing = self.state.existing.values()
-        here = {cluster_of(each.member) for each in existing if each.host}
-        found = {cluster_of(each.member) for each in existing if each.is_elsewhere} - here
-        for namespace, name in sorted(found):
-            self.state.catalog.notify("note", f"the cluster {namespace}/{name} is in another datacenter, and left out")
-        return found
+        """Returns whether its cluster has machines only in another datacenter, and if so notes that it is left out."""
+        if is_left_out := (cluster := cluster_of(group.member)) in self.state.clusters_elsewhere:
+            self.state.catalog.notify("note", f"the cluster {cluster} is in another datacenter, and left out")
+        return is_left_out
 
     def _domain_of(self, machine: ExistingMachine) -> str | None:
         """Returns the Machine's failure domain, which Cluster API goes by. Without a Machine, the placement's."""

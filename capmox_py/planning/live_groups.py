@@ -12,7 +12,7 @@ from capmox_py.planning.manifests import core
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.messages import InputError
-from capmox_py.planning.state import cluster_of, machine_of, machines_by_infrastructure
+from capmox_py.planning.state import cluster_of, machine_of
 
 _CONTROL_PLANE_NAME_LABEL = "cluster.x-k8s.io/control-plane-name"
 _TOPOLOGY_NAME_LABEL = "topology.cluster.x-k8s.io/deployment-name"
@@ -59,7 +59,7 @@ def _machines_by_group(catalog: Catalog) -> dict[Hashable, list[Manifest]]:
 
 def _like_newest(machines: list[Manifest], catalog: Catalog) -> Group:
     newest = max(machines, key=lambda each: dig(each.obj, "metadata", "creationTimestamp", default=""))
-    group = single(newest, machines_by_infrastructure(catalog).get(newest.key), catalog)
+    group = single(newest, catalog)
     member = group.member
     if member.is_control_plane:
         kind, name = "control plane", member.labels.get(_CONTROL_PLANE_NAME_LABEL, f"{member.cluster}-control-plane")

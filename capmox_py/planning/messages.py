@@ -14,18 +14,9 @@ class Track(Protocol):
     def __call__(self, items: Sequence[T], doing: str, /) -> Iterable[T]: ...
 
 
-def untracked(items: Sequence[T], doing: str, /) -> Iterable[T]:
-    return items
-
-
 class InputError(Exception):
     """Bad input, in one line that names the cause and the fix."""
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], shown: int = 3) -> str:
-    """Names the first few, and counts the rest."""
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

@@ -8,10 +8,9 @@ from functools import cached_property
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.vmids import span_of
 from capmox_py.planning.expand import Group
-from capmox_py.planning.place import replica, request_of
+from capmox_py.planning.place import decide_among, replica, request_of
 from capmox_py.planning.state import DatacenterState
 from capmox_py.scheduler.decision import Decision
-from capmox_py.scheduler.domains import failure_domains
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import DEFAULT_DELETION_ORDER, Member, Request
 from capmox_py.scheduler.snapshot import Snapshot
@@ -36,8 +35,7 @@ class Newcomers:
     ) -> None:
         self.group, self._deletion_order = group, deletion_order
         unranged = replace(group, spec=group.spec.model_copy(update={"vm_id_range": None}))
-        obj = replica(group, revision, "new")
-        self._request = request_of(unranged, obj, group.failure_domain, None, state)
+        self._request = request_of(unranged, state, group.failure_domain, replica(group, revision, "new"))
         self.tier = state.placer.quotas.standing(self._request.member).tier  # the lower is offered room first
         state.gather(lambda snapshot: needs(self._request, view(snapshot)))
         self._placer = state.placer
@@ -45,9 +43,8 @@ class Newcomers:
     @cached_property
     def spare_vmids(self) -> float:
         span, listing = span_of(self.group.spec.vm_id_range), self._placer.snapshot.inventory.listing
-        return (
-            math.inf if len(span) > PLENTY else sum(bool(self._placer.vmids.unused(None, [n], listing)) for n in span)
-        )
+        unused = (vmid for vmid in span if self._placer.vmids.unused(None, [vmid], listing))
+        return math.inf if len(span) > PLENTY else len(list(unused))
 
     def member(self) -> Member:
         """Returns one more machine, with an ID of its own."""
@@ -58,13 +55,8 @@ class Newcomers:
         return replace(self._request, member=self.member(), failure_domain=self.group.failure_domain or domain)
 
     def offered_domains(self, snapshot: Snapshot) -> list[str]:
-        """Returns the failure domains that Cluster API would choose among. Only a control plane has a choice."""
-        group = self.group
-        if not group.is_control_plane or group.failure_domain:
-            return []
-        return [name for name, admits in failure_domains(group.cluster, group.spec, snapshot).items() if admits]
+        return self.group.offered_domains(snapshot)
 
     def decide_among(self, placer: Placer, domains: Sequence[str | None]) -> tuple[Request, Decision]:
-        """Returns the first domain in which it would wait, since Cluster API may choose any of them. Else the first."""
-        decided = [(request, placer.decide(request)) for request in map(self.request, domains)]
-        return min(decided, key=lambda each: each[1].placement is not None)
+        """Decides on one more machine, which Cluster API may send to any of these failure domains."""
+        return decide_among(map(self.request, domains), placer)

@@ -13,11 +13,11 @@ from capmox_py.placement.placer import Placer
 from capmox_py.placement.requests import failure_domain_of, request_for, waits_for_room
 from capmox_py.placement.vmids import NO_FREE_VMID, span_of
 from capmox_py.planning.expand import Group, waiting_machines
-from capmox_py.planning.messages import InputError, Track, counted, untracked
-from capmox_py.planning.state import DatacenterState, ExistingMachine
+from capmox_py.planning.messages import InputError, Track, counted
+from capmox_py.planning.state import DatacenterState, ExistingMachine, cluster_of
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, WAITING_FOR_HOST
-from capmox_py.scheduler.domains import failure_domains, next_domains
+from capmox_py.scheduler.domains import next_domains
 from capmox_py.scheduler.needs import needs, template_needs, template_size
 from capmox_py.scheduler.options import vm_options
 from capmox_py.scheduler.request import Member, Request
@@ -39,12 +39,12 @@ class PlannedMachine:
 
     @property
     def input_error(self) -> InputError | None:
-        """A template that cannot be found is a mistake in the files. A live machine just waits for it."""
+        """The mistake in the files, if its template cannot be found. A live machine just waits for that."""
         is_unknown = self.decision.reason in (TEMPLATE_NOT_FOUND, TEMPLATE_AMBIGUOUS) and not self.group.origin.is_live
         return self.group.source.error(self.decision.message) if is_unknown else None
 
 
-def place(groups: list[Group], state: DatacenterState, track: Track = untracked) -> list[PlannedMachine]:
+def place(groups: list[Group], state: DatacenterState, track: Track) -> list[PlannedMachine]:
     _line_up_live_machines(groups, state)
     singles = [group for group in groups if group.replicas is None]
     planned: list[PlannedMachine] = []
@@ -53,10 +53,9 @@ def place(groups: list[Group], state: DatacenterState, track: Track = untracked)
         planned += machines
         for problem in sorted({problem for each in machines for problem in _problems(each)}):
             state.catalog.notify("warning", problem)
-        stated = request_of(group, _single_object(group), None, None, state).member
-        if machines and (
-            capped := state.placer.quotas.capped_values(stated.namespace, group.cluster, [stated.priority])
-        ):
+        stated = request_of(group, state).member
+        capped = state.placer.quotas.capped_values(stated.namespace, group.cluster, [stated.priority])
+        if machines and capped:
             state.catalog.notify("warning", f"{group.source}: {capped}")
     if placed := sum(_has_host(group, state) for group in singles):
         note = f"left out for having a host already: {counted(placed, 'ProxmoxMachine')} of the files"
@@ -76,7 +75,7 @@ def _place_group(
             del domains[1:]  # each of them will get a machine, so the order does not matter
         for domain in domains:
             if domain not in asked:
-                asked[domain] = _gathered(request_of(group, obj, domain, None, state), state)
+                asked[domain] = _gathered(request_of(group, state, domain, obj), state)
         member = replace(asked[domains[0]].member, name=obj["metadata"]["name"], supposed=first_number + index)
         request, decision = decide_among((replace(asked[domain], member=member) for domain in domains), state.placer)
         taken.append(request.failure_domain)
@@ -88,33 +87,26 @@ def _place_group(
 
 def _line_up_live_machines(groups: list[Group], state: DatacenterState) -> None:
     """Gives the live machines that wait for room their places in line, unless the files plan them."""
-    here = {(each.member.namespace, each.member.cluster) for each in state.existing.values() if each.host}
-    away = {
-        (each.member.namespace, each.member.cluster) for each in state.existing.values() if each.is_elsewhere
-    } - here
     for live in _by_tier(waiting_machines(state.catalog, state.existing), state):
         is_planned = (
             each.origin.key == live.origin.key if each.replicas is None else each.owns(live.member) for each in groups
         )
         has_asked = live.is_control_plane or waits_for_room(live.origin.obj)
-        if has_asked and (live.member.namespace, live.member.cluster) not in away and not any(is_planned):
-            request = _gathered(request_of(live, _single_object(live), live.failure_domain, None, state), state)
+        if has_asked and cluster_of(live.member) not in state.clusters_elsewhere and not any(is_planned):
+            request = _gathered(request_of(live, state, live.failure_domain), state)
             state.placer.line_up(request, state.placer.decide(request))
 
 
 def _by_tier(groups: list[Group], state: DatacenterState) -> list[Group]:
     """Returns the groups by priority, then control planes first, and otherwise as they are."""
-
-    def tier(group: Group) -> tuple[int, bool]:
-        return state.placer.quotas.standing(request_of(group, _single_object(group), None, None, state).member).tier
-
-    return sorted(groups, key=tier)
+    return sorted(groups, key=lambda group: state.placer.quotas.standing(request_of(group, state).member).tier)
 
 
-def request_of(group: Group, obj: Object, domain: str | None, number: int | None, state: DatacenterState) -> Request:
-    request = request_for(obj, {"spec": {"failureDomain": domain}}, group.spec, group.cluster, state.client.credentials)
-    member = replace(request.member, supposed=number)
-    return replace(request, member=member, domain_is_open=group.failure_domain is None)
+def request_of(group: Group, state: DatacenterState, domain: str | None = None, obj: Object | None = None) -> Request:
+    """Returns the request of that ProxmoxMachine, or by default of one that is named like the group."""
+    obj, machine = obj or _single_object(group), {"spec": {"failureDomain": domain}}
+    request = request_for(obj, machine, group.spec, group.cluster, state.client.credentials)
+    return replace(request, domain_is_open=group.failure_domain is None)
 
 
 def _gathered(request: Request, state: DatacenterState) -> Request:
@@ -214,9 +206,10 @@ def _control_plane_domains(group: Group, state: DatacenterState) -> tuple[list[s
         return [], []
 
     def domain_of(each: ExistingMachine) -> str | None:
-        """Cluster API goes by the Machine. Only where that is unknown does the host's label stand in."""
+        """Returns the Machine's failure domain, which Cluster API goes by. Without a Machine, its host's."""
         host = snapshot.host(each.host)
         return failure_domain_of(each.machine) if each.machine or not host else host.labels.get(key)
 
-    offered = [name for name, admits in failure_domains(group.cluster, group.spec, snapshot).items() if admits]
-    return offered, [domain_of(each) for each in state.existing.values() if group.owns(each.member)]
+    return group.offered_domains(snapshot), [
+        domain_of(each) for each in state.existing.values() if group.owns(each.member)
+    ]

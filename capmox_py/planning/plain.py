@@ -15,7 +15,7 @@ from capmox_py.datacenter.inventory import Guest
 from capmox_py.placement.requests import NO_CLUSTER
 from capmox_py.planning.expand import Group
 from capmox_py.planning.manifests.catalog import Catalog
-from capmox_py.planning.manifests.clusters import cluster_name
+from capmox_py.planning.manifests.clusters import served_cluster
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.manifests.problems import did_you_mean
 from capmox_py.planning.messages import InputError
@@ -50,7 +50,7 @@ def plain_groups(size: PlainSize, catalog: Catalog, is_elsewhere: Callable[[Grou
     """Returns such a VM for each cluster of the files, or else each live one, since their hosts and budgets differ."""
     found = []
     for each, spec in clusters_in_question(catalog).items():
-        group = _group(size, each.key.namespace, cluster_name(each, catalog) or each.key.name, spec)
+        group = _group(size, each.key.namespace, served_cluster(each, catalog), spec)
         if not (each.is_live and is_elsewhere(group)):
             found.append(group)
     return found or [_group(size, "default", "", NO_CLUSTER)]

@@ -51,7 +51,6 @@ class ExistingMachine:
     machine: Object | None
     host: str | None  # None if it is not in this datacenter
     vmid: int
-    is_elsewhere: bool  # its record names another datacenter
 
     @property
     def key(self) -> Key:
@@ -67,6 +66,7 @@ class DatacenterState:
         self.what_if = what_if
         self.existing: dict[Key, ExistingMachine] = {}
         self.displaced: set[Key] = set()  # the machines whose host is supposed gone; they count as having none
+        self._with_records_elsewhere: set[Key] = set()
         self._inventory_cache = InventoryCache(client)
         self._observed: Inventory | None = None
         self._listing = self._inventory_cache.listing  # the real one, without what is supposed
@@ -83,6 +83,8 @@ class DatacenterState:
         for manifest in catalog.in_cluster(LEFTOVER):
             if (record := own_record(manifest.obj)) and record.datacenter in self._fingerprints:
                 self.add(placed_machine(leftover_member(manifest.key), record), record.vmid)
+        here = {cluster_of(each.member) for each in self.existing.values() if each.host}
+        self.clusters_elsewhere = self._with_records_elsewhere - here  # they have machines, but none in this datacenter
         self._warn(catalog)
 
     def gather(self, needs_of: Callable[[Snapshot], Needs]) -> Snapshot:
@@ -129,9 +131,9 @@ class DatacenterState:
         elif record and manifest.is_live:  # it is in another datacenter, and still counts against its quota
             shares = self.placer.elsewhere[0].put(placed_machine(member, record), present=True)
             self.placer = replace(self.placer, elsewhere=[shares])
+            self._with_records_elsewhere.add(cluster_of(member))
         if placed or (manifest.is_live and vmid):
-            is_elsewhere = bool(record and not placed)
-            self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid, is_elsewhere)
+            self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid)
 
     def _clusters_of(self, manifest: Manifest, name: str) -> tuple[Object | None, Object | None]:
         """Returns a machine's ProxmoxCluster and Cluster, as far as they are known."""

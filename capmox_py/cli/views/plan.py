@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from capmox_py.cli.output import LongTable, gib, text
-from capmox_py.planning.messages import counted, listed
+from capmox_py.findings.words import first_few
+from capmox_py.planning.messages import counted
 from capmox_py.planning.place import PlannedMachine
 from capmox_py.scheduler.decision import Verdict
 
@@ -102,7 +103,7 @@ def _remarks(named: list[tuple[str, PlannedMachine]]) -> Iterator[Text]:
         for warning in decision.warnings:
             told.setdefault((f"warning: {warning.message}", "yellow"), []).append(name)
     for (message, style), names in told.items():
-        yield Text.assemble(text(f"{listed(names)}: ", style), text(message))
+        yield Text.assemble(text(f"{first_few(names)}: ", style), text(message))
 
 
 def _explanation(name: str, outcome: PlannedMachine) -> Iterator[RenderableType]:

@@ -23,6 +23,11 @@ def cluster_name(manifest: Manifest, catalog: Catalog) -> str | None:
     return stated or next(owners, None) or next(users, None)
 
 
+def served_cluster(proxmox_cluster: Manifest, catalog: Catalog) -> str:
+    """Returns the name of a ProxmoxCluster's Cluster. Without one, its own name stands in."""
+    return cluster_name(proxmox_cluster, catalog) or proxmox_cluster.key.name
+
+
 def proxmox_cluster(manifest: Manifest, name: str | None, catalog: Catalog) -> Manifest | None:
     """Returns the ProxmoxCluster that the object's Cluster names, else the only candidate, else None."""
     namespace = manifest.key.namespace
@@ -33,12 +38,12 @@ def proxmox_cluster(manifest: Manifest, name: str | None, catalog: Catalog) -> M
         return catalog.follow(cluster, "spec.infrastructureRef", reference)
 
     neighbours = [each for key, each in catalog.of("ProxmoxCluster").items() if key.namespace == namespace]
-    if named := [each for each in neighbours if (cluster_name(each, catalog) or each.key.name) == name]:
+    if named := [each for each in neighbours if served_cluster(each, catalog) == name]:
         return named[0]
     in_files = catalog.in_files("ProxmoxCluster")
     candidates = [each for each in in_files if each in neighbours] or in_files or neighbours
     if name and candidates and (len(candidates) > 1 or cluster_name(candidates[0], catalog)):
-        known = ", ".join(cluster_name(each, catalog) or each.key.name for each in candidates)
+        known = ", ".join(served_cluster(each, catalog) for each in candidates)
         raise manifest.error(f"belongs to the cluster {name}, which is not among the known ones: {known}")
     if len(candidates) > 1:
         known = " or ".join(each.key.name for each in candidates)

@@ -1,4 +1,4 @@
-"""Reads a management cluster, be its CRDs ours or CAPMOX's."""
+"""Reads a management cluster, with capmox-py's CRDs or with CAPMOX's."""
 
 import base64
 from contextlib import suppress
@@ -64,7 +64,10 @@ class Live:
         return []
 
     def _list(self, kind: str) -> list[Object]:
-        """CAPMOX before 0.8 and Cluster API before 1.11 serve only the older version. CAPMOX has no ProxmoxHost."""
+        """Returns the objects of a kind, or none if it is not served, as ProxmoxHost is not by CAPMOX.
+
+        CAPMOX before 0.8 and Cluster API before 1.11 serve only the older version.
+        """
         if (resource := _RESOURCES.get(kind)) is None:
             return []
         with suppress(NotFound):
