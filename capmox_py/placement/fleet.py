@@ -14,6 +14,7 @@ from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.commons import Commons
 from capmox_py.placement.datacenter import Datacenter
+from capmox_py.placement.moves import stalled
 from capmox_py.placement.preemptions import Pending, pending_in
 from capmox_py.placement.quotas import Quotas, quota_from
 from capmox_py.placement.requests import host_from, leftover_member, own_record, placed_machine
@@ -57,6 +58,7 @@ class Fleet:
         self._pending: dict[Key, PendingRecord] = {}
         self._owns_row: dict[Key, bool] = {}
         self._without_vm: set[Key] = set()
+        self._at_rest: set[Key] = set()
 
     def datacenter(self, fingerprint: str) -> Datacenter:
         with self._lock:
@@ -77,7 +79,11 @@ class Fleet:
             if key in self._pending and self._pending[key].version == dig(obj, "metadata", "resourceVersion"):
                 return
             self._pending.pop(key, None)
-            if obj and (record := own_record(obj)):
+            record = own_record(obj) if obj else None
+            if not (record and record.migration):
+                self._at_rest.discard(key)
+            if obj and record:
+                record = stalled(record) if key in self._at_rest else record
                 is_news = key not in self._homes
                 machine = _compact(placed_machine(self._member_of(obj), record, self._owns_row.get(key)))
                 home = self._move(key, self.datacenter(record.datacenter))
@@ -134,6 +140,12 @@ class Fleet:
             if has_one == (key in self._without_vm):
                 self._without_vm ^= {key}
                 self.track(key)
+
+    def note_at_rest(self, key: Key) -> None:
+        """Lets other migrations use the hosts of one that has ended, although its record cannot say so yet."""
+        with self._lock:
+            self._at_rest.add(key)
+            self.track(key)
 
     def set_hosts(self, objects: list[Object]) -> None:
         self.host_objects = tuple(map(host_from, objects))

@@ -53,6 +53,12 @@ def is_ready_to_move(record: Record) -> bool:
     return record.provisioned and record.iso is None
 
 
+def stalled(record: Record) -> Record:
+    """Returns the record whose migration, if any, no longer has its hosts' turn. Both hosts stay charged."""
+    migration = record.migration and record.migration.model_copy(update={"stalled": True})
+    return record.model_copy(update={"migration": migration})
+
+
 def reason_to_wait(decision: Decision) -> str:
     """Returns the reason for a condition, for a move that has no target."""
     return NO_ROOM if decision.reason == WAITING_FOR_HOST else decision.reason

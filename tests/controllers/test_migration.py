@@ -393,3 +393,28 @@ def test_the_machines_label_follows_a_vm_that_an_admin_moves_and_is_put_back(rig
 
     move_to(rig, "pve1")
     arrives(rig, "pve1")
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_migration_that_ends_while_its_cluster_is_paused_frees_the_turn_of_its_hosts(stepped, fails):
+    start(stepped)
+    stepped.cluster("d")
+    stepped.joined(stepped.machine("other", "d", allowedNodes=["pve1"]))
+    stepped.patch("other", {"spec": {"allowedNodes": None}})
+    hold = stepped.pve.faults.hold_task("qmigrate")
+    if fails:
+        stepped.pve.faults.fail_task("qmigrate")
+    move_to(stepped, "pve2")
+    hold.wait()
+    stepped.patch("c", {"spec": {"paused": True}}, capi.CLUSTER)
+    move_to(stepped, "pve2", "other")
+    let_pass(300)
+    migrating(stepped, "WaitingForTurn", "other", saying="pve1 takes part in another migration")
+    record = stepped.record()
+
+    hold.release()
+
+    arrives(stepped, "pve2", "other")
+    assert (stepped.record(), stepped.vm().host) == (record, "pve1" if fails else "pve2")
+    stepped.patch("c", {"spec": {"paused": False}}, capi.CLUSTER)
+    arrives(stepped, "pve2")

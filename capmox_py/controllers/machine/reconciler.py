@@ -12,6 +12,7 @@ from capmox_py.controllers.machine import flows
 from capmox_py.controllers.machine.clone import WaitingForTurn
 from capmox_py.controllers.machine.flows import MachineMemory
 from capmox_py.controllers.machine.line import settle_place
+from capmox_py.controllers.machine.paused import PausedMigrations
 from capmox_py.controllers.machine.report import report
 from capmox_py.controllers.status import PAUSED, write_status
 from capmox_py.controllers.vm.authors import Author
@@ -38,15 +39,17 @@ class MachineReconciler:
         self._author = Author(context.clock)
         self._memories: dict[Key, MachineMemory] = {}
         self._overtaken: dict[Key, Object] = {}  # machines that were deleted past their finalizer, as last seen
+        self._paused = PausedMigrations(context)
         context.cache.proxmox_machines.subscribe(self._machine_changed)
 
     def __call__(self, key: Key) -> Outcome:
         store = wait = None
         try:
-            if store := self._open(key):
-                wait = flows.run(self._context, store, self._memories[key])
-                return self._conclude(store, wait)
-            return None
+            if (store := self._open(key)) is None:
+                return self._paused.follow(key)
+            self._paused.since.pop(key, None)
+            wait = flows.run(self._context, store, self._memories[key])
+            return self._conclude(store, wait)
         except NotFound:
             return Backoff() if self._context.cache.proxmox_machines.get(key) else None
         finally:
@@ -118,8 +121,8 @@ class MachineReconciler:
             if not memory or memory.is_foreign(new):
                 self._wake(key_of(new))
         elif old and not new and memory and self._was_overtaken(old, memory):
-            old["metadata"]["deletionTimestamp"] = self._context.clock.now().isoformat()
-            self._overtaken[key_of(old)] = old
+            metadata = old["metadata"] | {"deletionTimestamp": self._context.clock.now().isoformat()}
+            self._overtaken[key_of(old)] = old | {"metadata": metadata}
 
     def _was_overtaken(self, gone: Object, memory: MachineMemory) -> bool:
         """Returns whether a delete got past the finalizer, as one does that began before the finalizer was added."""

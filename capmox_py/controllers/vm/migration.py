@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from capmox_py.api import names
 from capmox_py.api.placement import Migration
 from capmox_py.api.record import FailedMigrations
+from capmox_py.controllers.connection import Session
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.managed import ManagedVm
 from capmox_py.controllers.vm.proof import Holder, Seen, look, not_ours
@@ -16,7 +17,7 @@ from capmox_py.controllers.vm.writes import Act
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.kube.controller import Again
 from capmox_py.kube.objects import annotations_of, timestamp
-from capmox_py.placement.moves import MIGRATING, MIGRATION_FAILED
+from capmox_py.placement.moves import MIGRATING, MIGRATION_FAILED, stalled
 from capmox_py.proxmox.errors import Forbidden, NoAnswer, Refused
 from capmox_py.proxmox.vm import Power
 
@@ -63,13 +64,21 @@ def await_end(vm: ManagedVm, attempt: Attempt) -> None:
         seen = _await_rest(vm, migration, attempt)
     except Trouble as trouble:
         if trouble.reason in (VM_LOCKED, tasks.HOST_OFFLINE, "OwnershipUnproven"):
-            vm.amend(migration=migration.model_copy(update={"stalled": True}))
+            vm.store.save(stalled(vm.record))
         raise
     if seen is None:
         vm.amend(migration=None)
     else:
         _conclude(vm, migration, attempt, seen.vm.host)
     attempt.forget()
+
+
+def is_at_rest(session: Session, vmid: int, migration: Migration, seconds: float, settle_seconds: float) -> bool:
+    """Returns whether a migration that was last followed `seconds` ago has ended. It only reads."""
+    row = session.listing.guests.get(vmid)
+    may_begin = row and row.host == migration.source and seconds < max(settle_seconds, _HA_SECONDS)
+    is_moved_by_ha = row and row.ha_state in ("migrate", "relocate")
+    return not (may_begin or is_moved_by_ha or _has_task(session, vmid, migration))
 
 
 def under_way(vm: ManagedVm, migration: Migration) -> str:
@@ -85,7 +94,7 @@ def _await_rest(vm: ManagedVm, migration: Migration, attempt: Attempt) -> Seen |
         raise pending if isinstance(pending, Trouble) else Wait(moving.reason, moving.message)
     tasks.require_host_online(vm)
     # Both questions come before the look: a task that ends in between must not seem to have left its lock behind.
-    settled, has_task = tasks.settle(vm), _has_task(vm, migration)
+    settled, has_task = tasks.settle(vm), _has_task(vm.session, vm.record.vmid, migration)
     holder, seen = look(vm)
     if holder in (Holder.NOBODY, Holder.STRANGER, Holder.ANOTHER_MACHINE):
         return None
@@ -110,13 +119,13 @@ def _row_agrees(vm: ManagedVm, seen: Seen, power: Power) -> bool:
     return row is not None and row.host == seen.vm.host and (power.state == "running" or row.status != "running")
 
 
-def _has_task(vm: ManagedVm, migration: Migration) -> bool:
+def _has_task(session: Session, vmid: int, migration: Migration) -> bool:
     """Returns whether a migration of the VM is running, whoever began it. HA's runs as root."""
-    involved = {migration.source, vm.row.host if vm.row else migration.source}
-    listed = vm.session.listing.hosts
+    row, listed = session.listing.guests.get(vmid), session.listing.hosts
+    involved = {migration.source, row.host if row else migration.source}
     hosts = (host for name in sorted(involved) if (host := listed.get(name)) and host.state != "offline")
-    running = (task for host in hosts for task in vm.session.client.running_tasks(host.name))
-    return any((task.type, task.subject) == ("qmigrate", str(vm.record.vmid)) for task in running)
+    running = (task for host in hosts for task in session.client.running_tasks(host.name))
+    return any((task.type, task.subject) == ("qmigrate", str(vmid)) for task in running)
 
 
 def _ha_may_begin(vm: ManagedVm, attempt: Attempt, power: Power) -> bool:
