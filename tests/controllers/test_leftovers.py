@@ -14,6 +14,7 @@ from capmox_py.kube.objects import finalizers_of, key_of, owners_of
 from tests.cli.builders import run
 from tests.controllers import backup
 from tests.controllers.losses import ONE_ADDRESS, claim_owners, leave_behind, leftover_reaches, lose, metric
+from tests.controllers.moves import arrives, charged_gib, move_to
 from tests.controllers.rig import a_lab, a_template
 from tests.controllers.test_move import move
 from tests.waiting import eventually, let_pass, now
@@ -418,3 +419,41 @@ def test_doctor_takes_its_vm_for_no_orphan_and_hosts_charges_it(rig, api_server)
     assert [each["message"] for each in checks if each["check"] == "orphans"] == [
         "there are 1 VM and 1 ISO of capmox-py, and machines own them all"
     ]
+
+
+def leave_behind_in_mid_migration(rig):
+    """The source, pve2, is lost while VM 100 of 4 GiB is on its way to pve3."""
+    start(rig)
+    rig.patch("m", {"spec": {"allowedNodes": None}})
+    rig.host("pve3")
+    hold = rig.pve.faults.hold_task("qmigrate")
+    move_to(rig, "pve3")
+    hold.wait()
+    leave_behind(rig)
+    rig.polls(10)
+
+
+def test_a_leftover_is_charged_to_the_target_of_its_migration_too_and_keeps_no_turn(rig):
+    leave_behind_in_mid_migration(rig)
+    assert charged_gib(rig, "pve2", "pve3") == [4, 4]
+
+    rig.joined(rig.machine("other", allowedNodes=["pve1"]))
+    rig.patch("other", {"spec": {"allowedNodes": None}})
+    move_to(rig, "pve3", "other")
+    arrives(rig, "pve3", "other")
+
+
+@pytest.mark.parametrize("host", ["pve2", "pve3"])
+def test_a_leftover_ends_its_migration_wherever_the_vm_turns_up(rig, host):
+    leave_behind_in_mid_migration(rig)
+
+    if host == "pve2":
+        rig.pve.set_host("pve2", "online")
+    else:
+        rig.pve.migrate_guest(100, "pve3")
+    leftover_reaches(rig, "VMLocked", saying=f"broke off, and left it locked on {host}")
+    rig.pve.clear_up_migration(100)
+
+    rig.gone("m", PROXMOX_LEFTOVER)
+    assert rig.vms() == {}
+    eventually(lambda: charged_gib(rig, "pve2", "pve3") == [0, 0])

@@ -7,7 +7,7 @@ from capmox_py.controllers.cache import Cache
 from capmox_py.controllers.context import Context
 from capmox_py.controllers.leftover.handover import hosts_needed
 from capmox_py.controllers.owners import own
-from capmox_py.controllers.vm import tasks
+from capmox_py.controllers.vm import migration, tasks
 from capmox_py.controllers.vm.delete import ensure_deleted
 from capmox_py.controllers.vm.iso import ensure_iso_deleted
 from capmox_py.controllers.vm.managed import ManagedVm, require_vm
@@ -105,6 +105,7 @@ def _ensure_vm_gone(vm: ManagedVm) -> None:
         _ensure_written_off(vm, row, membership)
         return
     try:
+        migration.await_end(vm, migration.Attempt())
         ensure_deleted(vm)
     except HostUnreachable as error:
         if host := next((each for each in hosts_needed(vm) if each in vm.session.listing.offline_hosts), None):

@@ -16,6 +16,7 @@ from capmox_py.controllers.wait import Trouble
 from capmox_py.kube.controller import Again
 from capmox_py.kube.errors import Conflict, KubeError, NotFound, Unavailable
 from capmox_py.kube.objects import Key, Object, key_of, owner_reference
+from capmox_py.placement.moves import stalled
 from capmox_py.placement.requests import own_record
 
 
@@ -74,7 +75,7 @@ def _ensure_created(vm: ManagedVm, manifest: Object, loss: Loss) -> Object:
 
 def _manifest(vm: ManagedVm, proxmox_cluster: Object, claims: list[Object]) -> Object:
     """Returns the leftover. Its name follows from the record, so a second try after a lost reply ends in a conflict."""
-    record = vm.record.model_copy(update={"migration": None})
+    record = stalled(vm.record)
     name, spare_name = leftover_names(record)
     holder = vm.context.cache.leftovers.get(Key(record.namespace, name))  # its own, if the watch has only now told
     spec = ProxmoxLeftoverSpec(
