@@ -105,3 +105,29 @@ def test_no_machine_takes_an_endpoint_that_no_claim_holds(rig):
 
     assert rig.provisioned(rig.machine())["status"]["addresses"][1]["address"] == "192.0.2.21"
     eventually(lambda: len([claim for claim in rig.list(capi.IP_ADDRESS_CLAIM) if not is_deleting(claim)]) == 1)
+
+
+@pytest.mark.parametrize("is_taken", [False, True])
+def test_an_endpoint_whose_claim_is_deleted_is_claimed_again_with_a_warning(rig, is_taken):
+    rig.start()
+    pool = {"apiGroup": capi.IPAM_GROUP, "kind": "InClusterIPPool", "name": "vips"}
+    rig.create(capi.IN_CLUSTER_IP_POOL, "vips", spec={"addresses": ["198.51.100.7-198.51.100.9"], "prefix": 24})
+    rig.cluster(**FROM_POOL | {"controlPlaneEndpointFrom": {"poolRef": pool}})
+    is_provisioned(rig)
+
+    rig.stop_controller()
+    rig.delete("c-endpoint", capi.IP_ADDRESS_CLAIM)
+    rig.gone("c-endpoint", capi.IP_ADDRESS_CLAIM)
+    if is_taken:
+        rig.create(capi.IP_ADDRESS_CLAIM, "another", spec={"poolRef": pool})
+        eventually(lambda: rig.list(capi.IP_ADDRESS))
+    rig.start_controller()
+
+    def warnings():
+        return " ".join(message for reason, message in rig.events("c") if reason == "AddressLost")
+
+    address = eventually(lambda: rig.kube.find(capi.IP_ADDRESS, rig.key("c-endpoint")))["spec"]["address"]
+    eventually(lambda: "the claim c-endpoint, which held 198.51.100.7, was deleted" in warnings())
+    rig.polls()
+    assert (address, "now holds" in warnings()) == ("198.51.100.8" if is_taken else "198.51.100.7", is_taken)
+    assert (endpoint(rig)["host"], rig.condition("c", resource=PROXMOX_CLUSTER)["status"]) == ("198.51.100.7", "True")

@@ -1,5 +1,6 @@
 """Takes the API server's address from a pool, for `controlPlaneEndpointFrom`."""
 
+from capmox_py.api import names
 from capmox_py.api.cluster import ProxmoxCluster
 from capmox_py.api.zones import endpoint_pool
 from capmox_py.controllers.claims import Claims, Pool, await_addresses
@@ -7,9 +8,11 @@ from capmox_py.controllers.context import Context
 from capmox_py.controllers.owners import own
 from capmox_py.controllers.wait import Wait, at_once
 from capmox_py.kube import capi
-from capmox_py.kube.objects import Key, Object, dig, key_of, owners_of
+from capmox_py.kube.objects import Key, Object, annotations_of, dig, is_deleting, key_of, owners_of
 
 CLAIM_SUFFIX = "-endpoint"
+# Once its claim is gone, nothing else tells an address from a pool from one that a user has set.
+_CLAIMED_ANNOTATION = names.ANNOTATION_PREFIX + "claimed-endpoint"
 # These serve the API from the management cluster, and bring their own address.
 _HOSTED_CONTROL_PLANES = ("KamajiControlPlane", "K0smotronControlPlane")
 
@@ -31,8 +34,15 @@ def ensure_endpoint(context: Context, obj: Object, cluster: ProxmoxCluster) -> N
         return
     own_host = dig(obj, "spec", "controlPlaneEndpoint", "host")
     host = own_host or dig(owner, "spec", "controlPlaneEndpoint", "host")
-    if host and not own_endpoint_claim(context, obj):
+    was_claimed = bool(host) and annotations_of(obj).get(_CLAIMED_ANNOTATION) == host
+    found = own_endpoint_claim(context, obj)
+    if host and not (found or was_claimed):
         return
+    if host and (not found or is_deleting(found)):
+        message = f"the claim {_claim_key(obj).name}, which held {host}, was deleted; the controller makes it again"
+        context.events.warning(obj, "AddressLost", message)
+        if found:
+            return  # the cluster stays ready while the old claim goes
     claim = Claims(context.cache, obj).ensure_named(_claim_key(obj), "the control plane's endpoint", _pool(cluster))
     if not host:
         await_addresses(context, [claim])
@@ -40,9 +50,11 @@ def ensure_endpoint(context: Context, obj: Object, cluster: ProxmoxCluster) -> N
     if address and host and address != host:
         message = f"the claim {key_of(claim.obj).name} now holds {address}, so another cluster could be given {host}"
         context.events.warning(obj, "AddressLost", f"{message}; restore its IPAddress, or exclude it from the pool")
-    if own_host or not address or host not in (None, address):
+    if (own_host and was_claimed) or not address or host not in (None, address):
         return
-    patch = {"spec": {"controlPlaneEndpoint": {"host": address, "port": source.port}}}
+    patch: Object = {"metadata": {"annotations": {_CLAIMED_ANNOTATION: address}}}
+    if not own_host:
+        patch["spec"] = {"controlPlaneEndpoint": {"host": address, "port": source.port}}
     context.cache.proxmox_clusters.patch(obj, patch, precondition=True)
     raise at_once()
 
