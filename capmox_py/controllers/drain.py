@@ -243,7 +243,7 @@ class Drain:
             domains = next_domains(self.control_plane_domains, taken)
         spec = _with_vmid_of(old, request.machine)
         for index, domain in enumerate(domains):
-            member = replace(request.member, outdated=False, supposed=index, replaces=old.key)
+            member = replace(request.member, outdated=False, deleting=False, supposed=index, replaces=old.key)
             is_open = old.member.is_control_plane
             yield replace(request, member=member, machine=spec, failure_domain=domain, domain_is_open=is_open)
 

@@ -47,6 +47,7 @@ class EvictionReconciler:
         self._context = context
         self._strength: dict[Key, tuple[int, float]] = {}  # how many machines it had during a replacement, and when
         self._clear: set[Key] = set()  # clusters with no request, condition or reservation left to take back
+        self._resumed: set[Key] = set()  # clusters whose promised room this process knows
 
     def __call__(self, key: Key) -> Outcome:
         context, hosts = self._context, self._context.fleet.host_objects
@@ -78,6 +79,7 @@ class EvictionReconciler:
 
     def _withdraw(self, cluster: Key) -> None:
         """Gives up the room, the places in line and the migrations that the cluster's evictions have asked for."""
+        self._resumed.discard(cluster)
         keys = self._context.cache.proxmox_machines.keys_by_index("cluster", cluster)
         for datacenter in self._context.fleet.datacenters():
             datacenter.keep_for_replacements(dict.fromkeys(keys, ()))
@@ -92,7 +94,10 @@ class EvictionReconciler:
         machines, bystanders = self._machines(key, session)
         strength = len(machines) + len(bystanders)
         staying = [each for each in machines if not each.member.deleting and not is_paused(each.obj, None)]
-        evictions = list(self._evictions(staying, proxmox_cluster, session)) if may_evict else []
+        # Room is promised only in memory. After a restart or a pause, those that are being replaced ask for it again.
+        replaced = [each for each in machines if each.member.deleting and each.remediation == _OUR_REQUEST]
+        asking = staying if key in self._resumed else [*replaced, *staying]
+        evictions = list(self._evictions(asking, proxmox_cluster, session)) if may_evict else []
         # Between one machine's end and its replacement's beginning, only the count shows that core is still at work.
         count, counted_at = self._strength.get(key, (0, 0))
         is_short = strength < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
@@ -108,9 +113,13 @@ class EvictionReconciler:
             leaving = {key for key, step in steps.items() if step.migrates}
             moves = {each.key: each.host if each.key in leaving else None for each in machines}
             session.datacenter.order_moves(dict.fromkeys(bystanders) | moves)
-            rooms = {each.key: steps[each.key].room if each.key in steps else () for each in staying}
+            rooms = {each.key: steps[each.key].room if each.key in steps else () for each in asking}
             session.datacenter.keep_for_replacements(dict.fromkeys(bystanders, ()) | rooms)
             session.datacenter.line_up_drain(key, [(placer, *it) for step in steps.values() for it in step.in_line])
+        self._resumed.add(key)
+        for each in machines:  # one that is to migrate answers for itself, once it has asked for its target
+            if each.key not in leaving or (each.record and each.record.migration):
+                context.fleet.roll_call.answer(each.key)
         if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
             self._strength[key] = strength, context.clock.monotonic()
         losses = {each.machine.key: each.loss for each in evictions}
@@ -202,9 +211,13 @@ def control_planes_down(machines: list[ClusterMachine], listing: Listing) -> set
     """Returns the control-plane machines whose VMs do not run, or are on a host that is offline."""
 
     def is_down(machine: ClusterMachine) -> bool:
-        row = machine.row_in(listing)
+        record, row = machine.record, machine.row_in(listing)
         is_ready = dig(find_condition(machine.obj, "Ready"), "status")
-        return is_ready == "False" or (row is not None and row.host in listing.offline_hosts)
+        if is_ready == "False" or (row and row.host in listing.offline_hosts):
+            return True
+        # The condition lags, as after a restart. A VM is paused for a moment in every migration.
+        is_due_to_run = record is not None and record.provisioned and not record.migration
+        return is_due_to_run and (row is None or row.status not in ("running", "unknown"))
 
     return {each.key for each in machines if each.member.is_control_plane and is_down(each)}
 

@@ -67,7 +67,8 @@ class Triggers:
         cache.claims.subscribe(_when(lambda claim: (claim.get("status"), is_deleting(claim)), self._claim_changed))
         cache.addresses.subscribe(_when(_content, self._address_changed), replay=False)  # each has a claim's replay
         watch_leftovers(cache, self._fleet, self._queues.leftovers, self._queues.clusters)
-        waiting = filter(waits_for_room, cache.unprovisioned())
+        machines = cache.proxmox_machines.scan(cache.proxmox_machines.keys())
+        waiting = (obj for obj in machines if waits_for_room(obj) or find_condition(obj, EVICTING))
         self._fleet.roll_call.begin(self._fleet.quotas.standing(cache.member_of(obj)) for obj in waiting)
 
     def connection_changed(self, proxmox_cluster: Key) -> None:

@@ -115,6 +115,11 @@ class Datacenter:
             self._reservations.reserve("clone", key, [replace(machine, migration=migration)])
             return answer, migration
 
+    def line_up_move(self, move: Move, login: InventoryCache) -> None:
+        """Keeps a migration that cannot begin yet in line, so that those behind it leave it its room."""
+        with self.placer(login) as placer:
+            self._line_up(placer, move, placer.decide(move))
+
     def order_moves(self, wanted: Mapping[Key, str | None]) -> None:
         """Tells each of these machines which host a drain wants its VM to leave, if any."""
         with self._lock:

@@ -1,4 +1,4 @@
-"""Rebuilds the line after a restart. Until those who waited have asked again, nobody whom they outrank is placed."""
+"""Rebuilds the line after a restart. Until waiting machines and drains have asked again, those below them wait."""
 
 import threading
 from collections.abc import Iterable

@@ -13,6 +13,7 @@ from tests.controllers.moves import IF_POSSIBLE, LIVE, all_joined, move_to
 from tests.controllers.rig import a_lab, a_template
 from tests.controllers.test_draining import check_health
 from tests.controllers.test_eviction_strategies import a_guest, actions, unlike_cpus
+from tests.waiting import let_pass
 
 TAINT = {"key": "capmox-py.cluster.x-k8s.io/drain", "effect": "NoExecute"}
 GPU = {"key": "gpu", "effect": "NoSchedule"}
@@ -278,3 +279,32 @@ def test_a_dry_run_spares_a_control_plane_machine_that_the_majority_needs(steppe
     status, said = dry_run(stepped)
 
     assert (status, f"{other} is down, so the control plane needs this machine" in said[-1]) == (1, True)
+
+
+@pytest.mark.parametrize("hints", [{}, LIVE, IF_POSSIBLE], ids=["replace", "migrate", "if possible"])
+@pytest.mark.parametrize("mishap", ["stopped", "offline"])
+@pytest.mark.parametrize("is_reported", [True, False])
+def test_a_dry_run_predicts_that_the_quorum_is_at_risk(stepped, hints, mishap, is_reported):
+    stepped.start(a_lab(4)).cluster(control_plane="cp", schedulerHints=hints)
+    check_health(stepped)
+    stepped.control_plane("cp", 3)
+    (name,), (other,), _ = (names for _, names in sorted(all_joined(stepped, 3).items()))
+    stepped.polls(1)
+    stepped.stop_controller()
+    if mishap == "stopped":
+        stepped.pve.stop_guest(stepped.vm(other).vmid)
+    else:
+        stepped.pve.set_host("pve2", "offline")
+    if is_reported:
+        stepped.start_controller()
+        stepped.reaches("VMNotRunning" if mishap == "stopped" else "HostOffline", other)
+        stepped.stop_controller()
+    let_pass(20)
+    stepped.pve.calls.clear()
+
+    status, said = dry_run(stepped)
+
+    stepped.host("pve1", taints=[TAINT])
+    stepped.start_controller()
+    message = stepped.reaches("QuorumAtRisk", name, type="Evicting")
+    assert (status, said[-1]) == (1, f"{name}: {message.removeprefix('pve1 has a NoExecute taint; ')}")

@@ -6,11 +6,13 @@ from capmox_py.api import names
 from capmox_py.api.preemption import PREEMPTIONS_ANNOTATION
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_QUOTA
+from capmox_py.controllers.eviction import EvictionReconciler
 from capmox_py.controllers.preemption import PREEMPTIONS
 from capmox_py.kube import capi
 from capmox_py.kube.conditions import find_condition
+from capmox_py.kube.controller import Again
 from capmox_py.kube.errors import Unavailable
-from capmox_py.kube.objects import annotations_of, dig, key_of, labels_of
+from capmox_py.kube.objects import annotations_of, dig, is_deleting, key_of, labels_of
 from tests.controllers.moves import migrating, move_to
 from tests.controllers.rig import a_lab, a_template
 from tests.controllers.test_draining import DRAIN, check_health
@@ -315,3 +317,52 @@ def test_a_host_that_is_really_full_is_refused_until_its_use_falls_or_else_gets_
     rig.reaches("WaitingForHost", rig.machine(), saying="1 usage")
     rig.pve.remove_guest(200)
     rig.provisioned()
+
+
+def keeps_its_room_through_a_restart(rig, hints, before_restart):
+    """A drain of pve1 preempts the one worker on pve2, whose successor then waits for the same room."""
+    rig.start(a_lab(hosts=2))
+    rig.cluster("prod", schedulerHints={"priority": 100} | hints)
+    rig.cluster("dev", schedulerHints={"preemptible": True}, allowedNodes=["pve2"])
+    check_health(rig, "prod")
+    rig.deployment("filler", 1, "dev", memoryMiB=48 * GIB)
+    comes_to(rig, "filler", Provisioned=1)
+    rig.deployment("prod", 1, "prod", memoryMiB=32 * GIB)
+    (old,) = comes_to(rig, "prod", Provisioned=1)["Provisioned"]
+    rig.joined(old)
+    let_pass(1)
+    go_on = before_restart(old)
+    comes_to(rig, "filler", WaitingForHost=1)
+
+    with pytest.MonkeyPatch.context() as backlog:  # the waiting worker asks before the drain does
+        backlog.setattr(EvictionReconciler, "__call__", lambda *_: Again(1))
+        rig.restart_controller()
+        let_pass(5)
+    let_pass(30)
+    go_on()
+
+    eventually(lambda: [dig(obj, "status", "proxmoxNode") for obj in rig.list()].count("pve1") == 0, timeout=60)
+    (new,) = comes_to(rig, "prod", Provisioned=1)["Provisioned"]
+    assert (rig.get(new)["status"]["proxmoxNode"], preempted(rig)) == ("pve2", 1)
+    comes_to(rig, "filler", WaitingForHost=1)
+
+
+def test_a_restart_keeps_the_room_for_the_replacement_of_a_machine_that_is_being_deleted(stepped):
+    def hold_its_deletion(old):
+        hook = "pre-drain.delete.hook.machine.cluster.x-k8s.io/test"
+        stepped.patch(old, {"metadata": {"annotations": {hook: ""}}}, capi.MACHINE)
+        stepped.host("pve1", taints=DRAIN)
+        eventually(lambda: is_deleting(stepped.get(old, capi.MACHINE)))
+        return lambda: stepped.patch(old, {"metadata": {"annotations": {hook: None}}}, capi.MACHINE)
+
+    keeps_its_room_through_a_restart(stepped, {}, hold_its_deletion)
+
+
+def test_a_restart_keeps_the_room_for_a_migration_that_has_preempted(stepped):
+    def fail_it(old):
+        fault = stepped.pve.faults.fail_task("qmigrate", times=None)
+        stepped.host("pve1", taints=DRAIN)
+        migrating(stepped, "MigrationFailed", old)
+        return fault.release
+
+    keeps_its_room_through_a_restart(stepped, {"evictionStrategy": "LiveMigrate"}, fail_it)

@@ -1,10 +1,12 @@
 """What becomes of a machine's place in line when its reconcile ends."""
 
 from capmox_py.controllers.context import Context
+from capmox_py.controllers.drain import EVICTING
 from capmox_py.controllers.groups import wanted_replicas
 from capmox_py.controllers.machine.place import WaitingForRoom
 from capmox_py.controllers.vm.store import RecordStore
 from capmox_py.controllers.wait import Wait
+from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.controller import Backoff
 from capmox_py.kube.objects import Key, is_deleting
 from capmox_py.placement.datacenter import Datacenter
@@ -13,7 +15,7 @@ from capmox_py.scheduler.request import Member
 
 def settle_place(context: Context, key: Key, store: RecordStore | None, wait: Wait | None) -> None:
     """Keeps, passes on or gives up the machine's place. `wait` is None also for a reconcile that has failed."""
-    if store is None or (wait and wait.reason):
+    if store is None or (wait and wait.reason and not find_condition(store.obj, EVICTING)):  # its drain answers
         context.fleet.roll_call.answer(key)
     if isinstance(wait, WaitingForRoom):
         return

@@ -29,6 +29,7 @@ from capmox_py.placement.moves import (
     is_refused,
     reason_to_wait,
 )
+from capmox_py.placement.preemptions import preemption_key
 from capmox_py.placement.requests import move_for
 from capmox_py.proxmox.errors import Busy, ProxmoxError
 from capmox_py.proxmox.inventory_cache import FRESH_SECONDS
@@ -83,10 +84,7 @@ def _ensure_begun(vm: ManagedVm, moving: Moving) -> Outcome:
     move = move_for(request, vm.record, to)
     if objection := _objection(vm, move):
         return _refuse(vm, objection)
-    _await_readiness(vm)
-    if move.member.is_control_plane:
-        _await_peers(vm)
-    decision = _require_decision(vm, move)
+    decision = _await_decision(vm, move, moving)
     if vm.record.migration:
         vm.announce(MIGRATING, migration.under_way(vm, vm.record.migration))
         for warning in decision.warnings:
@@ -109,12 +107,36 @@ def _objection(vm: ManagedVm, move: Move) -> str | None:
     return "the Machine is being deleted" if move.member.deleting else None
 
 
-def _await_readiness(vm: ManagedVm) -> None:
+def _await_decision(vm: ManagedVm, move: Move, moving: Moving) -> Decision:
+    try:
+        _await_readiness(vm, move)
+    except Wait:
+        moving.is_in_line = _keep_preempted_room(vm, move)
+        vm.context.fleet.roll_call.answer(vm.key)
+        raise
+    decision = _require_decision(vm, move)
+    vm.context.fleet.roll_call.answer(vm.key)
+    return decision
+
+
+def _await_readiness(vm: ManagedVm, move: Move) -> None:
     if not is_ready_to_move(vm.record):
         raise Wait(WAITING_FOR_TURN, NOT_JOINED)
     if (failed := vm.record.failed_migrations) and (seconds := _seconds_to_retry(vm, failed)) > 0:
         raise Wait(MIGRATION_FAILED, f"{failed.cause} (attempt {failed.count})", Again(seconds))
     tasks.await_settled(vm)
+    if move.member.is_control_plane:
+        _await_peers(vm)
+
+
+def _keep_preempted_room(vm: ManagedVm, move: Move) -> bool:
+    """Returns whether it has lined the migration up. One that has preempted cannot do so again if it loses its room."""
+    preemption = vm.context.fleet.preemptions.get(preemption_key(move.member))
+    if preemption is None or preemption.mover != move.member.name:
+        return False
+    vm.session.gather_for(move)
+    vm.session.datacenter.line_up_move(move, vm.session.inventory_cache)
+    return True
 
 
 def _await_peers(vm: ManagedVm) -> None:
