@@ -6,7 +6,7 @@ from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest, Listing, Storage
 from capmox_py.doctor.findings import Finding, Status
 from capmox_py.findings.words import listed
-from capmox_py.placement.requests import NO_CLUSTER, anonymous_request
+from capmox_py.placement.requests import NO_CLUSTER
 from capmox_py.planning.grouping import grouped
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
@@ -14,7 +14,7 @@ from capmox_py.planning.messages import counted
 from capmox_py.planning.state import hosts_in
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import FULL_PERCENT, HostView, is_full
-from capmox_py.scheduler.request import PLAIN_MACHINE
+from capmox_py.scheduler.request import PLAIN_MACHINE, anonymous_request
 from capmox_py.scheduler.routes import Routes
 from capmox_py.scheduler.snapshot import Snapshot
 

@@ -27,7 +27,7 @@ def gives_way(other: Member, priority: int) -> bool:
 
 
 def may_be_preempted(other: Member, priority: int) -> bool:
-    """`other` has had its quota applied."""
+    """Returns whether a machine of that priority may have it deleted. `other` has had its quota applied."""
     is_real = other.supposed is None and not other.deleting
     return is_real and other.preemptible and other.removable and gives_way(other, priority)
 
@@ -76,7 +76,7 @@ class HoldSearch:
         return Hold(host, tuple(victims), leaving, placement)
 
     def _may_remove(self, other: Member) -> bool:
-        """A group may finish the preemption that it has begun, as after a crash, but begins no other."""
+        """Returns whether it may be a victim. A group may finish a preemption, as after a crash, but begin no other."""
         is_open = self.pending is None or str(other) in self.pending.victims
         return is_open and may_be_preempted(other, self.priority)
 

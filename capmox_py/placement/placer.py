@@ -152,7 +152,7 @@ class Placer:
         return replace(fork, served_last=waiter.request.member) if answer.placement else fork
 
     def _seen_by(self, login: InventoryCache | None) -> "Placer":
-        """Another team's machine needs a template and storages that this login may never have read."""
+        """Returns a fork that has another login's facts too. Its machine may need a template that only it has read."""
         if login is None or login is self.login:
             return self
         if login not in self._memo.views:

@@ -83,7 +83,7 @@ def quota_from(obj: Object) -> ProxmoxQuota:
 
 
 def _raised_percents(cluster: ProxmoxClusterSpec, quota: ProxmoxQuotaSpec) -> dict[str, int]:
-    """A percentage of 0 requests the full size, so it is never raised."""
+    """Returns the percentages that the quota raises. 0 requests the full size, so it is never raised."""
     least = quota.min_request_percent or 0
     return {name: least for name in _REQUEST_PERCENTS if 0 < getattr(cluster.resource_override, name, 0) < least}
 

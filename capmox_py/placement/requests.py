@@ -50,11 +50,6 @@ def request_for(
     return Request(member, spec, cluster, failure_domain_of(machine), login.is_root)
 
 
-def anonymous_request(spec: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec, *, is_root: bool = False) -> Request:
-    """Returns the request of a machine that has no objects, and so no siblings, quota or failure domain."""
-    return Request(Member("", "", "", {}), spec, cluster, root_login=is_root)
-
-
 def move_for(request: Request, record: Record, to: str | None = None) -> Move:
     """Returns the question of where the machine's VM can migrate to. `to` asks about that host alone."""
     asked = {each.name: getattr(request, each.name) for each in fields(Request)}
@@ -122,7 +117,7 @@ def leftover_member(key: Key) -> Member:
 
 
 def placed_machine(member: Member, record: Record, owns_row: bool | None = None) -> PlacedMachine:
-    """`owns_row` overrules the record on whether the guest with its VMID is this machine."""
+    """Returns the machine as its record has it. `owns_row` overrules that on whether the VMID's guest is its VM."""
     known = record.uuid is not None if owns_row is None else owns_row
     vmid = record.vmid if known else None
     return PlacedMachine(member, record.placement, vmid, known and record.provisioned, record.migration)

@@ -12,11 +12,11 @@ from capmox_py.api.cluster import ProxmoxClusterSpec
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.api.meta import LabelRequirement, LabelSelector
 from capmox_py.datacenter.inventory import Inventory, Listing, MediatedDevices, Needs
-from capmox_py.placement.requests import anonymous_request
 from capmox_py.planning.manifests.problems import did_you_mean, nearest
 from capmox_py.planning.messages import InputError
 from capmox_py.scheduler.decision import Unplaceable
 from capmox_py.scheduler.hosts import HostView
+from capmox_py.scheduler.request import anonymous_request
 from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.templates import find_templates
 

@@ -19,7 +19,7 @@ class Amount:
         return Amount(self.memory_mib - other.memory_mib, self.cpu_milli - other.cpu_milli)
 
     def portion(self, part: Self, whole: Self) -> "Amount":
-        """As much of this as `part` is of `whole`, for memory and CPU each."""
+        """Returns as much of this as `part` is of `whole`, for memory and CPU each."""
         return Amount(
             self.memory_mib * part.memory_mib // (whole.memory_mib or 1),
             self.cpu_milli * part.cpu_milli // (whole.cpu_milli or 1),
@@ -41,7 +41,7 @@ def added(sums: Mapping[str, int], terms: Iterable[tuple[str, int]], sign: int =
 
 
 def split(total: int, ways: int) -> list[int]:
-    """Even shares that add up exactly. The first ones take the remainder."""
+    """Returns even shares that add up exactly. The first ones take the remainder."""
     share, remainder = divmod(total, ways)
     return [share + (index < remainder) for index in range(ways)]
 
@@ -51,6 +51,6 @@ def divide_up(total: int, ways: int) -> int:
 
 
 def cores(cpu_milli: int) -> str:
-    """1500 is `1.5`."""
+    """Returns thousandths of a core as text: 1500 is `1.5`."""
     whole, fraction = divmod(cpu_milli, MILLI)
     return f"{whole}.{fraction:03}".rstrip("0").rstrip(".")

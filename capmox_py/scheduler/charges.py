@@ -82,10 +82,11 @@ class PlacedMachine:
 
 
 def guest_charge(guest: Guest, config: VmConfig | None) -> Charge | None:
-    """Templates are free. Only a guest that is known to be stopped counts as such: a paused one keeps its memory.
+    """Returns what a guest that is none of our machines costs its host. A template costs nothing.
 
-    For its first seconds a guest's row has neither size nor template flag. Its config stands in if it has been read.
-    Otherwise it costs nothing yet, since any guess would turn machines away for a figure that nobody configured.
+    Only a guest that is known to be stopped counts as such: a paused one keeps its memory. For its first seconds a
+    guest's row has neither size nor template flag. Its config stands in if it has been read. Otherwise it costs
+    nothing yet, since any guess would turn machines away for a figure that nobody configured.
     """
     if guest.is_template:
         return None
@@ -102,7 +103,10 @@ def guest_charge(guest: Guest, config: VmConfig | None) -> Charge | None:
 
 
 def _bound(amount: Amount, config: VmConfig) -> tuple[tuple[int, Amount], ...]:
-    """The entries only give proportions, so that the parts never exceed a row whose size lags behind the config."""
+    """Returns the parts of the amount that are bound to each NUMA node.
+
+    The entries only give proportions, so that the parts never exceed a row whose size lags behind the config.
+    """
     entries = numa_entries(config)
     whole = sum((entry.amount for entry in entries), NOTHING)
     return tuple(

@@ -8,7 +8,7 @@ from capmox_py.api.hints import MachineSchedulerHints, Toleration
 from capmox_py.api.machine import ProxmoxMachineSpec
 from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.hosts import HostView
-from capmox_py.scheduler.request import PLAIN_MACHINE, Member, Request
+from capmox_py.scheduler.request import PLAIN_MACHINE, anonymous_request
 from capmox_py.scheduler.schedule import admitting_hosts
 from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.tolerations import toleration_seconds
@@ -28,7 +28,7 @@ def failure_domains(
         return {}
 
     def admitting(machine: ProxmoxMachineSpec) -> list[HostView]:
-        return admitting_hosts(CycleState(Request(Member("", "", "", {}), machine, cluster), snapshot))
+        return admitting_hosts(CycleState(anonymous_request(machine, cluster), snapshot))
 
     tolerations = (cluster.scheduler_hints and cluster.scheduler_hints.tolerations) or ()
     usable = admitting(PLAIN_MACHINE.model_copy(update={"scheduler_hints": _TOLERATES_ALL}))

@@ -78,6 +78,6 @@ def largest_holders(
 
 
 def _name(charge: Charge, cycle: CycleState) -> str:
-    """Another namespace's machine is named only to a login that sees its VM anyway."""
+    """Returns the guest's name. Another namespace's machine is named only to a login that sees its VM anyway."""
     is_known = charge.namespace == cycle.request.member.namespace or charge.vmid in cycle.inventory.listing.guests
     return charge.name if is_known else "a machine of another namespace"

@@ -23,7 +23,7 @@ class NumaEntry:
 
 
 def numa_entries(config: VmConfig) -> list[NumaEntry]:
-    """The entries in force. Proxmox ignores them all without `numa=1`."""
+    """Returns the entries in force. Proxmox ignores them all without `numa=1`."""
     if "numa" not in config.options or not config.is_on("numa"):
         return []
     found = (config.options.get(f"numa{index}") for index in range(MAX_ENTRIES))
@@ -38,5 +38,5 @@ def numa_entries(config: VmConfig) -> list[NumaEntry]:
 
 
 def page_mib(config: VmConfig) -> int:
-    """The unit in which the VM's memory comes. With `hugepages: any`, Proxmox falls back on the small huge page."""
+    """Returns the unit in which the VM's memory comes. With `hugepages: any`, Proxmox falls back on 2 MiB."""
     return {"1024": 1024, "2": 2, "any": 2}.get(config.options.get("hugepages", ""), 1)

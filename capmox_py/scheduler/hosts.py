@@ -48,7 +48,10 @@ class NumaNodeView:
 
 @dataclass(frozen=True)
 class HostView:
-    """Where a method takes adjustments they are the cluster's, with None for unset. The host's own replace them."""
+    """One host at one moment.
+
+    Where a method takes adjustments they are the cluster's, with None for unset. The host's own replace them.
+    """
 
     row: Host
     proxmox_host: ProxmoxHost | None
@@ -85,7 +88,7 @@ class HostView:
         if self.settings.unschedulable:
             return "is marked unschedulable"
         if not (self.row.memory_mib and self.row.threads):
-            return f"has a size that is hidden from our login; grant Sys.Audit on /nodes/{self.name}"
+            return f"has a size that is hidden from this login; grant Sys.Audit on /nodes/{self.name}"
         return None
 
     @cached_property
@@ -129,7 +132,10 @@ class HostView:
     def numa_nodes(
         self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None, count_stopped: bool = True
     ) -> list[NumaNodeView]:
-        """What is not bound, or is bound to a node that this host lacks, is shared out by node size."""
+        """Returns each NUMA node with its charges and its budget.
+
+        What is not bound, or is bound to a node that this host lacks, is shared out by node size.
+        """
         topology, bound = self.topology, self.charges.sums(count_stopped).bound
         whole = sum(topology.values(), NOTHING)
         unbound = self.charged(count_stopped) - sum((bound[node] for node in topology if node in bound), NOTHING)

@@ -46,7 +46,7 @@ class Hints:
 
 
 def shares(vm: VmPlan) -> list[Share]:
-    """Narrowest first. Each node needs at least one vCPU and one page."""
+    """Returns each way to split the VM, the narrowest first. Each node needs at least one vCPU and one page."""
     unit_mib = page_mib(vm.config)
     units = vm.size.memory_mib // unit_mib
     return [
@@ -75,7 +75,7 @@ def hints(splits: Sequence[Share], nodes: Sequence[NumaNodeView]) -> Hints:
 
 
 def best_mask(offer: Offer, distances: Distances) -> list[int]:
-    """The closest, then the least loaded, then the lowest. Only the chosen host pays for this: at most 70 masks."""
+    """Returns the closest mask, then the least loaded, then the lowest. There are at most 70 to compare."""
     loads = {node.id: _load(node) for node in offer.nodes}
 
     def rank(mask: tuple[int, ...]) -> tuple[int, Fraction | int, tuple[int, ...]]:
@@ -86,7 +86,10 @@ def best_mask(offer: Offer, distances: Distances) -> list[int]:
 
 
 def _is_large_enough(node: NumaNodeView, share: Share) -> bool:
-    """Overcommit applies to the sum of a node's guests. Each one's own share must fit for real."""
+    """Returns whether the node could hold that share.
+
+    Overcommit applies to the sum of a node's guests. Each one's own share must fit for real.
+    """
     return share.limit.memory_mib <= node.capacity.memory_mib and share.limit.cpu_milli <= node.capacity.cpu_milli
 
 

@@ -30,7 +30,7 @@ def needs(request: Request, snapshot: Snapshot) -> Needs:
 
 
 def template_needs(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> Needs:
-    """What `template_size` takes when the size is left to the template."""
+    """Returns what `template_size` needs to have read, when the size is left to the template."""
     try:
         return source_needs(machine, find_templates(machine, snapshot), snapshot)
     except Unplaceable:
@@ -40,7 +40,7 @@ def template_needs(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> Needs:
 def template_size(
     machine: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec, snapshot: Snapshot | None = None
 ) -> Size | None:
-    """The size that a machine template's machines would get; None if that is unknown or they would get no VM.
+    """Returns the size that a machine template's machines would get, or None if it is unknown or they get no VM.
 
     Where copies of the template VM differ it is the smallest, so that an autoscaler never counts on too much.
     """

@@ -16,7 +16,7 @@ _MAX_CPU_LIMIT_MILLI = 128 * MILLI
 
 
 def vm_options(placement: Placement, machine: ProxmoxMachineSpec, config: VmConfig) -> Changes:
-    """The wanted values, given the template's config or the clone's. None is for an option there that must go.
+    """Returns the options to set, given the template's config or the clone's. None is for an option that must go.
 
     Applying the result and asking again yields nothing new.
     """
@@ -26,7 +26,7 @@ def vm_options(placement: Placement, machine: ProxmoxMachineSpec, config: VmConf
 
 
 def _cpu(cpu_type: str | None, config: VmConfig) -> Changes:
-    """What the template sets beside the type, such as flags, stays unless the spec sets it too."""
+    """Returns the option `cpu`. The template's other settings, such as flags, stay unless the spec sets them."""
     if cpu_type is None:
         return {}
     inherited = properties.parse(config.options.get("cpu", ""), "cputype")
@@ -55,7 +55,10 @@ def _size(size: Size, config: VmConfig) -> Changes:
 
 
 def _memory_layout(size: Size, binding: Binding | None, config: VmConfig) -> Changes:
-    """Hugepages and `affinity` are root's alone to set or delete, so the rest is fitted around inherited ones."""
+    """Returns the NUMA and hotplug options.
+
+    Hugepages and `affinity` are root's alone to set or delete, so the rest is fitted around inherited ones.
+    """
     inherited: Changes = dict.fromkeys(config.numbered("numa"))
     if binding and binding.nodes:
         pinning: Changes = {"affinity": binding.affinity} if binding.affinity else {}
@@ -105,7 +108,7 @@ def _no_memory_hotplug(config: VmConfig) -> Changes:
 
 
 def _suits_memory_hotplug(size: Size, config: VmConfig) -> bool:
-    """Such a VM is a fixed part and whole DIMMs, whose size doubles after every 32."""
+    """Returns whether the memory is a fixed part and whole DIMMs, whose size doubles after every 32."""
     built_mib, dimm_mib = (1024 * size.sockets, 1024) if page_mib(config) == 1024 else (1024, 512)
     if built_mib % size.sockets:
         return False
@@ -115,9 +118,9 @@ def _suits_memory_hotplug(size: Size, config: VmConfig) -> bool:
 
 
 def free_pci_slots(config: VmConfig, inherited: int) -> list[str]:
-    """The keys for our devices, given how many mapped ones come from the template.
+    """Returns the keys for the spec's devices, given how many mapped ones come from the template.
 
-    Ours go after those, so that the answer is the same once the config has ours as well.
+    The spec's go after those, so that the answer is the same once the config has them as well.
     """
     slots = [f"hostpci{index}" for index in range(_PCI_SLOTS)]
     taken = [index for index, key in enumerate(slots) if key in config.pci_mappings][:inherited]

@@ -190,3 +190,8 @@ class Request:
     @property
     def packs(self) -> bool:
         return self._shared.strategy == "MostAllocated"
+
+
+def anonymous_request(spec: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec, *, is_root: bool = False) -> Request:
+    """Returns the request of a machine that has no objects, and so no siblings, quota or failure domain."""
+    return Request(Member("", "", "", {}), spec, cluster, root_login=is_root)

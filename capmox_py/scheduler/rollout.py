@@ -64,7 +64,10 @@ def removal_turns(member: Member, siblings: list[Cohort]) -> dict[str, int]:
 
 
 def _in_order(machines: list[_Sibling], order: str) -> list[_Sibling]:
-    """`Random` gives all healthy machines the same priority, and Cluster API breaks every tie by name."""
+    """Returns the machines in the order in which Cluster API deletes them.
+
+    `Random` gives all healthy machines the same priority, and Cluster API breaks every tie by name.
+    """
     by_name = sorted(machines, key=lambda each: each.member.name)
     if order not in ("Oldest", "Newest"):
         return by_name
@@ -86,5 +89,5 @@ def _is_other_revision(other: Member, member: Member) -> bool:
 
 
 def _is_older(other: Member, member: Member) -> bool:
-    """A machine that is only planned is newer than any that exists."""
+    """Returns whether the other was created first. A machine that is only planned is newer than any that exists."""
     return bool(other.created) and (not member.created or other.created < member.created)

@@ -83,7 +83,7 @@ class Room:
         return None
 
     def _fill(self, host: HostView) -> Iterator[_Run]:
-        """A machine that is bound to NUMA nodes is a run of its own, since the next may be bound to others."""
+        """Yields what the host takes. A machine bound to NUMA nodes is a run of its own: the next may get others."""
         self._additions.added = []
         while placement := self._offer(host):
             if not (placement.numa and placement.numa.nodes):

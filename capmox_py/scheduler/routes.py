@@ -83,7 +83,10 @@ class Routes:
                 self.remote.append(Delivery(vm, "migrate"))
 
     def _is_all_shared(self, vm: VmPlan) -> bool:
-        """Proxmox clones to another host only if every volume is shared, mounted ISOs too, and the target as well."""
+        """Returns whether the clone can be made straight on another host.
+
+        Proxmox clones to another host only if every volume is shared, mounted ISOs too, and the target as well.
+        """
         if vm.machine.storage and not self._is_shared(vm, vm.machine.storage):
             return False
         return not any(self._is_local(vm, drive) for drive in vm.config.drives.values())
@@ -107,12 +110,15 @@ class Routes:
         return not self._is_shared(vm, drive.storage) if drive.storage else drive.volume != "none"
 
     def _is_shared(self, vm: VmPlan, name: str) -> bool:
-        """A storage that our login cannot see is taken for shared: Proxmox refuses the clone at once if it is not."""
+        """Returns whether all hosts share the storage.
+
+        A storage that our login cannot see is taken for shared: Proxmox refuses the clone at once if it is not.
+        """
         storage = self._storage(vm, name)
         return storage is None or storage.shared
 
     def _storage(self, vm: VmPlan, name: str) -> Storage | None:
-        """Its type and whether it is shared are the same on every host, so any host's row will do."""
+        """Returns any host's row of the storage. Its type, and whether it is shared, are the same on every host."""
         listing = self._inventory.listing
         rows = (listing.storages.get((host, name)) for host in (vm.template.host, *listing.hosts))
         return next(filter(None, rows), None)

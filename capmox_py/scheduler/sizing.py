@@ -22,12 +22,12 @@ class _Bounds:
     high: int | None
 
     def clamp(self, value: int) -> int:
-        """For a value that the override computed. What the user wrote is never adjusted."""
+        """Brings a value that the override computed within the bounds. What the user wrote is never adjusted."""
         value = max(value, self.low or 1)
         return min(value, self.high or value)
 
     def check(self, limit: int) -> None:
-        """A request is either its limit or clamped, so only the limit can be out of bounds."""
+        """Raises Unplaceable for a limit out of bounds. A request needs no check: it is its limit, or clamped."""
         if self.low and limit < self.low:
             raise self._outside(limit, "below", "min", self.low)
         if self.high and limit > self.high:
@@ -42,7 +42,7 @@ class _Bounds:
 
 
 def stated_size(machine: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec) -> Size | None:
-    """The size, if no part of it is left to the template."""
+    """Returns the size, if no part of it is left to the template."""
     memory_mib, sockets, cores = _stated(machine, cluster)
     cpu_follows_memory = cluster.resource_override and cluster.resource_override.limit_cpu_to_memory_percent
     if memory_mib and (cpu_follows_memory or (sockets and cores)):
@@ -82,7 +82,7 @@ def size_of(machine: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec, template: 
 
 
 def _stated(machine: ProxmoxMachineSpec, cluster: ProxmoxClusterSpec) -> tuple[int | None, int | None, int | None]:
-    """Memory, sockets and cores, each from the spec or else from `limitRange.default`."""
+    """Returns memory, sockets and cores, each from the spec or else from `limitRange.default`."""
     default = (cluster.limit_range and cluster.limit_range.default) or Resources()
     sockets, cores = (1, divide_up(default.cpu_milli, MILLI)) if default.cpu_milli else (None, None)
     return machine.memory_mib or default.memory_mib, machine.num_sockets or sockets, machine.num_cores or cores

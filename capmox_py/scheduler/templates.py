@@ -36,7 +36,7 @@ def find_templates(machine: ProxmoxMachineSpec, snapshot: Snapshot) -> list[Gues
 
 
 def source_needs(machine: ProxmoxMachineSpec, templates: list[Guest], snapshot: Snapshot) -> Needs:
-    """The configs that a clone would inherit, of those templates whose host answers."""
+    """Asks for the configs that a clone would inherit, of those templates whose host answers."""
     hosts = snapshot.inventory.listing.hosts
     vmids = frozenset(each.vmid for each in templates if each.host in hosts and hosts[each.host].is_up)
     if machine.snap_name:
@@ -62,7 +62,7 @@ def agent_problem(machine: ProxmoxMachineSpec, template: int, inventory: Invento
 
 
 def _by_vmid(vmid: int, source_node: str | None, snapshot: Snapshot) -> Guest:
-    """A template is followed if it has moved. An ordinary VM can be cloned too, but only from where the spec says."""
+    """Finds a template wherever it has moved. An ordinary VM can be cloned too, but only from where the spec says."""
     guest = snapshot.inventory.listing.guests.get(vmid)
     if guest is None:
         problem = f"there is no VM {vmid}; correct templateID, or grant VM.Audit on /vms/{vmid}"

@@ -31,8 +31,10 @@ class Fit(Rule):
         return _Load(memory, cpu, whole, max(memory, cpu) / whole)
 
     def score(self, measures: Sequence[_Load]) -> Iterable[int]:
-        """Kubernetes' formula gives every host over 100% the same score, and that is where most Proxmox hosts run.
-        So all loads are scaled down together until the highest is 100%."""
+        """Scales all loads down together until the highest is 100%, and then applies Kubernetes' formula.
+
+        That formula alone gives every host over 100% the same score, and that is where most Proxmox hosts run.
+        """
         fullest = max(measures, key=attrgetter("peak"))
         highest = (max(fullest.memory, fullest.cpu), fullest.whole) if fullest.peak > 1 else (1, 1)
         return map(_score, measures, repeat((*highest, self.request.packs)))

@@ -16,7 +16,7 @@ class Memory(Rule):
     cured_by = Cure.NOTHING_ELSE
 
     def needs(self, hosts: list[HostView]) -> Needs:
-        """The configs of VMs that are too new for the listing to show their size. Usually there are none."""
+        """Asks for the configs of VMs that are too new for the listing to show their size. Usually there are none."""
         return Needs(configs=self.cycle.snapshot.foreign_vms(hosts, only_unsized=True))
 
     def filter(self, host: HostView) -> Refusal | None:

@@ -84,7 +84,7 @@ class Migration(Rule):
         return [host for host in hosts if host.name not in self._move.avoid] or hosts
 
     def contribution(self, host: HostView) -> dict[str, Any]:
-        """The VM keeps the binding that it runs with, whatever the rule `numa` would choose for a new one."""
+        """Keeps the binding that the VM runs with, whatever the rule `numa` would choose for a new one."""
         recorded, affinity = self._move.placement.numa, self._vm.config.options.get("affinity")
         binding = (recorded or Binding(nodes=[])).model_copy(update={"nodes": self._nodes, "affinity": affinity})
         return {"numa": binding if recorded or self._nodes else None, "iso_storage": None}
@@ -118,7 +118,7 @@ class Migration(Rule):
         return None if zone == own else f"is in the zone {zone}, and the VM has its addresses from the zone {own}"
 
     def _numa_obstacle(self, host: HostView) -> str | None:
-        """A running VM keeps its host node numbers, and an unbound one stays unbound."""
+        """Says why the VM's binding does not fit. It keeps its host node numbers, and an unbound VM stays unbound."""
         request = self.request
         if not self._nodes:
             policy = request.numa.policy
@@ -146,7 +146,7 @@ class Migration(Rule):
         return f"lacks some of the CPUs {affinity}{' on those NUMA nodes' * bool(nodes)}, to which the VM is pinned"
 
     def _hugepages_obstacle(self, host: HostView) -> str | None:
-        """Hugepages are taken in full at the start, so no overcommit or balloon makes room for them."""
+        """Says why the VM's hugepages do not fit. They are taken in full, so no overcommit or balloon makes room."""
         size = self._vm.config.options.get("hugepages")
         source, target = self._inventory.platforms[self._source.name], self._inventory.platforms[host.name]
         if size == "1024" and "pdpe1gb" in source.cpu_flags - target.cpu_flags:

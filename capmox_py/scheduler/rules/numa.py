@@ -78,7 +78,9 @@ class Numa(Rule):
             yield Warning("NumaUnbound", f"the VM is not bound to NUMA nodes on {host.name}: {self._why_not(host)}")
 
     def _lacks_nodes_for_hugepages(self, host: HostView) -> bool:
-        """An unbound VM takes each socket's hugepages from the host's NUMA node of that number, or does not start.
+        """Returns whether the VM must be bound in order to start.
+
+        An unbound VM takes each socket's hugepages from the host's NUMA node of that number, or does not start.
 
         An estimated topology is no ground to bind a VM. There the controller does so once a start has failed.
         """
@@ -114,7 +116,7 @@ class Numa(Rule):
         return self._hints[host.name]
 
     def _why_not(self, host: HostView) -> str:
-        """Why the host has no preferred mask."""
+        """Says why the host has no preferred mask."""
         count, share = len(host.topology), self._hints_for(host).ideal
         if not count:
             return "its NUMA topology is unknown; declare numaNodes in its ProxmoxHost"
@@ -140,7 +142,7 @@ def _left(node: NumaNodeView) -> str:
 
 
 def _distances(host: HostView) -> masks.Distances:
-    """Empty unless every node declares its own."""
+    """Returns the distances between the host's NUMA nodes, or nothing unless every node declares its own."""
     nodes = host.settings.numa_nodes or []
     known = {node.id: dict(zip(host.topology, node.distances, strict=True)) for node in nodes if node.distances}
     return known if len(known) == len(nodes) else {}

@@ -57,7 +57,10 @@ class Pci(Rule):
         return self.refuse(f"needs {wanted} of the mapping {mapping}; {free} of {devices} free{hint}", wanted - free)
 
     def _mediated_shortage(self, host: HostView, mapping: str, kind: str, wanted: int) -> Refusal | None:
-        """Proxmox's count leaves out the guests that ran when it was read. The others have yet to take theirs."""
+        """Refuses a host whose cards have too few mediated devices left.
+
+        Proxmox's count leaves out the guests that ran when it was read. The others have yet to take theirs.
+        """
         cards = self.cycle.inventory.mediated[host.name, mapping]
         if kind not in cards.available:
             return self.refuse(

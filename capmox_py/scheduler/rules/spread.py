@@ -100,7 +100,10 @@ class Spread(Rule):
         return None if None in domains else domains
 
     def score(self, measures: Sequence[Any]) -> list[int]:
-        """`maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide."""
+        """Gives the highest score to the hosts whose domains have the fewest machines.
+
+        `maxSkew` lifts every raw value alike. That keeps the order and shrinks the gaps, so other scores decide.
+        """
         if None in measures:
             scores = iter(self.score([domains for domains in measures if domains is not None]))
             return [0 if domains is None else next(scores) for domains in measures]
@@ -146,7 +149,7 @@ class Spread(Rule):
         return self.cycle.snapshot.siblings.of(self.request.member)
 
     def _count(self, when_unsatisfiable: str) -> list[_Counted]:
-        """Hard and soft constraints are separate groups. A host counts only if it has every key of the group."""
+        """Counts for the hard constraints, or the soft ones. A host counts only if it has the keys of them all."""
         group = [each for each in self._constraints if each.when_unsatisfiable == when_unsatisfiable]
         keys = frozenset(each.topology_key for each in group)
         return [self._count_one(constraint, keys) for constraint in group]

@@ -44,7 +44,7 @@ class Storage(Rule):
         return [min(self._left_bytes(self._by_name[row.host], row), size_bytes) for row, size_bytes in bottlenecks]
 
     def filter(self, host: HostView) -> Refusal | None:
-        """If the cheapest copy of the template cannot be cloned for this host, another may."""
+        """Takes the cheapest copy of the template that can be cloned for this host."""
         if isinstance(vm := self.cycle.vm(host), MovingVm):
             return self.refuse(problem) if (problem := self._copy_problem(host, vm)) else None
         problems = {}
@@ -81,7 +81,7 @@ class Storage(Rule):
         return problem
 
     def _copy_problem(self, host: HostView, vm: MovingVm) -> str | None:
-        """Only local disks take room. A storage that the host lacks for good is for the rule `migration` to refuse."""
+        """Says why the VM's local disks do not fit. The rule `migration` refuses a host that lacks their storage."""
         present = vm.storages & host.storages.keys()
         if inactive := sorted(name for name in present if not host.storages[name].active):
             return f"storage {inactive[0]} is inactive"
@@ -110,19 +110,21 @@ class Storage(Rule):
         if name := self._iso_storage(host):
             return self._unusable(host, name, "iso")
         return (
-            "has no active storage for ISOs that our login can see; add the content type iso to one, or set isoStorage"
+            "has no active storage for ISOs that this login can see; add the content type iso to one, or set isoStorage"
         )
 
     def _cd_problem(self, host: HostView, vm: VmPlan) -> str | None:
-        """The clone keeps what the template has mounted, and neither migrates nor starts without it."""
+        """Says which of the template's ISOs the host lacks. The clone neither migrates nor starts without it."""
         for drive in vm.mounted_isos:
             if problem := self._unusable(host, drive.storage or "", "iso"):
                 return f"{problem}, and template {vm.template.vmid} has {drive.volume} in {drive.key}"
         return None
 
     def _iso_storage(self, host: HostView) -> str | None:
-        """The ISO holds the cluster's secrets, so a storage of the host's own goes before a shared one, and then the
-        one that is used for the fewest other things."""
+        """Returns the storage for the ISO: the host's own before a shared one, then the one with the fewest other uses.
+
+        The ISO holds the cluster's secrets, so few should see it.
+        """
         if self.request.machine.iso_storage:
             return self.request.machine.iso_storage
         usable = [storage for storage in host.storages.values() if storage.active and "iso" in storage.content]

@@ -15,7 +15,7 @@ class Usage(Rule):
     cured_by = Cure.USE_CHANGED | Cure.CONFIG_EDITED  # the timer notices a fall that is too small to be announced
 
     def filter(self, host: HostView) -> Refusal | None:
-        """The message leaves out the use itself, or the machine's condition would be rewritten at every reading."""
+        """Refuses without naming the use itself, or the machine's condition would be rewritten at every reading."""
         if not (percent := self._limit(host)):
             return None
         excess_mib = self._expected_mib(host) - host.capacity.memory_mib * percent // 100

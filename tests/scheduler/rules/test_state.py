@@ -11,7 +11,7 @@ from tests.scheduler.builders import a_datacenter, a_request, refusals
         ({"state": "unknown"}, "is in an unknown state; check pvestatd there"),
         ({"state": "unresponsive"}, "does not answer"),
         ({"unschedulable": True}, "is marked unschedulable"),
-        ({"gib": None, "threads": None}, "has a size that is hidden from our login; grant Sys.Audit on /nodes/pve2"),
+        ({"gib": None, "threads": None}, "has a size that is hidden from this login; grant Sys.Audit on /nodes/pve2"),
     ],
 )
 def test_a_host_that_takes_no_machines_is_refused_even_without_a_memory_check(host, message):
