@@ -26,6 +26,7 @@ from capmox_py.controllers.drain import (
 from capmox_py.controllers.groups import health_checks, next_spec
 from capmox_py.controllers.lost_hosts import Loss, LostHosts, can_lose_hosts, has_machines_offline
 from capmox_py.controllers.status import Condition, write_status
+from capmox_py.controllers.wait import Trouble, require_parsed
 from capmox_py.datacenter.inventory import Listing
 from capmox_py.kube.capi import is_paused
 from capmox_py.kube.conditions import find_condition
@@ -149,7 +150,11 @@ class EvictionReconciler:
         templates: dict[str | None, ProxmoxMachineSpec | None] = {}  # by the UID of a MachineSet or control plane
         lost = LostHosts(session, context.fleet.host_objects, cluster)
         for each in (each for each in machines if each.host and each.record):
-            spec = ProxmoxMachineSpec.model_validate(each.obj["spec"])
+            try:
+                spec = require_parsed(ProxmoxMachineSpec, each.obj["spec"], "this machine is not evicted: ")
+            except Trouble as trouble:  # it must not hold up the others, least of all on a lost host
+                context.events.warning(each.obj, trouble.reason, trouble.message)
+                continue
             request = request_for(each.obj, each.machine, spec, cluster_spec, session.client.credentials)
             loss = lost.loss_of(row.host) if (row := each.row_in(session.listing)) else None
             limits = [seconds_allowed(request, each.host, snapshot)]

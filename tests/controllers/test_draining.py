@@ -3,7 +3,7 @@
 import pytest
 
 from capmox_py.api import names
-from capmox_py.controllers.cache import PROXMOX_HOST
+from capmox_py.controllers.cache import PROXMOX_HOST, PROXMOX_MACHINE
 from capmox_py.kube import capi
 from capmox_py.kube.objects import annotations_of, key_of
 from tests.controllers.rig import a_lab, a_template
@@ -130,3 +130,18 @@ def test_a_control_plane_stays_while_the_domain_that_would_get_its_replacement_i
 
     rig.reaches("NoRoomForReplacement", name, type="Evicting", saying="pve4: needs")
     assert requests(rig) == []
+
+
+def test_a_machine_whose_spec_cannot_be_read_holds_up_no_other(stepped):
+    stepped.start(a_lab(hosts=2)).cluster()
+    check_health(stepped)
+    odd = stepped.joined(stepped.machine("odd", allowedNodes=["pve1"]))
+    stepped.deployment("workers", 3)
+    (worker,) = set(on_pve1(stepped.all_provisioned(4))) - {"odd"}
+    # As it may have been stored under CAPMOX's CRD, which checks less.
+    stepped.world.api._store(PROXMOX_MACHINE, odd | {"spec": odd["spec"] | {"memoryMiB": -1}})
+
+    stepped.host("pve1", taints=DRAIN)
+
+    stepped.gone(worker)
+    assert "is not evicted: memoryMiB" in dict(stepped.events("odd"))["InvalidConfiguration"]
