@@ -366,3 +366,17 @@ def test_a_restart_keeps_the_room_for_a_migration_that_has_preempted(stepped):
         return fault.release
 
     keeps_its_room_through_a_restart(stepped, {"evictionStrategy": "LiveMigrate"}, fail_it)
+
+
+def test_a_migration_keeps_its_place_in_line_while_proxmox_is_down(stepped):
+    stepped.start(a_lab(hosts=2)).cluster(schedulerHints={"evictionStrategy": "LiveMigrate"})
+    for name in ("m", "other"):
+        stepped.joined(stepped.machine(name, memoryMiB=48 * GIB))
+    stepped.host("pve1", taints=DRAIN)
+    migrating(stepped, "NoRoomForMigration")
+
+    stepped.pve.faults.refuse("GET", "/cluster/resources", times=None)
+    let_pass(60)
+
+    assert stepped.condition("c", resource=PROXMOX_CLUSTER)["status"] == "False"
+    assert metric(stepped, "capmox_py_waiting_machines") == 1

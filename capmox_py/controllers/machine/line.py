@@ -23,10 +23,12 @@ def settle_place(context: Context, key: Key, store: RecordStore | None, wait: Wa
         if (member := datacenter.waiting_member(key)) is None:
             continue
         obj = context.cache.proxmox_machines.get(key)
-        if (obj is None or is_deleting(obj)) and not datacenter.waits_to_move(key):
+        is_gone, is_move = obj is None or is_deleting(obj), datacenter.waits_to_move(key)
+        is_in_error = wait is None or isinstance(wait.then, Backoff)
+        if is_gone and not is_move:
             is_replaced = _gets_successor(context, datacenter, member)
             (datacenter.pass_on_place if is_replaced else datacenter.stop_waiting)(key)
-        elif store and not store.record and (wait is None or isinstance(wait.then, Backoff)):
+        elif store and not is_gone and (is_move or not store.record) and is_in_error:
             datacenter.keep_place(key)
         else:
             datacenter.stop_waiting(key)
