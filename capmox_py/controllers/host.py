@@ -49,7 +49,11 @@ def _find(context: Context, host: ProxmoxHost) -> tuple[list[Condition], Object]
         return [Condition("Ready", False, "Superseded", f"the ProxmoxHost {rival} is used for this host")], _NO_FIGURES
     if not sessions or context.connections.are_connecting():
         return None
-    where = f"the datacenter {host.spec.datacenter}" if host.spec.datacenter else "any datacenter that we can reach"
+    where = (
+        f"the datacenter {host.spec.datacenter}"
+        if host.spec.datacenter
+        else "any datacenter that the controller reaches"
+    )
     message = f"there is no host {host.host_name} in {where}; check spec.node and spec.datacenter"
     return [Condition("Ready", False, "HostNotFound", message)], _NO_FIGURES
 

@@ -165,7 +165,7 @@ def _uploaded_iso(vm: ManagedVm, seen: Seen, capmox_name: str, *, finished: bool
 def _require_iso_storage(scope: MachineScope, vm: ManagedVm, seen: Seen) -> str:
     if name := scope.spec.iso_storage or next(iter(_iso_storages(vm, seen)), None):
         return name
-    message = f"{seen.vm.host} has no storage for ISOs that we can see; name one in isoStorage"
+    message = f"{seen.vm.host} has no storage for ISOs that the login can see; name one in isoStorage"
     raise Trouble("InvalidConfiguration", message)
 
 

@@ -32,7 +32,7 @@ class Seen:
 
 class Unseen(Enum):
     FREE = auto()
-    HIDDEN = auto()  # taken, by something that our login may not see
+    HIDDEN = auto()  # taken, by something that the login may not see
     CONTAINER = auto()
 
 
@@ -188,7 +188,7 @@ def not_ours(holder: Holder, seen: Seen | None, record: Record) -> Trouble:
         case Holder.HIDDEN:
             return Trouble(
                 "OwnershipUnproven",
-                f"VMID {vmid} is taken by a guest that our login cannot read. Grant VM.Audit on /vms/{vmid}, or, if "
+                f"VMID {vmid} is taken by a guest that the login cannot read. Grant VM.Audit on /vms/{vmid}, or, if "
                 f"it is not this machine's, remove the annotation {RECORD_ANNOTATION} and the finalizer",
             )
     fate = "no longer exists" if holder is Holder.NOBODY else "is gone, and its VMID belongs to another guest"

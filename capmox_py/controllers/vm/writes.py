@@ -31,7 +31,7 @@ class Act(Enum):
     POWER_OFF = "the shutdown"
     DESTROY = "the removal of the VM"
     DELETE_ISO = "the removal of the ISO"
-    EARLIER = "a task that may be ours from before"
+    EARLIER = "an earlier task that may be for this VM"
 
 
 class Clone(Enum):
