@@ -51,6 +51,8 @@ def field_of(schema, path):
 @cache
 def every_mapping(ours):
     """Returns the schema of each mapping, at any depth, in our kinds or in Cluster API's."""
+    if not ours:
+        upstream.folder()
     found = [_stored(crd) for crd in _crds(ours)]
     for schema in found:
         inner = (each.get("items", each) for each in schema["properties"].values())

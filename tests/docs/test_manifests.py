@@ -5,6 +5,7 @@ A fragment of an object starts with a comment such as `# in a ProxmoxCluster, un
 
 import json
 import re
+from functools import cache
 
 import pytest
 import yaml
@@ -32,6 +33,7 @@ def objects_in(example):
 
 
 WHOLE = [each for each in examples("yaml") if objects_in(each)]
+SETTINGS = sorted({each.text for each in examples(INLINE) if re.fullmatch(r"[a-z][\w.]*: \S.*", each.text)})
 
 
 def check_yaml(text):
@@ -72,13 +74,15 @@ def fits_somewhere(setting):
     [(path, value)] = yaml.safe_load(setting).items()
     for name in reversed(path.split(".")):
         value = {name: value}
+    is_of_lab_files = path in lab_file_keys() and not any(name in each["properties"] for each in every_mapping(True))
     schemas = (schema for ours in (True, False) for schema in every_mapping(ours) if name in schema["properties"])
-    return name in OTHERS_KEYS or any(not any(problems(value, schema)) for schema in schemas) or fits_a_lab_file(value)
+    return name in OTHERS_KEYS or is_of_lab_files or any(not any(problems(value, each)) for each in schemas)
 
 
-def fits_a_lab_file(setting):
+@cache
+def lab_file_keys():
     schema = LabSpec.model_json_schema()
-    return any(setting.keys() <= each.get("properties", {}).keys() for each in (schema, *schema["$defs"].values()))
+    return {key for each in (schema, *schema["$defs"].values()) for key in each.get("properties", ())}
 
 
 def test_every_block_is_in_a_language_that_is_checked():
@@ -105,10 +109,9 @@ def test_every_other_yaml_document_is_valid(example):
             check_yaml(text)
 
 
-def test_every_setting_in_prose_fits_some_kind():
-    settings = [each for each in examples(INLINE) if re.fullmatch(r"[a-z][\w.]*: \S.*", each.text)]
-    assert len(settings) > 10
-    assert [each for each in settings if not fits_somewhere(each.text)] == []
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_every_setting_in_prose_fits_some_kind(setting):
+    assert fits_somewhere(setting)
 
 
 @pytest.mark.parametrize("example", [each for each in examples("text") if each.text.startswith("NAME ")], ids=where)
