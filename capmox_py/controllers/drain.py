@@ -41,6 +41,7 @@ UNDER_WAY = ("Tolerating", WAITING_FOR_TURN, REQUESTED, MIGRATION_REQUESTED, MIG
 QUORUM_AT_RISK = "QuorumAtRisk"
 MOST_FAILURES = 3  # of its migration, before `LiveMigrateIfPossible` has a machine replaced
 _IS_SHORT = "the machine that went last has not been replaced yet"
+_OR_REPLACE = ". Remove the obstacle, or set evictionStrategy: LiveMigrateIfPossible to have the machine replaced"
 _OR_MIGRATE = "or set evictionStrategy: LiveMigrate"
 
 
@@ -160,7 +161,9 @@ class Drain:
             return EvictionStep(WAITING_FOR_TURN, risk or _IS_SHORT)
         answer = placer.decide(move)
         if answer.placement is None:
-            return EvictionStep(reason_to_wait(answer), f"its VM cannot migrate: {answer.message}", migrates=True)
+            is_stuck = answer.reason == CANNOT_MIGRATE and move.eviction_strategy == "LiveMigrate"
+            detail = f"its VM cannot migrate: {answer.message}" + is_stuck * _OR_REPLACE
+            return EvictionStep(reason_to_wait(answer), detail, migrates=True)
         down = min((each.key for each in self._peers(old) if each.key in self.down), default=None)
         if down and old.key not in self.down:  # a machine that is down itself can migrate at no risk
             return EvictionStep(
@@ -198,7 +201,7 @@ class Drain:
                 "NoOwner", f"no MachineSet or control plane would replace this Machine; delete it{or_migrate}"
             )
         if not any(selector.matches(labels_of(old.machine)) for selector in self.health_checks):
-            advice = "create a MachineHealthCheck that selects the Machine, or nothing replaces it"
+            advice = f"create a MachineHealthCheck that selects the Machine, so that it is replaced{or_migrate}"
             return EvictionStep("NoMachineHealthCheck", advice)
         return None
 

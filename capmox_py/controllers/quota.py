@@ -13,6 +13,7 @@ from capmox_py.controllers.context import Context
 from capmox_py.controllers.status import Condition, write_status
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.quotas import CAPPED_BY_QUOTA, Quotas
+from capmox_py.scheduler.shares import Share
 
 _ALWAYS_SHOWN = ("memory", "cpu", "machines", "storage")
 
@@ -30,7 +31,7 @@ class QuotaReconciler:
             return
         used = self._context.fleet.used(quotas, quota)
         figures = {name: as_quantity(name, used[name]) for name in (*_ALWAYS_SHOWN, *quota.spec.limits, *used)}
-        write_status(self._context, obj, [_readiness(obj, quotas, quota)], {"used": figures})
+        write_status(self._context, obj, [_readiness(obj, quotas, quota, used)], {"used": figures})
         self._tell_of_caps(key, quotas, quota)
 
     def _tell_of_caps(self, key: Key, quotas: Quotas, quota: ProxmoxQuota) -> None:
@@ -56,7 +57,7 @@ class QuotaReconciler:
         return found
 
 
-def _readiness(obj: Object, quotas: Quotas, quota: ProxmoxQuota) -> Condition:
+def _readiness(obj: Object, quotas: Quotas, quota: ProxmoxQuota, used: Share) -> Condition:
     try:
         ProxmoxQuota.model_validate({"spec": dig(obj, "spec")})
     except ValidationError as error:
@@ -64,4 +65,6 @@ def _readiness(obj: Object, quotas: Quotas, quota: ProxmoxQuota) -> Condition:
         return Condition("Ready", False, "InvalidConfiguration", message)
     if overlap := quotas.overlap(quota):
         return Condition("Ready", False, "Superseded", overlap)
-    return Condition("Ready", True, "Enforced")
+    over = ", ".join(name for name, limit in sorted(quota.spec.limits.items()) if used[name] > limit)
+    message = f"it is exceeded in {over}. It removes no machine, but new ones wait" if over else ""
+    return Condition("Ready", True, "Enforced", message)

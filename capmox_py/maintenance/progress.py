@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmox_py.controllers.cache import PROXMOX_HOST, PROXMOX_MACHINE
-from capmox_py.controllers.drain import EVICTING, UNDER_WAY
+from capmox_py.controllers.drain import EVICTING, MIGRATION_REQUESTED, UNDER_WAY
 from capmox_py.controllers.host import DRAINED
 from capmox_py.kube.client import Client
 from capmox_py.kube.conditions import find_condition
 from capmox_py.kube.objects import Key, Object, dig, is_deleting, key_of
 from capmox_py.maintenance.cordon import HostObject, is_draining
-from capmox_py.placement.requests import own_record
+from capmox_py.placement.requests import member_of, own_record
+from capmox_py.scheduler.control_plane import crowded_hosts
 
 NOTICE_SECONDS = 30  # a controller that runs has reacted by then
 STAYS = "it tolerates the drain's taint for ever; remove that toleration, or move it with the annotation move-to"
@@ -25,6 +26,10 @@ class Departure(NamedTuple):
     detail: str
     is_blocked: bool = False  # it may not go on until somebody acts
 
+    def is_stale_after(self, earlier: "Departure") -> bool:
+        """Returns whether this is only the condition from before a migration, which outlasts the record's entry."""
+        return (earlier.reason, self.reason) == ("Migrating", MIGRATION_REQUESTED)
+
 
 @dataclass(frozen=True)
 class DrainProgress:
@@ -33,6 +38,7 @@ class DrainProgress:
     verdict: str | None  # the message of the condition `Drained`, once the host is
     problem: str | None  # why the controller does not work on the host
     is_called_off: bool  # somebody has taken the taint off
+    crowded: list[str]  # see `crowded_hosts`
 
 
 def look(kube: Client, found: HostObject, seconds: float) -> DrainProgress:
@@ -50,6 +56,7 @@ def look(kube: Client, found: HostObject, seconds: float) -> DrainProgress:
         verdict=dig(drained, "message", default="") if is_over else None,
         problem=None if drained or not is_late else _silence(host),
         is_called_off=not is_draining(host),
+        crowded=crowded_hosts((member_of(each, None), dig(each, "status", "proxmoxNode")) for each in machines),
     )
 
 

@@ -31,6 +31,7 @@ from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.manifests.objects import Manifest
 from capmox_py.planning.state import DatacenterState, machines_by_infrastructure
 from capmox_py.proxmox.client import Client as Proxmox
+from capmox_py.scheduler.control_plane import crowded_hosts
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.needs import needs
 from capmox_py.scheduler.request import Member
@@ -51,6 +52,7 @@ class Fate:
 class Rehearsal:
     fates: Sequence[Fate]
     other_guests: Sequence[Guest]
+    crowded: Sequence[str]  # see `crowded_hosts`
 
 
 def rehearse(kube: Client, proxmox: Proxmox, catalog: Catalog, host: str, cordoned: Object) -> Rehearsal:
@@ -67,7 +69,9 @@ def rehearse(kube: Client, proxmox: Proxmox, catalog: Catalog, host: str, cordon
         else:
             fate = Fate(member, "blocked", detail="it is a leftover, or its objects cannot be read")
         fates.append(fate)
-    return Rehearsal(fates, other_guests(state.placer.snapshot, host))
+    guests = placer.snapshot.inventory.listing.guests
+    crowded = crowded_hosts((each.member, each.host(guests)) for each in placer.snapshot.machines())
+    return Rehearsal(fates, other_guests(state.placer.snapshot, host), crowded)
 
 
 def _rehearse_one(

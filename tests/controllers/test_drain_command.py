@@ -308,3 +308,17 @@ def test_a_dry_run_predicts_that_the_quorum_is_at_risk(stepped, hints, mishap, i
     stepped.start_controller()
     message = stepped.reaches("QuorumAtRisk", name, type="Evicting")
     assert (status, said[-1]) == (1, f"{name}: {message.removeprefix('pve1 has a NoExecute taint; ')}")
+
+
+def test_a_drain_warns_when_it_leaves_a_control_plane_on_too_few_hosts(stepped):
+    stepped.start(a_lab(3)).cluster(control_plane="cp", schedulerHints=LIVE)
+    stepped.control_plane("cp", 3)
+    all_joined(stepped, 3)
+    stepped.polls(1)
+    crowded = f"in {stepped.namespace}/c, host pve2 holds 2 of the 3 control-plane machines, so its loss would cost"
+
+    rehearsed = command(stepped, "drain", "pve1", "--dry-run")
+    said = command(stepped, "drain", "pve1").stdout.splitlines()
+
+    assert (rehearsed.exit_code, f"warning: afterwards {crowded}" in rehearsed.stdout) == (0, True)
+    assert said[-2] == f"warning: {crowded} the cluster its quorum"

@@ -150,6 +150,7 @@ def test_live_migrate_waits_and_says_why(rig):
 
     message = evicting(rig, "CannotMigrate", name, saying="pve2: has another CPU (model 2), and the VM has cpu: host")
     eventually(lambda: ("CannotMigrate", message) in rig.events(name))
+    assert message.endswith("or set evictionStrategy: LiveMigrateIfPossible to have the machine replaced")
     rig.polls()
     assert (actions(rig), requests(rig)) == ([], [])
     rig.patch("pve1", {"spec": {"taints": None}}, PROXMOX_HOST)

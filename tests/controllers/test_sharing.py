@@ -380,3 +380,13 @@ def test_a_migration_keeps_its_place_in_line_while_proxmox_is_down(stepped):
 
     assert stepped.condition("c", resource=PROXMOX_CLUSTER)["status"] == "False"
     assert metric(stepped, "capmox_py_waiting_machines") == 1
+
+
+def test_a_quota_that_is_exceeded_from_the_start_says_so(rig):
+    rig.start()
+    rig.cluster()
+    rig.provisioned(rig.machine())
+
+    rig.quota("team", hard={"memory": "1Gi", "machines": 5})
+
+    rig.reaches("Enforced", "team", saying="it is exceeded in memory. It removes no machine", resource=PROXMOX_QUOTA)

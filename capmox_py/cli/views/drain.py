@@ -32,11 +32,12 @@ def news(host: str, before: DrainProgress | None, now: DrainProgress) -> Iterato
         was = earlier.get(key)
         if standing.is_blocked and standing != was:
             yield text(f"{key} blocks the drain ({standing.reason}): {standing.detail}", "red")
-        elif standing.reason not in (PENDING, was and was.reason):
+        elif standing.reason not in (PENDING, was and was.reason) and not (was and standing.is_stale_after(was)):
             yield text(f"{key}: {standing.detail}")
     if now.problem and now.problem != (before and before.problem):
         yield text(f"{host}: {now.problem}", "red")
     if now.verdict is not None:
+        yield from (text(f"warning: {each}", "yellow") for each in now.crowded)
         yield text(f"{host} is drained: {now.verdict}", "bold green")
 
 
@@ -53,6 +54,7 @@ def rehearsal_as_table(host: str, rehearsal: Rehearsal) -> RenderableType:
         for each in fates
         if each.detail
     ]
+    notes += [text(f"warning: afterwards {each}", "yellow") for each in rehearsal.crowded]
     if guests := [f"{row.name or 'guest'} ({row.vmid})" for row in rehearsal.other_guests]:
         notes.append(text(f"Other guests would still run there: {', '.join(guests)}"))
     parts: list[RenderableType] = [text(answer, "bold red" if counts["blocked"] else "bold green")]

@@ -43,9 +43,5 @@ def spread_condition(
     found = crowding([dig(machine, "status", "proxmoxNode") for machine in machines], domain_of, domains)
     if found is None:
         return Condition(CONTROL_PLANE_SPREAD, True, "Spread")
-    message = (
-        f"{'host' if found.reason == 'SameHost' else 'failure domain'} {found.place} holds {found.machines} of the "
-        f"{len(machines)} control-plane machines, so its loss would cost the cluster its quorum; "
-        "make room elsewhere, then move or replace one of them"
-    )
+    message = f"{found}; make room elsewhere, then move or replace one of them"
     return Condition(CONTROL_PLANE_SPREAD, False, found.reason, message)
