@@ -6,8 +6,10 @@ Every machine counts against a ProxmoxQuota, and `standing` gives groups their d
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from capmox_py.api.crd import crds
 from capmox_py.cli.labs.assembly import WEBHOOKS
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE, PROXMOX_QUOTA
 from capmox_py.controllers.settings import Settings
@@ -80,7 +82,8 @@ def bed(hosts, **timing):
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="capmox-py-bench-")))
         server = ApiServer(folder)
-        server.start(core_crds(), WEBHOOKS)
+        # Without v1alpha1. The API server would convert each write to it, and take cores from what is measured.
+        server.start(core_crds(), replace(WEBHOOKS, crds=lambda _: crds()))
         cleanup.callback(server.stop)
         kube = cleanup.enter_context(closing(Client.connect(server.kubeconfig)))
         made = cleanup.enter_context(closing(Bed(server, kube, folder)))
