@@ -84,14 +84,14 @@ class Store:
     def subscribe(self, handler: Handler, *, replay: bool = True) -> None:
         """Calls `handler(old, new)` for each change, in order. With `replay`, it first hears of all that is cached.
 
-        `old` is None for a new object and `new` for a deleted one. It runs on the informer's thread or on the one that
-        wrote, so it must be quick, and no thread may write through the informer while it holds a lock that a handler
-        takes.
+        `old` is None for a new object and `new` for a deleted one. Handlers share both, and must not change them.
+        A handler runs on the informer's thread or on the one that wrote. So it must be quick, and no thread may write
+        through the informer while it holds a lock that a handler takes.
         """
         with self._changing:
             self._handlers.append(handler)
             for key in self.keys() if replay else ():
-                _notify(handler, key, None, self._entries[key])
+                _notify([handler], key, None, self._entries[key])
 
     def fold_list(self, pages: Iterable[tuple[Iterable[Object], str]]) -> None:
         """Takes in a snapshot. `pages` must be lazy: the snapshot has to be younger than this call."""
@@ -182,8 +182,8 @@ class Store:
                 self._entries[key] = new
                 for name, value in new.terms:
                     self._keys_by_term[name][value].add(key)
-        for handler in self._handlers:
-            _notify(handler, key, old, new)
+        if self._handlers:
+            _notify(self._handlers, key, old, new)
 
     def _entry_for(self, key: Key, version: int, obj: Object) -> _Entry:
         obj["metadata"].pop("managedFields", None)
@@ -201,11 +201,13 @@ class Store:
         return _Entry(obj["metadata"]["uid"], version, _encode(obj), tuple(terms))
 
 
-def _notify(handler: Handler, key: Key, old: _Entry | None, new: _Entry | None) -> None:
-    try:
-        handler(_decode(old), _decode(new))
-    except Exception:
-        log.exception("a handler failed", object=str(key))
+def _notify(handlers: Iterable[Handler], key: Key, old: _Entry | None, new: _Entry | None) -> None:
+    change = _decode(old), _decode(new)
+    for handler in handlers:
+        try:
+            handler(*change)
+        except Exception:
+            log.exception("a handler failed", object=str(key))
 
 
 def _is_finalized(obj: Object) -> bool:
