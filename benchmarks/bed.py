@@ -54,6 +54,7 @@ class Bed(Rig):
         self.replica = self.replicas.start(
             self, **DEFAULTS, log_level="info", metrics_addr=self.metrics_address, **flags
         )
+        self.replica.says('"reconciling"')
         self.reaches("Provisioned", "c", resource=PROXMOX_CLUSTER)
 
     def until_provisioned(self, count):
