@@ -4,7 +4,7 @@ import os
 import socket
 import threading
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 LEASE_NAME = "capmox-py-leader"
 _DEFAULT = Settings()
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def _flag(panel: str, name: str, help: str, **options: Any) -> Any:
@@ -90,6 +91,7 @@ def run(
     from capmox_py.kube.lease import LeaderElection
     from capmox_py.kube.objects import Key
 
+    _use_one_heap()
     configure_logging(logging_format, log_level)
     stop = stop_on_signal()
     settings = Settings(
@@ -120,6 +122,14 @@ def run(
             _serve_webhooks(servers, webhook_host, webhook_port, webhook_cert_dir)
         _serve_probes(servers, manager, metrics_addr, health_addr)
         _reconcile(manager, election if leader_elect else None, stop)
+
+
+def _use_one_heap() -> None:
+    """Stops glibc from giving threads heaps of their own. Each keeps its peak size, and the GIL lets one suffice."""
+    import ctypes
+
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _reconcile(manager: "Manager", election: "LeaderElection | None", stop: threading.Event) -> None:
