@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from capmox_py.kube.objects import Key
-from capmox_py.placement.requests import failure_domain_of
 from capmox_py.planning.expand import Group, expand, single, waiting_machines
 from capmox_py.planning.findings import warn_of_findings
 from capmox_py.planning.grouping import grouped
@@ -86,7 +85,7 @@ class Forecast:
     def residents(self) -> list[Resident]:
         """The machines that are not being deleted, the oldest first. Ask only after placing."""
         found = [
-            Resident(each.member, each.host, self._domain_of(each), template_of(each), each)
+            Resident(each.member, each.host, each.failure_domain, template_of(each), each)
             for each in sorted(self.state.existing.values(), key=lambda each: each.member.created)
             if each.host and not each.member.deleting
         ]
@@ -155,11 +154,6 @@ class Forecast:
         if is_left_out := (cluster := cluster_of(group.member)) in self.state.clusters_elsewhere:
             self.state.catalog.notify("note", f"the cluster {cluster} is in another datacenter, and left out")
         return is_left_out
-
-    def _domain_of(self, machine: ExistingMachine) -> str | None:
-        """Returns the Machine's failure domain, which Cluster API goes by. Without a Machine, the placement's."""
-        placed = self.state.placer.snapshot.machine(machine.member.id)
-        return failure_domain_of(machine.machine) if machine.machine or not placed else placed.placement.failure_domain
 
     def supposed(self, group: Group) -> Group:
         """Returns the group with the hosts that are supposed added among its candidates, and without those gone."""

@@ -10,7 +10,7 @@ from capmox_py.datacenter.config import Changes, VmConfig
 from capmox_py.kube.objects import Object, annotations_of
 from capmox_py.placement.answer import Answer
 from capmox_py.placement.placer import Placer
-from capmox_py.placement.requests import failure_domain_of, request_for, waits_for_room
+from capmox_py.placement.requests import request_for, waits_for_room
 from capmox_py.placement.vmids import NO_FREE_VMID, span_of
 from capmox_py.planning.expand import Group, waiting_machines
 from capmox_py.planning.messages import InputError, Track, counted
@@ -67,7 +67,8 @@ def _place_group(
     group: Group, objects: list[Object], first_number: int, state: DatacenterState
 ) -> list[PlannedMachine]:
     planned: list[PlannedMachine] = []
-    offered, taken = _control_plane_domains(group, state)
+    offered = group.offered_domains(state.placer.snapshot) if group.replicas else []
+    taken = [each.failure_domain for each in state.existing.values() if group.owns(each.member)] if offered else []
     asked: dict[str | None, Request] = {}  # siblings in one domain differ only in name, and need the same facts
     for index, obj in enumerate(objects):
         domains = [group.failure_domain] if group.failure_domain else next_domains(offered, taken)
@@ -197,19 +198,3 @@ def _has_host(single: Group, state: DatacenterState) -> bool:
 
 def template_of(machine: ExistingMachine) -> str | None:
     return annotations_of(machine.obj).get(names.CLONED_FROM_ANNOTATION)
-
-
-def _control_plane_domains(group: Group, state: DatacenterState) -> tuple[list[str], list[str | None]]:
-    """Returns the domains that a control plane is offered, and that of each machine it has. Others get none."""
-    key, snapshot = group.cluster.failure_domain_key, state.placer.snapshot
-    if not (key and group.is_control_plane and group.replicas):
-        return [], []
-
-    def domain_of(each: ExistingMachine) -> str | None:
-        """Returns the Machine's failure domain, which Cluster API goes by. Without a Machine, its host's."""
-        host = snapshot.host(each.host)
-        return failure_domain_of(each.machine) if each.machine or not host else host.labels.get(key)
-
-    return group.offered_domains(snapshot), [
-        domain_of(each) for each in state.existing.values() if group.owns(each.member)
-    ]

@@ -19,6 +19,7 @@ from capmox_py.placement.placer import Placer
 from capmox_py.placement.preemptions import pending_in
 from capmox_py.placement.quotas import Quotas, quota_from
 from capmox_py.placement.requests import (
+    failure_domain_of,
     host_from,
     leftover_member,
     member_of,
@@ -51,6 +52,7 @@ class ExistingMachine:
     machine: Object | None
     host: str | None  # None if it is not in this datacenter
     vmid: int
+    failure_domain: str | None  # its Machine's, which Cluster API goes by. Without a Machine, its host's
 
     @property
     def key(self) -> Key:
@@ -114,7 +116,8 @@ class DatacenterState:
     def _admit(self, manifest: Manifest) -> None:
         """Charges a machine that has a host. One from a file, which may be an old export, must show in the listing."""
         obj, record, owner = manifest.obj, own_record(manifest.obj), machine_of(manifest, self.catalog)
-        member = ranked_member(obj, owner, *self._clusters_of(manifest, member_of(obj, owner).cluster))
+        infrastructure, cluster = self._clusters_of(manifest, member_of(obj, owner).cluster)
+        member = ranked_member(obj, owner, infrastructure, cluster)
         placed, vmid = None, record.vmid if record else dig(obj, "spec", "virtualMachineID")
         if record and manifest.is_live:
             placed = placed_machine(member, record) if record.datacenter in self._fingerprints else None
@@ -133,7 +136,10 @@ class DatacenterState:
             self.placer = replace(self.placer, elsewhere=[shares])
             self._with_records_elsewhere.add(cluster_of(member))
         if placed or (manifest.is_live and vmid):
-            self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid)
+            key = dig(infrastructure, "spec", "failureDomainKey")
+            view = self.placer.snapshot.host(host) if key and not owner else None
+            domain = view.labels.get(key) if view else failure_domain_of(owner)
+            self.existing[manifest.key] = ExistingMachine(member, obj, owner, host, vmid, domain)
 
     def _clusters_of(self, manifest: Manifest, name: str) -> tuple[Object | None, Object | None]:
         """Returns a machine's ProxmoxCluster and Cluster, as far as they are known."""

@@ -8,7 +8,18 @@ import yaml
 
 from capmox_py.cli.progress import Tracker
 from capmox_py.planning import capacity
-from tests.cli.builders import a_cluster, a_deployment, a_host, a_template, an_object, error_of, placed, plan, run
+from tests.cli.builders import (
+    a_cluster,
+    a_deployment,
+    a_host,
+    a_spec,
+    a_template,
+    an_object,
+    error_of,
+    placed,
+    plan,
+    run,
+)
 from tests.cli.test_plan import ZONES, a_control_plane
 from tests.clock import ManualClock
 
@@ -176,3 +187,15 @@ def test_progress_shows_only_after_two_seconds(capsys):
     for _ in Tracker(clock)(range(5), "counting"):
         clock.advance(0.75)
     assert capsys.readouterr().err == "note: counting: 3 of 5\n"
+
+
+def test_a_machine_without_a_record_or_a_machine_object_counts_in_its_hosts_domain(env):
+    labels = {"cluster.x-k8s.io/cluster-name": "shop", "cluster.x-k8s.io/control-plane": ""}
+    on_elm = an_object("ProxmoxMachine", "search", a_spec(virtualMachineID=202), labels=labels)
+    cluster = a_cluster(allowedNodes=["oak", "ash", "elm"], failureDomainKey="zone")
+    zones = [a_host("oak", "a"), a_host("ash", "a"), a_host("elm", "b", reservedMemoryMiB=64 * 1024)]
+
+    result = ask(env, "capacity", [cluster, *zones, a_template(), a_control_plane(1), on_elm])
+
+    more = json.loads(result.stdout)["groups"][0]["byHost"]
+    assert more["oak"] + more["ash"] == more["elm"] + 1
