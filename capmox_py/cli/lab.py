@@ -1,6 +1,5 @@
 """`capmox-py lab`."""
 
-import json
 import os
 import shlex
 import time
@@ -82,11 +81,11 @@ def lab(
         if real:
             parts.callback(_list_vms, server, folder)
         else:
-            parts.enter_context(files.private_file(folder / remote.FILE, json.dumps(settings.environment)))
+            parts.enter_context(remote.offered(folder, settings.environment))
         if not no_controller:
             parts.enter_context(assembly.controller(server, settings))
         sample = None if real or simulate else files.write_sample(folder)
-        script = files.env_script(server, settings.environment)
+        script = files.env_script(server.kubeconfig, server.bin_dir, settings.environment)
         with suppress(KeyboardInterrupt), files.private_file(server.env_file, script):
             _greet(server.env_file, sample)
             while True:

@@ -1,10 +1,8 @@
 """What `capmox-py lab` refuses. tests/e2e drives a running one."""
 
-import json
-
 import pytest
 
-from capmox_py.cli.labs import files, remote
+from capmox_py.cli.labs import remote
 from tests.cli.builders import a_simulator, error_of, run
 
 
@@ -41,7 +39,7 @@ def test_a_real_lab_checks_its_login_first(tmp_path):
 @pytest.fixture
 def pve(tmp_path):
     """The simulator of a lab that runs in `tmp_path`."""
-    with a_simulator() as pve, files.private_file(tmp_path / remote.FILE, json.dumps(pve.env())):
+    with a_simulator() as pve, remote.offered(tmp_path, pve.env()):
         yield pve
 
 

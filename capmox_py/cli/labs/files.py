@@ -8,8 +8,6 @@ from importlib import resources
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from capmox_py.lab.kubernetes import ApiServer
-
 _PROXMOX = [f"PROXMOX_{name}" for name in ("URL", "TOKEN", "SECRET", "USER", "PASSWORD", "CA_FILE", "INSECURE")]
 
 
@@ -26,14 +24,14 @@ def write_sample(state_dir: Path) -> Path:
     return path
 
 
-def env_script(server: ApiServer, environment: Mapping[str, str]) -> str:
+def env_script(kubeconfig: Path, bin_dir: Path, environment: Mapping[str, str]) -> str:
     """Returns the `export` lines that point kubectl and capmox-py at the lab."""
     # Each is set, if only to nothing, so that no login of another Proxmox lingers in the user's shell.
-    values = {"KUBECONFIG": str(server.kubeconfig)} | {name: environment.get(name, "") for name in _PROXMOX}
+    values = {"KUBECONFIG": str(kubeconfig)} | {name: environment.get(name, "") for name in _PROXMOX}
     if ca_file := values["PROXMOX_CA_FILE"].strip():
         values["PROXMOX_CA_FILE"] = str(Path(ca_file).resolve())
     lines = [f"export {name}={shlex.quote(value)}\n" for name, value in values.items()]
-    return "".join(lines) + f'export PATH={shlex.quote(str(server.bin_dir))}{os.pathsep}"$PATH"\n'
+    return "".join(lines) + f'export PATH={shlex.quote(str(bin_dir))}{os.pathsep}"$PATH"\n'
 
 
 @contextmanager
