@@ -12,10 +12,10 @@ def gather(
     inventory_cache: InventoryCache, observe: Callable[[Inventory], Snapshot], needs_of: Callable[[Snapshot], Needs]
 ) -> Snapshot:
     """Returns a snapshot that has all it needs. That takes rounds: a template's config may name a PCI mapping."""
-    gathered = None
-    while (needs := needs_of(snapshot := observe(inventory_cache.inventory))) != gathered:
+    before, gathered = None, None
+    while (snapshot := observe(inventory_cache.inventory)) is not before and (needs := needs_of(snapshot)) != gathered:
         inventory_cache.gather(needs)
-        gathered = needs
+        before, gathered = snapshot, needs
     return snapshot
 
 

@@ -52,6 +52,8 @@ class Line:
 
     def ahead_of(self, member: Member) -> list[Waiter]:
         """Returns the waiters that are offered room before this machine, in their order."""
+        if not self._order:
+            return []
         ahead = self._order[: bisect_left(self._order, self._rank(member), key=_rank_of)]
         own = self.waiters.get(member.id)  # ahead of itself, if its priority has just been lowered
         return [each for each in ahead if each is not own] if own and own.rank < self._rank(member) else ahead

@@ -4,7 +4,7 @@ Placing a machine changes one host, and its siblings ask the same question. So o
 """
 
 from collections.abc import Sequence
-from itertools import compress, count, takewhile
+from itertools import compress, count
 from operator import is_not
 from typing import Any, NamedTuple
 
@@ -56,12 +56,13 @@ def _new(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> A
 
 def _updated(old: Assessment, cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Assessment:
     """Returns a copy in which each host with other charges has been put again to the rules that may care."""
-    settled = [rule.name for rule in takewhile(lambda rule: not rule.sees_charges, rules)]
+    first = next((index for index, rule in enumerate(rules) if rule.sees_charges), len(rules))
+    settled, unsettled = [rule.name for rule in rules[:first]], rules[first:]
     hosts, refusals, measures = cycle.candidates, old.refusals.copy(), [column.copy() for column in old.measures]
     cycle.deliveries = old.deliveries.copy()
     for index in compress(count(), map(is_not, hosts, old.hosts)):
         if not ((before := refusals[index]) and before.rule in settled):
-            refusals[index] = refusal = first_refusal(rules[len(settled) :], hosts[index])
+            refusals[index] = refusal = first_refusal(unsettled, hosts[index])
             for rule, column in zip(scorers, measures, strict=True):
                 column[index] = refusal or rule.measure(hosts[index])
     return Assessment(hosts, refusals, measures, cycle.deliveries.copy())

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from capmox_py.api import names
@@ -59,6 +59,7 @@ class HostView:
     storages: Mapping[str, Storage]
     charges: HostCharges = NO_CHARGES
     max_adjustments: tuple[int | None, int | None] = (None, None)  # those of the asking machine's quota
+    _budgets: dict[object, Budget] = field(default_factory=dict, init=False, compare=False)  # by the adjustments
 
     def with_charges(self, charges: HostCharges) -> "HostView":
         """Returns a copy that keeps the cached properties, so none of those may depend on the charges."""
@@ -112,7 +113,9 @@ class HostView:
         return self.charges.sums(count_stopped).total
 
     def budget(self, memory_adjustment: int | None = None, cpu_adjustment: int | None = None) -> Budget:
-        return self._budget(self.capacity, self.settings.reserved_memory_mib or 0, memory_adjustment, cpu_adjustment)
+        if (asked := (memory_adjustment, cpu_adjustment)) not in self._budgets:
+            self._budgets[asked] = self._budget(self.capacity, self.settings.reserved_memory_mib or 0, *asked)
+        return self._budgets[asked]
 
     def max_memory_use_percent(self, clusters: int | None = None) -> int:
         return _first_set(self.settings.max_memory_use_percent, clusters, 0)

@@ -29,7 +29,8 @@ _SCALARS = {
     "float": r"[-+]?(\.[0-9]+|[0-9][0-9_]*(\.[0-9_]*)?)([eE][-+]?[0-9]+)?",
     "merge": "<<",
 }
-RESOLVERS = {None: [(_TAG + kind, re.compile(f"({pattern})$")) for kind, pattern in _SCALARS.items()]}
+_PATTERNS = [(_TAG + kind, re.compile(f"({pattern})$")) for kind, pattern in _SCALARS.items()]
+RESOLVERS = dict.fromkeys(["", *"~nNyYtTfFoO+-.0123456789<"], _PATTERNS)  # by first character; all else is text
 
 # What pasting leaves in a line, for which the parser's own words do not name the cause.
 _HABITS = {

@@ -1,7 +1,5 @@
 """Refuses a machine that would take its ProxmoxQuota past `hard`."""
 
-from functools import cached_property
-
 from capmox_py.api.quota import as_quantity
 from capmox_py.scheduler.decision import Cure, Refusal, Unplaceable
 from capmox_py.scheduler.hosts import HostView
@@ -19,6 +17,8 @@ class Quota(Rule):
 
     def check(self) -> None:
         """Reports the quota even if no host has room, so that such a machine holds no host and preempts nobody."""
+        allowance = self.request.allowance
+        self._excesses = {vm: _excess(vm, allowance) for vm in self.cycle.routes.vms} if allowance else {}
         if self._excesses and all(self._excesses.values()):
             raise Unplaceable(OVER_QUOTA, next(iter(self._excesses.values())))
 
@@ -28,11 +28,6 @@ class Quota(Rule):
     def filter(self, host: HostView) -> Refusal | None:
         """Copies of a template can differ in size, so that only some hosts' VMs fit the quota."""
         return self.refuse(excess) if self._excesses and (excess := self._excesses[self.cycle.vm(host)]) else None
-
-    @cached_property
-    def _excesses(self) -> dict[VmPlan, str]:
-        allowance = self.request.allowance
-        return {vm: _excess(vm, allowance) for vm in self.cycle.routes.vms} if allowance else {}
 
 
 def _excess(vm: VmPlan, allowance: Allowance) -> str:

@@ -17,7 +17,7 @@ from capmox_py.scheduler.rollout import Rollout, removal_turns
 from capmox_py.scheduler.rule import MAX_SCORE, Rule, for_each
 from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.taints import Taints
-from capmox_py.scheduler.siblings import Cohort, count_by_host
+from capmox_py.scheduler.siblings import count_by_host
 
 _BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
 
@@ -65,6 +65,7 @@ class Spread(Rule):
         super().__init__(cycle)
         is_packed = self.request.packs and not self.request.member.is_control_plane
         self._constraints = self.request.spread_constraints or ([] if is_packed else [_BY_HOST])
+        self._siblings = cycle.snapshot.siblings.of(self.request.member)
         self._soft_keys = [it.topology_key for it in self._constraints if it.when_unsatisfiable == "ScheduleAnyway"]
 
     def depends_on(self) -> object:
@@ -143,10 +144,6 @@ class Spread(Rule):
     @cached_property
     def _hard(self) -> list[_Counted]:
         return self._count("DoNotSchedule") if self.links_hosts() else []
-
-    @cached_property
-    def _siblings(self) -> list[Cohort]:
-        return self.cycle.snapshot.siblings.of(self.request.member)
 
     def _count(self, when_unsatisfiable: str) -> list[_Counted]:
         """Counts for the hard constraints, or the soft ones. A host counts only if it has the keys of them all."""
