@@ -29,16 +29,15 @@ def cluster_api_crds():
     """The real ones if CAPMOX_UPSTREAM has them, in their storage versions, since nothing here converts them."""
     if not os.environ.get("CAPMOX_UPSTREAM"):
         return core_crds()
-    real = [crd(each["spec"]["names"]["plural"]) for each in core_crds()]
-    for each in real:
-        each["spec"]["versions"] = [version for version in each["spec"]["versions"] if version["storage"]]
-    return real
+    return [_real_crd(each["spec"]["names"]["plural"]) for each in core_crds()]
 
 
-def crd(plural):
+def _real_crd(plural):
     """Returns a real CRD without its descriptions, which are most of the work of reading and installing it."""
     (file,) = folder().glob(f"capi-*/*.x-k8s.io_{plural}.yaml")
-    return yaml.load(_DESCRIPTION.sub("", file.read_text()), yaml.CSafeLoader)
+    crd = yaml.load(_DESCRIPTION.sub("", file.read_text()), yaml.CSafeLoader)
+    crd["spec"]["versions"] = [version for version in crd["spec"]["versions"] if version["storage"]]
+    return crd
 
 
 def fill(text, **overrides):

@@ -1,7 +1,8 @@
 """The command line, run against a stepped rig. The world moves while a command pauses between two looks."""
 
 import io
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
+from copy import copy
 from types import SimpleNamespace
 
 import pytest
@@ -32,11 +33,20 @@ def command(rig, *arguments, meanwhile=lambda seconds: None, env=None):
             meanwhile(now() - began)
         assert now() - began < LONGEST_SECONDS, f"{arguments} does not end"
 
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, management_cluster(rig) as live:
         patch.setattr(watching, "time", SimpleNamespace(sleep=sleep))
-        patch.setattr(Client, "connect", lambda _: rig.world.api.client())
+        return run(rig.pve.env() if env is None else env, *arguments, *live)
+
+
+@contextmanager
+def management_cluster(rig):
+    """Yields the arguments that lead a command to the rig's Kubernetes API."""
+    client = copy(rig.kube)
+    client.close = lambda: None  # the rig goes on using its connections
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Client, "connect", lambda _: client)
         patch.setattr("kubernetes.config.list_kube_config_contexts", lambda _: ([], {}))
-        return run(rig.pve.env() if env is None else env, *arguments, "--kubeconfig", "management")
+        yield "--kubeconfig", "management"
 
 
 def interrupt_after(seconds):

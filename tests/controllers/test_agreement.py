@@ -5,6 +5,7 @@ import json
 from capmox_py.api import names
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST
 from tests.cli.builders import an_object, placed, plan, run
+from tests.controllers.commands import management_cluster
 from tests.controllers.rig import a_lab, a_machine_spec, a_template
 from tests.controllers.test_sharing import preempted, two_teams
 from tests.waiting import eventually
@@ -73,12 +74,13 @@ def test_plan_leaves_room_to_a_waiting_control_plane_and_doctor_knows_a_closed_h
     assert "pve2 is marked unschedulable" in report
 
 
-def test_plan_names_the_victims_that_the_controller_then_preempts_and_who_waits_for_whom(rig, api_server):
+def test_plan_names_the_victims_that_the_controller_then_preempts_and_who_waits_for_whom(rig):
     two_teams(rig, dev=3, preemptible=True)
     prod, dev = ({names.CLUSTER_NAME_LABEL: cluster} for cluster in ("prod", "dev"))
     files = [a_manifest(rig, "small", dev), a_manifest(rig, "big", prod, memoryMiB=49152)]
 
-    big, small = json.loads(plan(rig.pve.env(), files, "--kubeconfig", api_server.kubeconfig).stdout)["machines"]
+    with management_cluster(rig) as live:
+        big, small = json.loads(plan(rig.pve.env(), files, *live).stdout)["machines"]
 
     assert (big["holds"], len(big["preempts"]), small["behind"]) == ("pve1", 2, f"{rig.namespace}/big")
     assert small["hosts"][0]["refusal"]["rule"] == "priority"

@@ -9,6 +9,7 @@ from capmox_py.controllers.cache import PROXMOX_CLUSTER
 from capmox_py.kube import capi
 from capmox_py.kube.resources import EVENT
 from tests.cli.builders import an_object, plan, run
+from tests.controllers.commands import management_cluster
 from tests.controllers.rig import a_lab, a_machine_spec, a_template
 from tests.waiting import eventually
 
@@ -39,7 +40,7 @@ def test_a_sound_cluster_gets_no_warning_and_disks_that_outgrow_their_storage_do
     assert "storage ceph can grow to 70040 GiB" in eventually(lambda: dict(rig.events("c"))["StorageOvercommitted"])
 
 
-def test_plan_doctor_and_the_controller_use_the_same_words(rig, api_server):
+def test_plan_doctor_and_the_controller_use_the_same_words(rig):
     rig.start(a_lab(bridges=["vmbr0"], guests=[a_template(tags="v1.33")]))
     rig.pve.set_timing(clone=600)
     rig.host("pve01")
@@ -58,9 +59,8 @@ def test_plan_doctor_and_the_controller_use_the_same_words(rig, api_server):
         for name, spec in (("m", STRAY), ("other", {}))
     ]
     planned = plan(rig.pve.env(), files).stderr
-    checks = json.loads(run(rig.pve.env(), "doctor", "-o", "json", "--kubeconfig", api_server.kubeconfig).stdout)[
-        "checks"
-    ]
+    with management_cluster(rig) as live:
+        checks = json.loads(run(rig.pve.env(), "doctor", "-o", "json", *live).stdout)["checks"]
     examined = "\n".join(each["message"] for each in checks)
     assert [message for message in told if message not in planned or message not in examined] == []
     assert "ProxmoxHost pve01: Proxmox lists no host pve01" in examined

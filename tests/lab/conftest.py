@@ -1,9 +1,9 @@
 import pytest
 
 from capmox_py.cli import lab
-from tests.controllers.conftest import controller_kubeconfig, logs, rig
+from tests.controllers.conftest import logs, stepped
 
-__all__ = ["controller_kubeconfig", "logs", "rig"]
+__all__ = ["logs", "stepped"]
 
 
 @pytest.fixture(autouse=True)

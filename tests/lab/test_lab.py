@@ -6,7 +6,8 @@ from capmox_py.cli.labs import remote
 from tests.cli.builders import a_simulator, error_of, run
 
 
-def test_a_simulated_lab_follows_no_secret_to_another_proxmox(rig):
+def test_a_simulated_lab_follows_no_secret_to_another_proxmox(stepped):
+    rig = stepped
     rig.start(controller=False)
     rig.start_controller(only_proxmox=rig.pve.url)
     other = rig.simulate(rig.pve.spec)

@@ -49,11 +49,10 @@ every_flavor = pytest.mark.parametrize("flavor", [*WITH_AN_ADDRESS, "-auto", "-t
 
 
 @pytest.fixture(scope="module")
-def with_cluster_api(installed, strict):
-    names = "clusters", "clusterclasses", "machinedeployments", "machinehealthchecks", "kubeadmconfigtemplates"
-    names += "kubeadmcontrolplanes", "kubeadmcontrolplanetemplates"
-    installed.install(map(upstream.crd, names))
-    return strict
+def with_cluster_api(kube):
+    """The shared API server has Cluster API's real CRDs, if they are at hand."""
+    upstream.folder()
+    return kube
 
 
 def generate(release, flavor, variables):
@@ -76,12 +75,13 @@ def spec_of(objects, kind):
 @pytest.mark.parametrize("variables", [REQUIRED, AWKWARD], ids=["defaults", "awkward"])
 def test_the_real_crds_accept_the_template(flavor, variables, release, with_cluster_api):
     objects = [obj for obj in generate(release, flavor, variables) if "Talos" not in obj["kind"]]  # no CRDs at hand
-    stored = [dry_run(with_cluster_api, obj) for obj in objects]
+    stored = [dry_run(with_cluster_api, obj, "default") for obj in objects]
     assert the(stored, "Cluster")["metadata"]["name"] == variables["CLUSTER_NAME"]
 
 
 def test_the_real_crds_accept_the_unpatched_class(release, with_cluster_api):
-    assert len([dry_run(with_cluster_api, obj) for obj in read(release / "clusterclass-proxmox-py.yaml")]) == 5
+    objects = read(release / "clusterclass-proxmox-py.yaml")
+    assert len([dry_run(with_cluster_api, obj, "default") for obj in objects]) == 5
 
 
 @pytest.mark.parametrize("path", sorted(PROJECT.glob("config/samples/*")), ids=lambda path: path.stem)

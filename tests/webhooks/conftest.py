@@ -1,52 +1,28 @@
-"""An API server of this folder's own, since its tests need both versions served and admission registered."""
-
-import base64
-from contextlib import closing
+"""The shared API server, whose admission webhooks pass over the objects that have the label SCHEMA_ONLY."""
 
 import pytest
 
-from capmox_py.api.crd import CONVERT_PATH, crds
-from capmox_py.kube.client import Client
 from capmox_py.kube.errors import KubeError
-from capmox_py.kube.resources import Resource
-from capmox_py.lab.kubernetes.server import ApiServer
-from capmox_py.webhooks.registration import validating_configuration
+from capmox_py.kube.objects import key_of
+from capmox_py.lab.kubernetes.webhooks import REGISTRATION
 from tests.api.builders import a_cluster
-from tests.webhooks.serving import SCHEMA_ONLY, Api, issue_certificate, serving
-
-CONFIGURATION = Resource(
-    "admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations", False
-)
+from tests.webhooks.serving import SCHEMA_ONLY, Api
 
 
-@pytest.fixture(scope="session")
-def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("webhooks")
-    ca_bundle = base64.b64encode(issue_certificate(folder).cert_pem.bytes()).decode()
-    with serving(folder) as webhooks:
-
-        def client_config(path):
-            return {"url": f"https://127.0.0.1:{webhooks.port}{path}", "caBundle": ca_bundle}
-
-        configuration = validating_configuration(client_config)
-        for webhook in configuration["webhooks"]:
-            webhook["objectSelector"] = {"matchExpressions": [{"key": SCHEMA_ONLY, "operator": "DoesNotExist"}]}
-
-        server = ApiServer(folder)
-        server.start(crds(client_config(CONVERT_PATH)))
-        try:
-            server.client.create(CONFIGURATION, configuration)
-            with closing(Client.connect(server.kubeconfig, strict=True)) as client:
-                api = Api(client, server)
-                server.wait_until("admission", lambda: _refuses(api, a_cluster(controlPlaneEndpoint=None)))
-                yield api
-        finally:
-            server.stop()
+@pytest.fixture(scope="module")
+def api(api_server, kube):
+    (registration,) = kube.list(REGISTRATION)
+    selector = {"objectSelector": {"matchExpressions": [{"key": SCHEMA_ONLY, "operator": "DoesNotExist"}]}}
+    kube.patch(REGISTRATION, key_of(registration), {"webhooks": [each | selector for each in registration["webhooks"]]})
+    api = Api(kube, api_server)
+    api_server.wait_until("admission", lambda: _refuses(api, {}) and not _refuses(api, {SCHEMA_ONLY: ""}))
+    yield api
+    api.remove_applied()  # other tests look at every namespace
 
 
-def _refuses(api, obj):
+def _refuses(api, labels):
     try:
-        api.try_out(obj)
+        api.try_out(a_cluster(controlPlaneEndpoint=None), labels=labels)
     except KubeError as error:
         return "denied the request" in error.message
     return False

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import trustme
 
 from capmox_py.api.kinds import CLUSTER_SCOPED, plural
+from capmox_py.kube.objects import key_of
 from capmox_py.kube.resources import Resource
 from capmox_py.webhooks.server import WebhookServer
 
@@ -42,12 +43,19 @@ def with_metadata(obj, **fields):
 class Api:
     def __init__(self, client, server):
         self.client, self._server = client, server
+        self._applied = {}  # by UID
 
     def try_out(self, obj, **metadata):
         return self.client.create(resource_of(obj), with_metadata(obj, **metadata), dry_run=True)
 
     def apply(self, obj, name):
-        return self.client.apply(resource_of(obj), with_metadata(obj, name=name), "test")
+        applied = self.client.apply(resource_of(obj), with_metadata(obj, name=name), "test")
+        self._applied[applied["metadata"]["uid"]] = applied
+        return applied
+
+    def remove_applied(self):
+        for obj in self._applied.values():
+            self.client.delete(resource_of(obj), key_of(obj))
 
     def kubectl(self, *arguments, stdin=None):
         kubeconfig = self._server.kubeconfig
