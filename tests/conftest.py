@@ -20,9 +20,10 @@ def pytest_addoption(parser):
     parser.addoption("--servers", action="store_true", help="give every `rig` real servers, to check the stepped world")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Puts the tests of the shared API server first. One process then gets them all, and only it starts a server."""
-    items.sort(key=lambda test: not _uses_api_server(test))
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda test: not _uses_api_server(test))
 
 
 def _uses_api_server(test):
