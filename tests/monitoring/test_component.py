@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import yaml
-from tests.docs.test_manual import anchors_in
+from tests.docs.test_links import anchors_in
 
 from capmox_py.lab.kubernetes.binaries import find_binaries
 from tests.monitoring.shipped import ALERTS, FOLDER, PANELS
