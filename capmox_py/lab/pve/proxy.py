@@ -19,8 +19,6 @@ from capmox_py.lab.pve.routing import Request
 from capmox_py.lab.pve.timeline import Wait
 
 _API = "/api2/json"
-_WORKERS_WORKERS_PER_HOST = 3
-
 _WORKERS_PER_HOST = 3
 
 
