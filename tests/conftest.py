@@ -5,6 +5,7 @@ import ssl
 import uuid
 
 import pytest
+import structlog
 
 from capmox_py.cli.labs.assembly import WEBHOOKS
 from capmox_py.kube.client import Client
@@ -14,6 +15,9 @@ from tests.stepped.world import wants_servers
 from tests.upstream import cluster_api_crds
 
 gc.set_threshold(100_000)  # by default, a twentieth of the time goes into searching for garbage
+# By default, each traceback that is logged takes seconds to colour.
+_PLAIN = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+structlog.configure([*structlog.get_config()["processors"][:-1], _PLAIN])
 
 
 def pytest_addoption(parser):

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 import yaml
-from tests.docs.test_links import anchors_in
 
 from capmox_py.lab.kubernetes.binaries import find_binaries
+from tests.docs.test_links import anchors_in
 from tests.monitoring.shipped import ALERTS, FOLDER, PANELS
 from tests.release.files import PROJECT, read, the
 

@@ -16,7 +16,6 @@ def shake_hands(server, authority):
         context.wrap_socket(plain, server_hostname="127.0.0.1").close()
 
 
-@pytest.mark.slow
 def test_a_new_certificate_is_served_without_a_restart_but_half_of_one_is_not(tmp_path):
     first = issue_certificate(tmp_path)
     with serving(tmp_path) as server:
