@@ -88,5 +88,7 @@ def _departure(machine: Object, host: str, is_overdue: bool) -> Departure:
         detail = evicting["message"].removeprefix(f"{host} has a NoExecute taint; ")
         return Departure(evicting["reason"], detail, is_blocked=evicting["reason"] not in UNDER_WAY)
     if is_overdue:
-        return Departure("NotEvicted", f"the controller does not evict it. Most likely {STAYS}", is_blocked=True)
+        return Departure(
+            "NotEvicted", f"the controller does not evict it; see its Events. Most likely {STAYS}", is_blocked=True
+        )
     return Departure(PENDING, "the controller has not looked at it yet")

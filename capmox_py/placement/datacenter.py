@@ -77,7 +77,7 @@ class Datacenter:
         with self._lock:
             yield self._new_placer(login, but) if but else self._usual_placer(login)
 
-    def book(self, request: Request, login: InventoryCache) -> Answer:
+    def reserve(self, request: Request, login: InventoryCache) -> Answer:
         """Reserves room for the machine. If no host fits, it joins the line until that may have changed."""
         key = Key(request.member.namespace, request.member.name)
         with self._lock:
@@ -100,7 +100,9 @@ class Datacenter:
                     self._call_those_who_fit(placer)
             return decision
 
-    def book_move(self, move: Move, login: InventoryCache, *, reserve: bool = True) -> tuple[Answer, Migration | None]:
+    def reserve_move(
+        self, move: Move, login: InventoryCache, *, dry_run: bool = False
+    ) -> tuple[Answer, Migration | None]:
         """Reserves the target and the turn of both hosts for a migration. If it cannot begin, it joins the line."""
         key = Key(move.member.namespace, move.member.name)
         with self.placer(login) as placer:
@@ -109,7 +111,7 @@ class Datacenter:
             if not (target or is_refused(move, answer)):
                 self._line_up(placer, move, answer)
             source = source_of(move, placer.snapshot)
-            if not (reserve and target and machine and (move.to or self.must_leave(key, source))):
+            if dry_run or not (target and machine and (move.to or self.must_leave(key, source))):
                 return answer, None
             migration = Migration(source=source, target=target)
             self._reservations.reserve("clone", key, [replace(machine, migration=migration)])
@@ -149,7 +151,7 @@ class Datacenter:
             if self.logins_with_victims():
                 for waiter in (each for each in self._line.in_order() if each.may_preempt):
                     placer = self._usual_placer(waiter.login) if waiter.login else None
-                    answer = placer.decide(waiter.request) if placer and not placer.has_booked(waiter) else None
+                    answer = placer.decide(waiter.request) if placer and not placer.has_room(waiter) else None
                     if answer and answer.hold and answer.victims:
                         return self._commons.quotas.standing(waiter.request.member), answer.hold
             return None

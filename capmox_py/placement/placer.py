@@ -109,10 +109,10 @@ class Placer:
         members = (waiter.request.member for waiter in line if not waiter.is_vacant)
         return [each for each in members if served.machine(each.id) and not self.snapshot.machine(each.id)]
 
-    def has_booked(self, waiter: Waiter) -> bool:
+    def has_room(self, waiter: Waiter) -> bool:
         """Returns whether the machine has got its room. It stays in line until its reconcile ends."""
-        booked = self.snapshot.machine(waiter.request.member.id)
-        return booked is not None and (booked.migration is not None or not booked.arrived)
+        placed = self.snapshot.machine(waiter.request.member.id)
+        return placed is not None and (placed.migration is not None or not placed.arrived)
 
     def line_up(self, request: Request, answer: Answer) -> None:
         self.line.join(self.quotas.cap(request), answer, self.login)
@@ -143,7 +143,7 @@ class Placer:
         return memo.forks[len(ahead) - 1] if ahead else self
 
     def _serve(self, waiter: Waiter) -> "Placer":
-        if self.has_booked(waiter):
+        if self.has_room(waiter):
             return self
         answer = self._seen_by(waiter.login)._answer(waiter.request)
         if answer.hold and answer.victims and not waiter.may_preempt:

@@ -24,7 +24,7 @@ def of_groups(forecast: Forecast, track: Track) -> list[Capacity]:
     groups, state, found = _groups_to_count(forecast), forecast.state, []
     for group in track(groups, "counting groups"):
         newcomers = Newcomers(group, state, forecast.revision_of(group))
-        filling = Filling(newcomers, state.placer, forecast.residents_of(group))
+        filling = Filling(newcomers, state.placer, forecast.machines_of(group))
         found.append(filling.count(min(_DECISIONS_EACH, _DECISIONS_IN_ALL // len(groups))))
         for shortage in _shortages(forecast, found[-1], newcomers.spare_vmids):
             state.catalog.notify("warning", f"{group.origin}: {shortage}")
@@ -55,7 +55,7 @@ def _shortages(forecast: Forecast, count: Capacity, spare_vmids: float) -> Itera
     group, is_endless = count.group, count.more is None
     if (limits := group.spec.vm_id_range) and spare_vmids < (math.inf if count.more is None else count.more):
         yield f"vmIDRange {limits.start} to {limits.end} has VMIDs for only {counted(int(spare_vmids), 'more machine')}"
-    successors = ((each, forecast.successor_of(each)) for each in forecast.residents_beside(group))
+    successors = ((each, forecast.successor_of(each)) for each in forecast.machines_beside(group))
     demands = [addresses.Demand(like.spec.network, each.failure_domain, 1) for each, like in successors if like]
     further = {group.failure_domain: PLENTY} if is_endless else count.by_domain
     demands += [addresses.Demand(group.spec.network, domain, machines) for domain, machines in further.items()]

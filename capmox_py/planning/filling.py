@@ -9,7 +9,7 @@ from itertools import islice
 from capmox_py.api.placement import Placement
 from capmox_py.placement.placer import Placer
 from capmox_py.planning.expand import Group
-from capmox_py.planning.forecast import Resident
+from capmox_py.planning.forecast import HostedMachine
 from capmox_py.planning.newcomers import Newcomers
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import Decision
@@ -33,10 +33,10 @@ class Capacity:
 
 
 class Filling:
-    def __init__(self, newcomers: Newcomers, placer: Placer, residents: list[Resident]) -> None:
+    def __init__(self, newcomers: Newcomers, placer: Placer, machines: list[HostedMachine]) -> None:
         self._newcomers = newcomers
         self._placer = placer
-        self._domains_before = Counter(each.failure_domain for each in residents)
+        self._domains_before = Counter(each.failure_domain for each in machines)
         self._domains = self._domains_before.copy()
         self._offered = newcomers.offered_domains(placer.snapshot)
         self._by_host: Counter[str] = Counter()

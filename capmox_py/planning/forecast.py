@@ -20,7 +20,7 @@ _SETTINGS = ("ProxmoxCluster", "ProxmoxHost", "ProxmoxQuota")
 
 
 @dataclass(frozen=True)
-class Resident:
+class HostedMachine:
     """A machine that has a host, or that the plan has given one."""
 
     member: Member
@@ -82,45 +82,45 @@ class Forecast:
         return [each for each in self.planned if not each.decision.placement]
 
     @cached_property
-    def residents(self) -> list[Resident]:
+    def machines(self) -> list[HostedMachine]:
         """The machines that are not being deleted, the oldest first. Ask only after placing."""
         found = [
-            Resident(each.member, each.host, each.failure_domain, template_of(each), each)
+            HostedMachine(each.member, each.host, each.failure_domain, template_of(each), each)
             for each in sorted(self.state.existing.values(), key=lambda each: each.member.created)
             if each.host and not each.member.deleting
         ]
         for number, each in enumerate(self.planned):
             if placement := each.decision.placement:
                 member = replace(each.member, created=f"~{number:06}")  # sorts after every timestamp
-                found.append(Resident(member, placement.host, each.failure_domain, None))
+                found.append(HostedMachine(member, placement.host, each.failure_domain, None))
         return found
 
-    def residents_of(self, group: Group) -> list[Resident]:
-        return [each for each in self.residents_beside(group) if group.replicas is not None and group.owns(each.member)]
+    def machines_of(self, group: Group) -> list[HostedMachine]:
+        return [each for each in self.machines_beside(group) if group.replicas is not None and group.owns(each.member)]
 
-    def residents_beside(self, group: Group) -> list[Resident]:
-        """Returns the residents of the group's whole cluster."""
-        return self._residents_by_cluster.get(cluster_of(group.member), [])
+    def machines_beside(self, group: Group) -> list[HostedMachine]:
+        """Returns the machines of the group's whole cluster."""
+        return self._machines_by_cluster.get(cluster_of(group.member), [])
 
     def revision_of(self, group: Group) -> str:
         """Returns the revision that its next machine would have: that of its machines, unless the template changes."""
-        current = (each for each in self.residents_of(group) if each.template in (None, group.source.key.name))
+        current = (each for each in self.machines_of(group) if each.template in (None, group.source.key.name))
         return next((each.member.revision for each in current), group.source.key.name)
 
     def owner_of(self, member: Member) -> Group | None:
         groups = self._groups_by_cluster.get(cluster_of(member), ())
         return next((group for group in groups if group.owns(member)), None)
 
-    def successor_of(self, resident: Resident) -> Group | None:
+    def successor_of(self, hosted: HostedMachine) -> Group | None:
         """Returns what its replacement would be made from: its group, or else its own spec if that is valid."""
-        if resident.member.id not in self._successors:
-            self._successors[resident.member.id] = self.owner_of(resident.member) or self._own_spec(resident)
-        return self._successors[resident.member.id]
+        if hosted.member.id not in self._successors:
+            self._successors[hosted.member.id] = self.owner_of(hosted.member) or self._own_spec(hosted)
+        return self._successors[hosted.member.id]
 
-    def _own_spec(self, resident: Resident) -> Group | None:
-        if resident.existing is None:
-            return next(each.group for each in self.planned if each.member.id == resident.member.id)
-        catalog, key = self.state.catalog, resident.existing.key
+    def _own_spec(self, hosted: HostedMachine) -> Group | None:
+        if hosted.existing is None:
+            return next(each.group for each in self.planned if each.member.id == hosted.member.id)
+        catalog, key = self.state.catalog, hosted.existing.key
         with suppress(InputError):
             return self.supposed(single(catalog.of("ProxmoxMachine")[key], catalog))
         return None
@@ -146,8 +146,8 @@ class Forecast:
         return grouped((cluster_of(each.member), each) for each in self.groups)
 
     @cached_property
-    def _residents_by_cluster(self) -> dict[Key, list[Resident]]:
-        return grouped((cluster_of(each.member), each) for each in self.residents)
+    def _machines_by_cluster(self) -> dict[Key, list[HostedMachine]]:
+        return grouped((cluster_of(each.member), each) for each in self.machines)
 
     def is_elsewhere(self, group: Group) -> bool:
         """Returns whether its cluster has machines only in another datacenter, and if so notes that it is left out."""

@@ -11,7 +11,7 @@ from capmox_py.placement.line import Line
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.vmids import all_taken, span_of
 from capmox_py.planning.expand import Group
-from capmox_py.planning.forecast import Forecast, Resident
+from capmox_py.planning.forecast import Forecast, HostedMachine
 from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.messages import Track, counted
 from capmox_py.planning.newcomers import Newcomers
@@ -64,17 +64,17 @@ def _rewritten_templates(catalog: Catalog) -> set[Key]:
     return {new.key for new, old in pairs if machine_spec_in(new) != machine_spec_in(old)}
 
 
-def _outdated(group: Group, forecast: Forecast, rewritten: set[Key]) -> list[Resident]:
+def _outdated(group: Group, forecast: Forecast, rewritten: set[Key]) -> list[HostedMachine]:
     """Returns the machines that the files outdate: by naming another template or version, or by rewriting it."""
     wanted = software_of(group.origin.obj).version.removeprefix("v")  # Cluster API adds a `v` that a file leaves out
 
-    def is_outdated(resident: Resident) -> bool:
-        running = software_of((resident.existing and resident.existing.machine) or {}).version.removeprefix("v")
-        differs = resident.template not in (None, group.source.key.name) or (wanted and running and running != wanted)
+    def is_outdated(hosted: HostedMachine) -> bool:
+        running = software_of((hosted.existing and hosted.existing.machine) or {}).version.removeprefix("v")
+        differs = hosted.template not in (None, group.source.key.name) or (wanted and running and running != wanted)
         return group.source.key in rewritten or bool(differs and not group.origin.is_live)
 
-    residents = forecast.residents_of(group) if forecast.state.existing else []
-    return [each for each in residents if each.existing and is_outdated(each)]
+    machines = forecast.machines_of(group) if forecast.state.existing else []
+    return [each for each in machines if each.existing and is_outdated(each)]
 
 
 @dataclass
@@ -82,7 +82,7 @@ class _State:
     """A rollout under way."""
 
     placer: Placer
-    old: list[Resident]  # in the order in which they would be deleted
+    old: list[HostedMachine]  # in the order in which they would be deleted
     domains: list[str | None]  # of the machines that are up to date
     spare_vmids: float
     obstacle: str = ""  # why the latest new machine waits
@@ -93,13 +93,13 @@ class _State:
 
 
 class _RollingUpdate:
-    def __init__(self, group: Group, forecast: Forecast, outdated: list[Resident]) -> None:
+    def __init__(self, group: Group, forecast: Forecast, outdated: list[HostedMachine]) -> None:
         self.is_changed = bool(outdated)
         self._group, self._replicas = group, group.replicas or 0
         self._strategy = strategy_of(group)
-        residents, leaving = forecast.residents_of(group), {each.member.id for each in outdated}
-        self._old = _in_order(outdated or residents, self._strategy.order)
-        self._current = [each for each in residents if outdated and each.member.id not in leaving]
+        machines, leaving = forecast.machines_of(group), {each.member.id for each in outdated}
+        self._old = _in_order(outdated or machines, self._strategy.order)
+        self._current = [each for each in machines if outdated and each.member.id not in leaving]
         revision = self._current[0].member.revision if self._current else _NEXT_REVISION
         self._newcomers = Newcomers(group, forecast.state, revision, deletion_order=self._strategy.order)
 
@@ -134,8 +134,8 @@ class _RollingUpdate:
     def _run(self, placer: Placer, strategy: Strategy) -> _State:
         domains = [each.failure_domain for each in self._current]
         state = _State(placer, list(self._old), domains, self._newcomers.spare_vmids)
-        for resident in state.old:
-            state.placer = _marked_outdated(state.placer, resident)
+        for hosted in state.old:
+            state.placer = _marked_outdated(state.placer, hosted)
         floor, ceiling = max(self._replicas - strategy.unavailable, 0), self._replicas + strategy.surge
         while True:
             may_create = state.available < ceiling and len(state.domains) < self._replicas
@@ -173,17 +173,17 @@ class _RollingUpdate:
         state.spare_vmids += victim.existing is None or victim.existing.vmid in span_of(self._group.spec.vm_id_range)
 
 
-def _in_order(residents: Sequence[Resident], order: str) -> list[Resident]:
+def _in_order(machines: Sequence[HostedMachine], order: str) -> list[HostedMachine]:
     """Sorts machines that come oldest first into the order of deletion. Cluster API's `Random` goes by name."""
     if order == "Random":
-        ranked = sorted(residents, key=lambda each: (not each.existing, each.member.name if each.existing else ""))
+        ranked = sorted(machines, key=lambda each: (not each.existing, each.member.name if each.existing else ""))
     else:
-        ranked = list(reversed(residents) if order == "Newest" else residents)
+        ranked = list(reversed(machines) if order == "Newest" else machines)
     return sorted(ranked, key=lambda each: not _is_marked(each))
 
 
-def _is_marked(resident: Resident) -> bool:
-    machine = resident.existing and resident.existing.machine
+def _is_marked(hosted: HostedMachine) -> bool:
+    machine = hosted.existing and hosted.existing.machine
     return bool(machine and _DELETE_FIRST_ANNOTATION in annotations_of(machine))
 
 
@@ -196,30 +196,30 @@ def _without_waiters(placer: Placer, group: Group) -> Placer:
     return replace(placer, line=line)
 
 
-def _marked_outdated(placer: Placer, resident: Resident) -> Placer:
+def _marked_outdated(placer: Placer, hosted: HostedMachine) -> Placer:
     """Tells the scheduler that the machine will be replaced, as Cluster API does through its condition `UpToDate`."""
-    if (machine := placer.snapshot.machine(resident.member.id)) is None:
+    if (machine := placer.snapshot.machine(hosted.member.id)) is None:
         return placer
-    vmid = machine.vmid or (resident.existing.vmid if resident.existing and not machine.placement.source else None)
-    member = replace(machine.member, outdated=True, created=resident.member.created)
+    vmid = machine.vmid or (hosted.existing.vmid if hosted.existing and not machine.placement.source else None)
+    member = replace(machine.member, outdated=True, created=hosted.member.created)
     return placer.with_machine(replace(machine, member=member, vmid=vmid))
 
 
-def _destroyed(placer: Placer, resident: Resident) -> Placer:
+def _destroyed(placer: Placer, hosted: HostedMachine) -> Placer:
     """Returns a fork without the machine, and without what Proxmox's figures show of it.
 
     Its successor counts with its whole request and will use about as much as it did, so it gives back its request.
     """
-    machine, placer = placer.snapshot.machine(resident.member.id), placer.without_machine(resident.member.id)
+    machine, placer = placer.snapshot.machine(hosted.member.id), placer.without_machine(hosted.member.id)
     if not (machine and machine.arrived):
         return placer
     inventory, placement = placer.snapshot.inventory, machine.placement
     hosts, storages = dict(inventory.listing.hosts), dict(inventory.listing.storages)
-    host, guest = hosts.get(resident.host), inventory.listing.guests.get(machine.vmid or 0)
+    host, guest = hosts.get(hosted.host), inventory.listing.guests.get(machine.vmid or 0)
     if host and host.used_memory_mib and guest and guest.uptime_seconds >= WARM_UP_SECONDS:
         hosts[host.name] = replace(host, used_memory_mib=host.used_memory_mib - placement.size.memory_request_mib)
     for key, each in storages.items():
         is_thick = each.type == "lvm" or each.name in inventory.thick_zfs
-        if is_thick and (each.shared or each.host == resident.host):
+        if is_thick and (each.shared or each.host == hosted.host):
             storages[key] = replace(each, used_bytes=max(each.used_bytes - placement.disk_bytes.get(each.name, 0), 0))
     return replace(placer, snapshot=with_listing(placer.snapshot, hosts=hosts, storages=storages))

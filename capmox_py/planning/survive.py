@@ -39,7 +39,7 @@ class Scenario:
 
 def rehearse(forecast: Forecast, losses: Mapping[str, list[str]], track: Track) -> list[Scenario]:
     """Returns what each loss does, by itself."""
-    if not forecast.residents and not forecast.planned:
+    if not forecast.machines and not forecast.planned:
         forecast.state.catalog.notify("warning", "there is no machine to lose in this datacenter")
     rehearsal = _Rehearsal(forecast)
     return [rehearsal.lose(*loss) for loss in track(sorted(losses.items()), "trying losses")]
@@ -61,23 +61,23 @@ def losses(state: DatacenterState, label: str | None) -> dict[str, list[str]]:
 
 class _Rehearsal:
     def __init__(self, forecast: Forecast) -> None:
-        self._residents = residents = forecast.residents
-        self._control_planes = grouped((each.member.group, each) for each in residents if each.member.is_control_plane)
+        self._machines = machines = forecast.machines
+        self._control_planes = grouped((each.member.group, each) for each in machines if each.member.is_control_plane)
         self._successors: dict[Hashable, Newcomers] = {}  # by the machine's ID
         by_group: dict[int, Newcomers] = {}
-        for resident in residents:
-            if group := forecast.successor_of(resident):
+        for hosted in machines:
+            if group := forecast.successor_of(hosted):
                 if id(group) not in by_group:
                     by_group[id(group)] = Newcomers(group, forecast.state, forecast.revision_of(group))
-                self._successors[resident.member.id] = by_group[id(group)]
+                self._successors[hosted.member.id] = by_group[id(group)]
         self._placer = forecast.state.placer
         self._hosts = self._placer.snapshot.inventory.listing.hosts
         self._down = {name for name, host in self._hosts.items() if host.state == "offline"}
-        self._down |= {each.host for each in residents} - self._hosts.keys()  # removed from the datacenter
+        self._down |= {each.host for each in machines} - self._hosts.keys()  # removed from the datacenter
 
     def lose(self, name: str, hosts: list[str]) -> Scenario:
         gone = self._down.union(hosts)
-        lost = [each.member for each in self._residents if each.host in gone]
+        lost = [each.member for each in self._machines if each.host in gone]
         replacements, no_room = self._replace(lost, gone)
         problems = [*self._quorum_problems(gone, {each.group for each in lost}), *no_room]
         return Scenario(name, hosts, len(lost), dict(sorted(replacements.items())), problems, list(self._notes(gone)))

@@ -44,7 +44,7 @@ class Snapshot:
         self._datacenter: str | None = None
         self._views: dict[str, HostView] = {}  # sorted by name
         self._entries: SharedMap[Hashable, _Entry] = SharedMap()
-        self._residents: dict[str, dict[Hashable, PlacedMachine]] = {}  # by host, then by ID
+        self._machines_by_host: dict[str, dict[Hashable, PlacedMachine]] = {}  # by host, then by ID
         self._claims: SharedMap[int, frozenset[Hashable]] = SharedMap()  # the machines that a row stands for
         self._by_host: dict[str, HostCharges] = {}
         self._foreign_vms: dict[str, frozenset[int]] = {}
@@ -72,7 +72,7 @@ class Snapshot:
 
     def machines_on(self, host: str) -> Iterable[PlacedMachine]:
         """Returns them with those that are migrating from the host or to it."""
-        return self._residents.get(host, {}).values()
+        return self._machines_by_host.get(host, {}).values()
 
     def foreign_vms(self, hosts: Iterable[HostView], *, only_unsized: bool = False) -> frozenset[int]:
         """Returns other people's VMs on these hosts, or only those too new for the listing to show their size."""
@@ -194,8 +194,10 @@ class Snapshot:
             if entry:
                 for host, charge in entry.parts():
                     self._count(host, charge, sign)
-                    residents = replaced(self._residents.get(host, {}), member_id, entry.machine if sign > 0 else None)
-                    self._residents = {**self._residents, host: residents}
+                    on_host = replaced(
+                        self._machines_by_host.get(host, {}), member_id, entry.machine if sign > 0 else None
+                    )
+                    self._machines_by_host = {**self._machines_by_host, host: on_host}
                 self.siblings = self.siblings.put(entry.machine.member, host, present=sign > 0)
                 self.shares = self.shares.put(entry.machine, present=sign > 0)
         self._entries = self._entries.put(member_id, new)

@@ -32,12 +32,12 @@ class Live:
         self.inventory = lab.inventory()
         self.datacenter = Datacenter("ca", 1, lambda: lab.host_objects, self._wake, self.clock)
 
-    def book(self, request):
-        return self.datacenter.book(request, self)
+    def reserve(self, request):
+        return self.datacenter.reserve(request, self)
 
     def place(self, request, vmid=None):
-        """Books the machine and, if it gets a host, writes its record. Returns that host."""
-        decision = self.book(request)
+        """Reserves room for the machine and, if it gets a host, writes its record. Returns that host."""
+        decision = self.reserve(request)
         if decision.placement:
             self.datacenter.enter(key(request.member.name), PlacedMachine(request.member, decision.placement), vmid)
             self.datacenter.stop_waiting(key(request.member.name))

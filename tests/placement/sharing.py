@@ -47,7 +47,7 @@ class Shared(Live):
 
     def reconcile(self, asked):
         key = key_of(asked.member)
-        answer = self.answers[str(key)] = self.book(asked)
+        answer = self.answers[str(key)] = self.reserve(asked)
         self.waiting[key] = asked
         if answer.placement:
             del self.waiting[key]

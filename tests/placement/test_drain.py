@@ -120,7 +120,7 @@ def test_two_clusters_do_not_count_on_the_same_room_and_neither_does_a_new_machi
 @pytest.mark.parametrize(("labels", "reason"), [({}, "ReplacementRequested"), (WORKERS, "WaitingForTurn")])
 def test_a_machine_that_waits_for_room_holds_up_only_its_own_group(live, labels, reason):
     huge = a_machine("huge", labels, joined=False)
-    assert live.book(replace(request("huge", gib=1024), member=huge.member)).reason == "WaitingForHost"
+    assert live.reserve(replace(request("huge", gib=1024), member=huge.member)).reason == "WaitingForHost"
 
     assert reasons(decide(live, [a_machine("m")], [huge])) == [reason]
 

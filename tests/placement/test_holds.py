@@ -120,7 +120,7 @@ def test_a_hold_counts_for_a_login_that_cannot_see_the_waiting_machines_template
     fleet.ask("dev/a", 32)
     fleet.ask("prod/big", 48, 100, templateID=9001)
 
-    answer = fleet.datacenter.book(fleet.machine("dev/b"), Live(a_lab()))
+    answer = fleet.datacenter.reserve(fleet.machine("dev/b"), Live(a_lab()))
 
     assert answer.rules == {"priority"}
 
@@ -283,7 +283,7 @@ def test_a_machine_that_has_just_got_its_room_preempts_nobody():
     asked = fleet.machine("qa/b", 16, 50)
     fleet.reconcile(asked)
     fleet.finish("dev/h1-0")
-    assert fleet.book(asked).placement.host == "pve1"  # it stays in line until its reconcile ends
+    assert fleet.reserve(asked).placement.host == "pve1"  # it stays in line until its reconcile ends
     fleet.ask("prod/big", 64, 100, allowedNodes=["pve1"])
 
     assert fleet.preempt() == []

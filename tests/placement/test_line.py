@@ -23,7 +23,7 @@ def full():
 
 def test_a_waiting_control_plane_gets_room_before_workers_that_waited_longer(full):
     waiting = [request("w0", gib=40), request("w1", gib=40), request("cp", CONTROL_PLANE, gib=40)]
-    assert [full.book(each).reason for each in waiting] == ["WaitingForHost"] * 3
+    assert [full.reserve(each).reason for each in waiting] == ["WaitingForHost"] * 3
 
     del full.lab.guests[500]
 
@@ -32,7 +32,7 @@ def test_a_waiting_control_plane_gets_room_before_workers_that_waited_longer(ful
 
 
 def test_room_that_was_kept_for_a_control_plane_is_offered_again_when_it_stops_waiting(full):
-    full.book(request("cp", CONTROL_PLANE, gib=40))
+    full.reserve(request("cp", CONTROL_PLANE, gib=40))
     del full.lab.guests[500]
     full.poll()
     assert full.place(request("worker", gib=40)) is None
@@ -45,7 +45,7 @@ def test_room_that_was_kept_for_a_control_plane_is_offered_again_when_it_stops_w
 
 def test_the_oldest_worker_is_woken_first_in_whatever_order_they_joined(full):
     for name, created in [("a", "2030-01-02T00:00:00Z"), ("z", "2030-01-01T00:00:00Z")]:
-        full.book(request(name, {"created": created}))
+        full.reserve(request(name, {"created": created}))
     del full.lab.guests[500]
 
     assert full.poll() == ["z", "a"]
@@ -53,7 +53,7 @@ def test_the_oldest_worker_is_woken_first_in_whatever_order_they_joined(full):
 
 def test_a_machine_that_could_get_no_working_vm_takes_no_room_and_no_place_in_line():
     live = Live(a_lab(gib=32).template(agent=0))
-    first = live.book(request("first", CONTROL_PLANE, gib=24))
+    first = live.reserve(request("first", CONTROL_PLANE, gib=24))
 
     assert (first.placement, first.reason, first.rejected.host) == (None, "InvalidConfiguration", "pve1")
     assert not live.datacenter.is_waiting(key("first"))
@@ -65,7 +65,7 @@ def test_a_hard_spread_waits_for_a_full_host():
     constraint = {"topologyKey": HOSTNAME_LABEL, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
     first, second = (request(name, hints={"topologySpreadConstraints": [constraint]}) for name in "ab")
     live.place(first)
-    assert "1 spread, 1 memory" in live.book(second).message
+    assert "1 spread, 1 memory" in live.reserve(second).message
 
     del live.lab.guests[500]
 
@@ -77,9 +77,9 @@ def test_a_change_wakes_only_those_whom_it_may_help_whatever_the_rules_are_calle
     for number, rule in enumerate(RULES):
         monkeypatch.setattr(rule, "name", f"rule-{number}")
     live = Live(a_lab().host("pve2", state="unresponsive").storage("tank", used=990))
-    live.book(request("memory", gib=100, allowedNodes=["pve1"]))
-    live.book(request("storage", storage="tank", allowedNodes=["pve1"]))
-    live.book(request("state", allowedNodes=["pve2"]))
+    live.reserve(request("memory", gib=100, allowedNodes=["pve1"]))
+    live.reserve(request("storage", storage="tank", allowedNodes=["pve1"]))
+    live.reserve(request("state", allowedNodes=["pve2"]))
 
     assert live.poll() == []
     live.lab.storage("tank", used=10)
@@ -93,7 +93,7 @@ def test_a_new_rule_needs_no_code_elsewhere_and_by_default_any_change_wakes_its_
     rule = type("Never", (Rule,), {"name": "never", "filter": lambda self, _: self.refuse("no"), **declared})
     monkeypatch.setattr(schedule, "RULES", (*RULES, rule))
     live = Live(a_lab())
-    assert live.book(request("m")).message == "0/1 hosts fit: 1 never. pve1: no"
+    assert live.reserve(request("m")).message == "0/1 hosts fit: 1 never. pve1: no"
 
     live.lab.storage("ceph", shared=True, used=10)
 

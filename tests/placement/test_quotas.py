@@ -41,7 +41,7 @@ def test_two_namespaces_share_a_limit_on_the_full_size(hard, saying):
 def test_a_machine_counts_from_its_reservation_until_it_is_gone_in_any_datacenter():
     here = Shared(a_lab(), a_quota(hard={"machines": 1}))
     there = Shared(a_lab(), beside=here)
-    here.book(first := here.machine("dev/a"))
+    here.reserve(first := here.machine("dev/a"))
     assert there.ask("dev/b") is None
 
     here.reconcile(first)
@@ -112,7 +112,7 @@ def test_the_cpu_check_is_turned_on_by_a_cap():
 @pytest.mark.parametrize(("cluster", "requests"), [(HALVED, (12288, 1500)), ({}, (16384, 2000))])
 def test_request_percentages_are_raised_unless_they_are_off(cluster, requests):
     fleet = Shared(a_lab(), a_quota(minRequestPercent=75))
-    size = fleet.book(fleet.machine("dev/a", cluster=cluster)).placement.size
+    size = fleet.reserve(fleet.machine("dev/a", cluster=cluster)).placement.size
 
     assert (size.memory_request_mib, size.cpu_request_milli) == requests
 
@@ -148,7 +148,7 @@ def test_a_stored_quota_that_is_invalid_allows_no_machine():
     stored = {"metadata": {"name": "dev"}, "spec": {"namespaces": ["dev"], "hard": {"memory": "64m"}}}
     fleet = Shared(a_lab(), quota_from(stored))
 
-    assert [host_of(fleet.book(fleet.machine(name))) for name in ("dev/a", "prod/a")] == [None, "pve1"]
+    assert [host_of(fleet.reserve(fleet.machine(name))) for name in ("dev/a", "prod/a")] == [None, "pve1"]
 
 
 @pytest.mark.parametrize(

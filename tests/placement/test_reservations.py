@@ -17,10 +17,10 @@ SUCCESSOR = request("successor", gib=40, allowedNodes=["pve2"])
 def test_a_decision_holds_its_room_until_it_is_known_that_its_record_will_not_be_written():
     live = Live(a_lab())
 
-    assert [host_of(live.book(request(name, gib=40))) for name in "aba"] == ["pve1", None, "pve1"]
+    assert [host_of(live.reserve(request(name, gib=40))) for name in "aba"] == ["pve1", None, "pve1"]
     live.woken.clear()
     live.remove("a")
-    assert (live.woken, host_of(live.book(request("b", gib=40)))) == (["b"], "pve1")
+    assert (live.woken, host_of(live.reserve(request("b", gib=40)))) == (["b"], "pve1")
 
 
 def test_a_record_takes_the_place_of_its_reservation_for_every_login():
@@ -29,7 +29,7 @@ def test_a_record_takes_the_place_of_its_reservation_for_every_login():
     live.datacenter.snapshot(blind)
 
     assert [live.place(request(name, gib=30)) for name in "ab"] == ["pve1", "pve1"]
-    assert "4096 MiB of 65536 left" in live.datacenter.book(request("c", gib=30), blind).message
+    assert "4096 MiB of 65536 left" in live.datacenter.reserve(request("c", gib=30), blind).message
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_no_other_machine_takes_the_room_of_a_replacement(draining):
 
 def test_the_room_is_still_kept_when_the_successors_first_record_is_refused(draining):
     draining.start_deleting("old")
-    assert host_of(draining.book(SUCCESSOR)) == "pve2"
+    assert host_of(draining.reserve(SUCCESSOR)) == "pve2"
     assert draining.place(request("small", {"cluster": "other"}, gib=20, allowedNodes=["pve2"])) == "pve2"
 
     draining.remove("successor")
@@ -67,7 +67,7 @@ def test_the_room_is_still_kept_when_the_successors_first_record_is_refused(drai
 
 
 def test_a_withdrawn_request_frees_the_room(draining):
-    draining.book(STRANGER)
+    draining.reserve(STRANGER)
 
     draining.datacenter.keep_for_replacements({key("old"): []})
 
@@ -79,7 +79,7 @@ def test_the_room_lapses_when_no_successor_comes(draining):
     draining.start_deleting("old")
     draining.clock.advance(3600)  # its node takes long to drain
     draining.remove("old")
-    draining.book(stranger)
+    draining.reserve(stranger)
 
     draining.clock.advance(SUCCESSOR_SECONDS - 1)
     assert draining.datacenter.keep_for_replacements({})

@@ -158,7 +158,7 @@ def _require_decision(vm: ManagedVm, move: Move) -> Decision:
     """Decides, and records the migration if it can begin. Whatever is acted on rests on facts that were just read."""
     datacenter, login, fleet = vm.session.datacenter, vm.session.inventory_cache, vm.context.fleet
     vm.session.gather_for(move)
-    decision, _ = datacenter.book_move(move, login, reserve=False)
+    decision, _ = datacenter.reserve_move(move, login, dry_run=True)
     if not (decision.placement or is_refused(move, decision)):
         return decision
     require_proof(vm)
@@ -167,9 +167,9 @@ def _require_decision(vm: ManagedVm, move: Move) -> Decision:
     vm.session.gather_for(move)
     fleet.begin_record(vm.store.obj, datacenter)
     try:
-        decision, booked = datacenter.book_move(move, login)
-        if booked:
-            vm.amend(migration=booked)
+        decision, migration = datacenter.reserve_move(move, login)
+        if migration:
+            vm.amend(migration=migration)
     finally:
         fleet.end_record(vm.key)  # a record that lands after all is withdrawn unsent, so it needs no room meanwhile
     return decision

@@ -86,7 +86,7 @@ def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
     # Hundreds may be waiting. Those that still do not fit find that out without a call.
     if session.datacenter.is_waiting(vm.key):
         session.gather_for(request)
-        if not (decision := session.datacenter.book(request, session.inventory_cache)).placement:
+        if not (decision := session.datacenter.reserve(request, session.inventory_cache)).placement:
             return decision
     try:
         check_payload(scope.require_payload(vm.context.kube))
@@ -94,7 +94,7 @@ def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
         raise Trouble("InvalidBootstrapData", str(error)) from error
     session.inventory_cache.refresh(FRESH_SECONDS)
     session.gather_for(request)
-    return session.datacenter.book(request, session.inventory_cache)
+    return session.datacenter.reserve(request, session.inventory_cache)
 
 
 def _request(scope: MachineScope, vm: ManagedVm) -> Request:
