@@ -69,7 +69,7 @@ def test_a_clone_keeps_its_slot_through(rig, mishap):
         rig.start_controller()
 
     rig.reaches("Cloning", "first", saying="its turn")
-    rig.reaches("Settling", "second", saying="a task that may be ours")
+    rig.reaches("Settling", "second", saying="an earlier task that may be for this VM")
     rig.polls()
     assert len(rig.pve.tasks("qmclone")) == 1
     held.release()

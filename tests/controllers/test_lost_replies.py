@@ -81,7 +81,7 @@ def test_a_clone_that_outlasts_the_settling_time_and_a_restart_is_still_the_only
     rig.machine()
     held.wait()
     rig.restart_controller()
-    rig.reaches("Settling", saying="a task that may be ours")
+    rig.reaches("Settling", saying="an earlier task that may be for this VM")
 
     held.release()
     assert rig.provisioned()["status"]["proxmoxNode"] == "pve2"
