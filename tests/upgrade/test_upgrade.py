@@ -26,7 +26,7 @@ def snapshots(rig):
     assert snapshots.keys() == NOT_STARTED | RUNNING | DELETED
     held.wait(2)
     rig.start_controller()
-    rig.reaches("Settling", "cloning", saying="a task that may be ours")
+    rig.reaches("Settling", "cloning", saying="an earlier task that may be for this VM")
     rig.reaches("Deleting", "shutting-down", saying="waiting for")
     held.release()
     return snapshots
