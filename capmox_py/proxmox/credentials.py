@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -143,6 +144,7 @@ def _read_ca_file(environment: Mapping[str, str]) -> str:
         raise BadCredentials(f"PROXMOX_CA_FILE: cannot read {path}: {error.strerror}") from error
 
 
+@lru_cache(maxsize=32)  # each reconcile reads its credentials
 def _checked_ca(pem: str, name: str) -> str | None:
     if not pem:
         return None

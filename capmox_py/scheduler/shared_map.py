@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-_SHARDS = 128  # `put` copies the list of shards and one shard, which costs least at about 128² entries
+_SHARDS = 64  # `put` copies the list of shards and one shard, which costs least at about 64² entries
 
 
 @dataclass(frozen=True, slots=True)

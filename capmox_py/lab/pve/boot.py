@@ -78,7 +78,7 @@ def _static(address: str) -> str:
 
 
 def _from_network_config(text: bytes) -> Iterator[_Settings]:
-    document: Any = (text and yaml.safe_load(text)) or {}
+    document: Any = (text and yaml.load(text, yaml.CSafeLoader)) or {}
     for nic in document.get("network", document).get("ethernets", {}).values():
         leased = [family for family in ("dhcp4", "dhcp6") if nic.get(family)]
         yield nic["match"]["macaddress"], [*map(_static, nic.get("addresses", [])), *leased]
