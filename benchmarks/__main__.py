@@ -14,6 +14,7 @@ BENCHMARKS = {
     "decisions": decisions.main,
     "plan-2000": commands.plan_2000,
     "plan-5000": commands.plan_5000,
+    "forecasts": commands.forecasts,
     "line": line.decisions,
     "line-live": line.live,
     "quality": quality.main,

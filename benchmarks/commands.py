@@ -1,10 +1,8 @@
 """How long `plan`, `capacity` and `survive` take as whole processes, beside the baseline's `plan`."""
 
-import os
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -13,6 +11,14 @@ from benchmarks import baseline
 from benchmarks.manifests import LARGE_GROUPS, SMALL_GROUPS, Shape, write_input
 
 OURS = [sys.executable, "-m", "capmox_py"]
+
+# A process inherits its parent's peak memory, so a small one starts the command and reports on it.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.monotonic()
+subprocess.run(sys.argv[1:])
+print(time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
 
 
 class Run(NamedTuple):
@@ -23,12 +29,10 @@ class Run(NamedTuple):
 
 def _run(program: list[str], command: str, folder: Path) -> Run:
     arguments = [*program, command, "-f", "clusters.yaml", "--simulate", "lab.yaml"]
-    started = time.monotonic()
-    with subprocess.Popen(arguments, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        table = process.stdout.read()
-        _, _, usage = os.wait4(process.pid, 0)
-    assert table, arguments
-    return Run(time.monotonic() - started, usage.ru_maxrss * 1024 / 1e6, table)
+    done = subprocess.run([sys.executable, "-c", _LAUNCHER, *arguments], cwd=folder, capture_output=True, check=True)
+    assert done.stdout, done.stderr
+    seconds, peak_kib = map(float, done.stderr.splitlines()[-1].split())
+    return Run(seconds, peak_kib * 1024 / 1e6, done.stdout)
 
 
 def _compare(shape: Shape, commands: list[str], rounds: int) -> None:
@@ -46,8 +50,12 @@ def _compare(shape: Shape, commands: list[str], rounds: int) -> None:
 
 
 def plan_2000() -> None:
-    _compare(Shape(50, 2000, SMALL_GROUPS), ["plan", "capacity", "survive"], rounds=3)
+    _compare(Shape(50, 2000, SMALL_GROUPS), ["plan"], rounds=3)
     _compare(Shape(50, 2000, LARGE_GROUPS), ["plan"], rounds=3)
+
+
+def forecasts() -> None:
+    _compare(Shape(50, 2000, SMALL_GROUPS), ["plan", "capacity", "survive"], rounds=1)
 
 
 def plan_5000() -> None:

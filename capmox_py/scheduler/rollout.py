@@ -4,14 +4,15 @@ A surge machine arrives while every host still has its share, so spread scores t
 old machine is removed from some other host. Putting the new machine beside the one that goes next undoes that.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from capmox_py.scheduler.hosts import HostView
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.siblings import Cohort
+from capmox_py.scheduler.snapshot import Snapshot
 
 
 class _Sibling(NamedTuple):
@@ -21,26 +22,24 @@ class _Sibling(NamedTuple):
 
 @dataclass(frozen=True)
 class Rollout:
-    hosts: Sequence[HostView]  # all of them, since a full host's siblings count for its domain
+    snapshot: Snapshot  # with all hosts, since a full host's siblings count for its domain
     siblings: Mapping[str, int]  # by host
     turns: Mapping[str, int]  # see `removal_turns`
 
     def next_in_line(self, candidates: list[HostView], key: str) -> list[HostView]:
         """Returns the candidates in the domain with the fewest siblings. The sibling that goes next breaks a tie."""
-        counts: Counter[str | None] = Counter()
+        counts: dict[str | None, int] = {}
         turns: dict[str | None, int] = {}
-        for host in self.hosts:
-            domain = host.labels.get(key)
-            counts[domain] += self.siblings.get(host.name, 0)
-            if (turn := self.turns.get(host.name)) is not None:
-                turns[domain] = min(turn, turns.get(domain, turn))
-
-        def rank(host: HostView) -> tuple[bool, int, bool, int]:
-            domain = host.labels.get(key)
-            return domain is None, counts[domain], domain not in turns, turns.get(domain, 0)
-
-        best = min(map(rank, candidates))
-        return [host for host in candidates if rank(host) == best]
+        for name, count in self.siblings.items():
+            if host := self.snapshot.host(name):
+                domain = host.labels.get(key)
+                counts[domain] = counts.get(domain, 0) + count
+                if name in self.turns:
+                    turns[domain] = min(self.turns[name], turns.get(domain, self.turns[name]))
+        domains = [host.labels.get(key) for host in candidates]
+        ranks = [(each is None, counts.get(each, 0), each not in turns, turns.get(each, 0)) for each in domains]
+        best = min(ranks)
+        return [host for host, rank in zip(candidates, ranks, strict=True) if rank == best]
 
 
 def is_rolling(member: Member, siblings: list[Cohort]) -> bool:

@@ -1,6 +1,7 @@
 """Aligns a VM with its host's NUMA nodes, under the four policies of Kubernetes' topology manager."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from capmox_py.api.placement import Binding, Placement
@@ -96,12 +97,12 @@ class Numa(Rule):
         if not (self._aligns_on(host) and (offer := self._hints_for(host).offer)):
             return Binding(nodes=[])
         mask = masks.best_mask(offer, _distances(host) if self.request.numa.prefer_closest else {})
-        cpus = (cpu for node in host.settings.numa_nodes or () if node.id in mask for cpu in node.cpu_set)
+        cpus = tuple(node.cpus for node in host.settings.numa_nodes or () if node.id in mask)
         return Binding(
             nodes=mask,
             # On a wrong estimate, `bind` would confine the VM to too little memory.
             policy="bind" if self._is_strict and host.declares_topology else "preferred",
-            affinity=properties.render_ranges(cpus, ",") if self._pins else None,
+            affinity=_affinity(cpus) if self._pins else None,
         )
 
     def _nodes(self, host: HostView) -> list[NumaNodeView]:
@@ -130,6 +131,11 @@ class Numa(Rule):
         return (
             f"needs {share.request.memory_mib} MiB and {cores(share.request.cpu_milli)} CPUs on {where}; left: {left}"
         )
+
+
+@lru_cache(maxsize=256)
+def _affinity(cpu_lists: tuple[str, ...]) -> str:
+    return properties.render_ranges((cpu for each in cpu_lists for cpu in properties.parse_ranges(each)), ",")
 
 
 def _left(node: NumaNodeView) -> str:

@@ -128,10 +128,10 @@ class Spread(Rule):
         turns = removal_turns(self.request.member, self._siblings)
         if not turns:
             return hosts
-        rollout = Rollout(self.cycle.hosts, count_by_host(self._siblings), turns)
-        taints = list(map(Taints(self.cycle).measure, hosts))
-        fewest = min(taints)
-        cleanest = [host for host, count in zip(hosts, taints, strict=True) if count == fewest]
+        rollout = Rollout(self.cycle.snapshot, count_by_host(self._siblings), turns)
+        taints = self.cycle.remember(Taints, self._untolerated_taints)
+        fewest = min(taints[host.name] for host in hosts)
+        cleanest = [host for host in hosts if taints[host.name] == fewest]
         emptiest = rollout.next_in_line(cleanest, names.HOSTNAME_LABEL)
         if emptiest[0].name in turns:
             return emptiest
@@ -140,6 +140,10 @@ class Spread(Rule):
         for key in sorted(keys, key=lambda key: key == names.HOSTNAME_LABEL):
             hosts = cleanest = rollout.next_in_line(cleanest, key)
         return hosts
+
+    def _untolerated_taints(self) -> dict[str, int]:
+        rule = Taints(self.cycle)
+        return {host.name: rule.measure(host) for host in self.cycle.hosts}
 
     @cached_property
     def _hard(self) -> list[_Counted]:
