@@ -50,8 +50,8 @@ def _compare(shape: Shape, commands: list[str], rounds: int) -> None:
 
 
 def plan_2000() -> None:
-    _compare(Shape(50, 2000, SMALL_GROUPS), ["plan"], rounds=3)
-    _compare(Shape(50, 2000, LARGE_GROUPS), ["plan"], rounds=3)
+    _compare(Shape(50, 2000, SMALL_GROUPS), ["plan"], rounds=5)
+    _compare(Shape(50, 2000, LARGE_GROUPS), ["plan"], rounds=5)
 
 
 def forecasts() -> None:

@@ -103,7 +103,7 @@ def _overview(
       capmox-py survive -f cluster.yaml see what the loss of each host would do
     """
     if ctx.invoked_subcommand in ("plan", "capacity", "survive", "rebalance"):
-        gc.set_threshold(100_000)  # they keep most of what they make, so searching it for garbage is wasted time
+        gc.set_threshold(1_000_000)  # they keep most of what they make, so searching it for garbage is wasted time
 
 
 def main() -> None:

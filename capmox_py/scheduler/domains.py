@@ -13,7 +13,7 @@ from capmox_py.scheduler.schedule import admitting_hosts
 from capmox_py.scheduler.snapshot import Snapshot
 from capmox_py.scheduler.tolerations import toleration_seconds
 
-_TOLERATES_ALL = MachineSchedulerHints(tolerations=[Toleration(operator="Exists")])
+_TOLERATES_ALL = MachineSchedulerHints.model_construct(tolerations=[Toleration.model_construct(operator="Exists")])
 
 
 def failure_domains(

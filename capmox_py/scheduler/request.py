@@ -21,7 +21,8 @@ from capmox_py.api.network import NetworkSpec
 OVER_QUOTA = "OverQuota"
 DEFAULT_DELETION_ORDER = "Random"
 PLAIN_MACHINE = ProxmoxMachineSpec.model_construct(network=NetworkSpec.model_construct(network_devices=[]))
-_NO_OWN_HINTS, _NO_SHARED_HINTS, _NO_NUMA = MachineSchedulerHints(), ClusterSchedulerHints(), NumaHints(policy="none")
+_NO_OWN_HINTS, _NO_SHARED_HINTS = MachineSchedulerHints.model_construct(), ClusterSchedulerHints.model_construct()
+_NO_NUMA = NumaHints.model_construct(policy="none")
 _UNSEEN_BY_RULES = {"control_plane_endpoint", "credentials_ref", "ipv4_config", "ipv6_config", "dns_servers"}
 
 

@@ -19,7 +19,9 @@ from capmox_py.scheduler.rules.allowed import Allowed
 from capmox_py.scheduler.rules.taints import Taints
 from capmox_py.scheduler.siblings import count_by_host
 
-_BY_HOST = TopologySpreadConstraint(topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway")
+_BY_HOST = TopologySpreadConstraint.model_construct(
+    topology_key=names.HOSTNAME_LABEL, max_skew=1, when_unsatisfiable="ScheduleAnyway"
+)
 
 
 class _Counted:
