@@ -4,7 +4,9 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.table import Table
@@ -23,9 +25,11 @@ def console(*, stderr: bool = False) -> Console:
 
 def text(value: object, style: str = "") -> Text:
     """One line, with each control character spelt out."""
-    if not (line := str(value)).isprintable():
-        line = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
-    return Text(line, style)
+    return Text(_printable(str(value)), style)
+
+
+def _printable(line: str) -> str:
+    return line if line.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
 
 
 def table(*headers: str, right: Iterable[str] = ()) -> Table:
@@ -41,23 +45,27 @@ class LongTable:
     """Looks like `table`. Rich takes a second for 2,000 rows, so it lays out only a table that must be folded."""
 
     headers: Sequence[str]
-    rows: Sequence[Sequence[Text]]  # each cell in one style
+    rows: Sequence[Sequence[tuple[str, str]]]  # each cell's text and style
     right: Sequence[str] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        rows = [[text(header, "bold") for header in self.headers], *self.rows]
-        widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+        columns = list(zip([(header, "bold") for header in self.headers], *self.rows, strict=True))
+        widths = [max(cell_len(_printable(value)) for value, _ in set(column)) for column in columns]
         if sum(widths) + 2 * (len(widths) - 1) > options.max_width:
             folded = table(*self.headers, right=self.right)
             for row in self.rows:
-                folded.add_row(*row)
+                folded.add_row(*(text(*cell) for cell in row))
             yield folded
             return
-        for row in rows:
-            for header, width, cell, end in zip(self.headers, widths, row, [*["  "] * len(row[1:]), "\n"], strict=True):
-                gap = " " * (width - cell.cell_len)
-                padded = gap + cell.plain if header in self.right else cell.plain + gap
-                yield Segment(padded + end, console.get_style(cell.style) if cell.style else None)
+
+        @cache
+        def laid_out(index: int, value: str, style: str) -> Segment:
+            gap = " " * (widths[index] - cell_len(value := _printable(value)))
+            padded = gap + value if self.headers[index] in self.right else value + gap
+            return Segment(padded + ("  " if index < len(widths) - 1 else "\n"), console.get_style(style or "none"))
+
+        for cells in zip(*columns, strict=True):
+            yield from (laid_out(index, *cell) for index, cell in enumerate(cells))
 
 
 def print_json(document: object) -> None:

@@ -78,6 +78,8 @@ def _of_groups(plan: Sequence[PlannedMachine], state: DatacenterState) -> Iterat
         hosts = {each.decision.placement.host for each in planned if each.decision.placement}
         asked.append((group.source, request, software_of(owner.obj) if owner else Software(), hosts))
     # One read for all, because each new inventory costs a pass over the hosts.
-    snapshot = state.gather(lambda it: reduce(or_, (machine_needs(r, hosts, it) for _, r, _, hosts in asked), Needs()))
+    wanted = (machine_needs(request, hosts, state.placer.snapshot) for _, request, _, hosts in asked)
+    needs = reduce(or_, set(wanted), Needs())
+    snapshot = state.gather(lambda _: needs)
     for source, request, software, hosts in asked:
         yield from ((source, warning) for warning in machine_findings(request, software, hosts, snapshot))

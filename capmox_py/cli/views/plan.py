@@ -73,24 +73,24 @@ def _numa_nodes(outcome: PlannedMachine) -> list[int]:
 def _overview(named: list[tuple[str, PlannedMachine]]) -> LongTable:
     has_domains = any(outcome.failure_domain for _, outcome in named)
     rows = [
-        [text(name), _host(outcome), *[text(outcome.failure_domain or "-")] * has_domains, *map(text, _size(outcome))]
+        [(name, ""), _host(outcome), *((cell, "") for cell in _details(outcome)[0 if has_domains else 1 :])]
         for name, outcome in named
     ]
     headers = "MACHINE", "HOST", *["DOMAIN"] * has_domains, "NUMA", "MEMORY", "CPUS"
     return LongTable(headers, rows, right=("MEMORY", "CPUS"))
 
 
-def _host(outcome: PlannedMachine) -> Text:
+def _host(outcome: PlannedMachine) -> tuple[str, str]:
     if placement := outcome.decision.placement:
-        return text(placement.host, "green")
-    return text("preempts" if outcome.decision.victims else "waits", "bold red")
+        return placement.host, "green"
+    return "preempts" if outcome.decision.victims else "waits", "bold red"
 
 
-def _size(outcome: PlannedMachine) -> tuple[str, str, str]:
-    """Returns its NUMA nodes, memory and vCPUs."""
+def _details(outcome: PlannedMachine) -> list[str]:
+    """Returns its failure domain, NUMA nodes, memory and vCPUs."""
     memory_mib, sockets, cores = (int(outcome.size[key] or 0) for key in ("memory", "sockets", "cores"))
-    nodes = ",".join(map(str, _numa_nodes(outcome)))
-    return nodes or "-", f"{gib(memory_mib)} GiB" if memory_mib else "-", str(sockets * cores or "-")
+    nodes, memory = ",".join(map(str, _numa_nodes(outcome))), memory_mib and f"{gib(memory_mib)} GiB"
+    return [str(each or "-") for each in (outcome.failure_domain, nodes, memory, sockets * cores)]
 
 
 def _remarks(named: list[tuple[str, PlannedMachine]]) -> Iterator[Text]:
