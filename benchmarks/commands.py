@@ -24,7 +24,7 @@ print(time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN).r
 class Run(NamedTuple):
     seconds: float
     megabytes: float
-    table: bytes
+    table: bytes  # without the messages below it, whose wording has changed
 
 
 def _run(program: list[str], command: str, folder: Path) -> Run:
@@ -32,7 +32,7 @@ def _run(program: list[str], command: str, folder: Path) -> Run:
     done = subprocess.run([sys.executable, "-c", _LAUNCHER, *arguments], cwd=folder, capture_output=True, check=True)
     assert done.stdout, done.stderr
     seconds, peak_kib = map(float, done.stderr.splitlines()[-1].split())
-    return Run(seconds, peak_kib * 1024 / 1e6, done.stdout)
+    return Run(seconds, peak_kib * 1024 / 1e6, done.stdout.partition(b"\n\n")[0])
 
 
 def _compare(shape: Shape, commands: list[str], rounds: int) -> None:
@@ -43,7 +43,7 @@ def _compare(shape: Shape, commands: list[str], rounds: int) -> None:
         turns = [{name: _run(*each, Path(folder)) for name, each in programs.items()} for _ in range(rounds)]
     seconds = {name: statistics.median(turn[name].seconds for turn in turns) for name in programs}
     is_same = turns[0]["plan"].table == turns[0]["baseline's plan"].table
-    print(f"{shape}; the two plans print {'the same' if is_same else 'DIFFERENT TABLES'}")
+    print(f"{shape}; the two plans choose {'the same' if is_same else 'DIFFERENT'} hosts")
     for name, run in turns[0].items():
         speed = seconds["baseline's plan"] / seconds[name]
         print(f"  {name:16} {seconds[name]:6.1f} s  {speed:5.1f} times as fast  {run.megabytes:5.0f} MB", flush=True)
