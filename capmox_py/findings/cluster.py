@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from pydantic import ValidationError
 
@@ -19,6 +19,8 @@ from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.decision import Warning
 from capmox_py.scheduler.hosts import unknown_hosts
 from capmox_py.scheduler.snapshot import Snapshot
+
+_SIZES: WeakKeyDictionary[Snapshot, Counter[tuple[str, bool]]] = WeakKeyDictionary()  # each cluster asks for them
 
 
 def cluster_findings(
@@ -77,14 +79,15 @@ def _disks(placed: Collection[PlacedMachine], snapshot: Snapshot) -> Iterator[Wa
             yield Warning("StorageOvercommitted", f"{message}, and {free // GIB} GiB is free")
 
 
-@lru_cache(maxsize=1)  # each cluster asks
 def _disk_sizes(snapshot: Snapshot) -> Counter[tuple[str, bool]]:
     """Returns the size of all machines' disks, by their place and by whether they have been made."""
+    if snapshot in _SIZES:
+        return _SIZES[snapshot]
     sizes: Counter[tuple[str, bool]] = Counter()
     for machine in snapshot.machines():
         for place, _, size in _disks_of(machine, snapshot.inventory.listing):
             sizes[place, machine.arrived] += size
-    return sizes
+    return _SIZES.setdefault(snapshot, sizes)
 
 
 def _disks_of(machine: PlacedMachine, listing: Listing) -> Iterator[tuple[str, Storage, int]]:

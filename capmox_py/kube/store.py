@@ -11,6 +11,7 @@ nothing to compare with, and two rules keep them from coming back:
 import builtins
 import json
 import threading
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -29,7 +30,7 @@ log = structlog.get_logger()
 class _Entry(NamedTuple):
     uid: str
     version: int
-    encoded: bytes  # a fifth of the size of the dicts, and no reader can change it
+    encoded: bytes  # compressed JSON: a tenth of the size of the dicts, and no reader can change it
     terms: tuple[tuple[str, Hashable], ...]  # (index, value)
 
 
@@ -220,8 +221,8 @@ def _version_of(obj: Object) -> int:
 
 
 def _encode(obj: Object) -> bytes:
-    return json.dumps(obj, separators=(",", ":")).encode()
+    return zlib.compress(json.dumps(obj, separators=(",", ":")).encode(), level=1)
 
 
 def _decode(entry: _Entry | None) -> Object | None:
-    return json.loads(entry.encoded) if entry else None
+    return json.loads(zlib.decompress(entry.encoded)) if entry else None

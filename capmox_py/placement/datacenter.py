@@ -237,6 +237,7 @@ class Datacenter:
         on_those_hosts = {guest.vmid for guest in new.guests.values() if guest.host in hosts} if hosts else set()
         with self._lock:
             self._line.lapse(self._clock.monotonic())
+            self._placers.clear()  # they are out of date, and would keep a whole old snapshot in memory
             self._records.forget_departed()
             self._moves.forget_ends(login.listed_at for login in self._records.logins())
             for vmid in change.vmids | on_those_hosts:

@@ -1,6 +1,8 @@
 """Who gets room first, and which change wakes whom."""
 
 import ast
+import gc
+import weakref
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from capmox_py.scheduler.decision import Cure
 from capmox_py.scheduler.rule import Rule
 from capmox_py.scheduler.rules import RULES
 from tests.placement.builders import Live, a_lab, key, request
+from tests.placement.sharing import Shared
 
 CONTROL_PLANE = {"control_plane": True}
 
@@ -113,3 +116,17 @@ def test_no_code_outside_the_rules_imports_one_or_tests_for_its_name():
                     found += [(file.name, p.value) for p in parts if isinstance(p, ast.Constant) and p.value in names]
 
     assert found == []
+
+
+def test_a_new_listing_lets_go_of_the_snapshot_of_the_last_decision():
+    fleet = Shared(a_lab(2, gib=64))
+    fleet.ask("dev/a", 8)
+    fleet.ask("dev/large", 1000)
+    [(_, placer)] = fleet.datacenter._placers.values()
+    last = weakref.ref(placer)
+    del placer
+
+    fleet.poll()
+    gc.collect()
+
+    assert last() is None
