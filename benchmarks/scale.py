@@ -13,6 +13,7 @@ from benchmarks.bed import NO_CHECKS, bed, show, standing
 from capmox_py.api.record import read_record
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE, PROXMOX_QUOTA
 from capmox_py.controllers.machine.health import LAG_SECONDS
+from capmox_py.kube import capi
 from capmox_py.kube.objects import annotations_of, key_of
 from tests.waiting import eventually
 
@@ -26,7 +27,6 @@ def measure(machines):
         with window(lab, "idle"):
             time.sleep(WINDOW_SECONDS)
         _show_memory(lab, "resident memory")
-        _restart_as_baseline(lab, machines)
 
         lab.replica.kill()
         old = {key: version for key, version in _versions(lab).items() if key[0] == PROXMOX_MACHINE.kind}
@@ -40,6 +40,7 @@ def measure(machines):
         written = len(old.items() - _versions(lab).items())
         asked = len(vmids & {str(call.params.get("vmid")) for call in lab.pve.calls})
         show("old machines written to, and asked about, since the restart", f"{written} and {asked}")
+        _restart_as_baseline(lab, machines)  # last, since it rewrites their status
 
 
 def _provision(lab, machines):
@@ -55,6 +56,8 @@ def _provision(lab, machines):
 
 def _restart_as_baseline(lab, machines):
     """Lets the baseline take the machines over. To provision as many itself would double the benchmark's time."""
+    lab.delete("large", capi.MACHINE_DEPLOYMENT)
+    eventually(lambda: len(lab.list(PROXMOX_MACHINE)) <= machines + 1, timeout=600, interval=5)
     lab.replica.kill()
     lab.run_controller(program=baseline.capmox_py())
     _until_all_are_seen(lab, machines)
