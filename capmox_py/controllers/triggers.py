@@ -73,6 +73,7 @@ class Triggers:
 
     def connection_changed(self, proxmox_cluster: Key) -> None:
         if obj := self._cache.proxmox_clusters.get(proxmox_cluster):
+            self._wake_unprovisioned(self._cache.cluster_served_by(obj))
             self._proxmox_cluster_changed(obj)
             self._queues.findings.add(proxmox_cluster)
         self._wake_hosts()
@@ -176,6 +177,14 @@ class Triggers:
         _now(self._queues.leftovers, self._cache.leftovers.keys_by_index("cluster", cluster))
         _now(self._queues.templates, self._cache.templates.keys_by_index("cluster", cluster))
         self._queues.evictions.add_after(cluster, GATHER_SECONDS)
+
+    def _wake_unprovisioned(self, cluster: Key | None) -> None:
+        """Puts the machines that have waited for Proxmox at the front. After a restart, thousands are queued."""
+        machines = self._cache.proxmox_machines
+        keys = set(machines.keys_by_index("cluster", cluster)) & set(machines.keys_by_index("provisioned", False))
+        control_plane = set(machines.keys_by_index("control plane", cluster))
+        for key in sorted(keys, key=lambda key: (key not in control_plane, key)):
+            self._queues.machines.add(key, urgent=True)
 
     def _wake_findings(self, _: Object) -> None:
         """Wakes every cluster, since one's addresses and a host's labels concern the others too."""

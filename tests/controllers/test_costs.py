@@ -138,6 +138,17 @@ def test_after_a_restart_a_new_machine_goes_before_those_that_only_need_a_look(s
     assert taken[0] == "z"
 
 
+def test_when_proxmox_answers_again_a_new_machine_goes_first(stepped):
+    stepped.start()
+    stepped.cluster()
+    stepped.joined(stepped.machine("a"))
+    stepped.reaches("WaitingForHost", stepped.machine("z", memoryMiB=2**21))
+
+    stepped.manager._triggers.connection_changed(stepped.key("c"))
+
+    assert stepped.manager._queues.machines.take().name == "z"
+
+
 def test_a_backup_of_a_foreign_vm_wakes_no_waiting_machine(rig):
     rig.start(a_lab(hosts=1, guests=[a_template(), {"vmid": 500, "host": "pve1", "config": {"memory": 65536}}]))
     rig.cluster()
