@@ -12,19 +12,26 @@ from capmox_py.proxmox.tasks import Task, TaskEnd
 
 CLONING, CONFIGURING, STARTING, DELETING, SETTLING = "Cloning", "Configuring", "Starting", "Deleting", "Settling"
 HOST_OFFLINE = "HostOffline"
+_MIGRATING = "Migrating"
 
-# The step that a task is part of, and the reason when it fails.
 _STEPS = {
-    Act.CLONE: (CLONING, "CloningFailed"),
-    Act.MIGRATE: ("Migrating", "MigrationFailed"),
-    Act.UPLOAD: (CONFIGURING, "ConfigurationFailed"),
-    Act.RESIZE: (CONFIGURING, "ConfigurationFailed"),
-    Act.CONFIGURE: (CONFIGURING, "ConfigurationFailed"),
-    Act.START: (STARTING, "PoweringOnFailed"),
-    Act.POWER_OFF: (DELETING, "DeletionFailed"),
-    Act.DESTROY: (DELETING, "DeletionFailed"),
-    Act.DELETE_ISO: (DELETING, "DeletionFailed"),
-    Act.EARLIER: (SETTLING, "TaskFailed"),
+    Act.CLONE: CLONING,
+    Act.MIGRATE: _MIGRATING,
+    Act.UPLOAD: CONFIGURING,
+    Act.RESIZE: CONFIGURING,
+    Act.CONFIGURE: CONFIGURING,
+    Act.START: STARTING,
+    Act.POWER_OFF: DELETING,
+    Act.DESTROY: DELETING,
+    Act.DELETE_ISO: DELETING,
+    Act.EARLIER: SETTLING,  # such a task may be another's, so its result is never asked for
+}
+_FAILED = {
+    CLONING: "CloningFailed",
+    _MIGRATING: "MigrationFailed",
+    CONFIGURING: "ConfigurationFailed",
+    STARTING: "PoweringOnFailed",
+    DELETING: "DeletionFailed",
 }
 _VM_TASKS = ("qmconfig", "resize", "qmigrate", "qmstart", "qmstop", "qmshutdown", "qmdestroy")
 _HA_TASKS = ("hastart", "hastop", "hamigrate")
@@ -50,7 +57,7 @@ def pending(vm: ManagedVm, then: Outcome = None) -> Wait:
             return Trouble(error.reason, f"cannot follow {each.act.value}: {error}")
     acts = " and ".join(dict.fromkeys(each.act.value for each in running))
     message = f"waiting for {acts} (VM {vm.record.vmid}, task on {running[0].task.host})"
-    return Wait(_STEPS[running[0].act][0], message, then)
+    return Wait(_STEPS[running[0].act], message, then)
 
 
 def require_no_failure(vm: ManagedVm) -> None:
@@ -58,8 +65,8 @@ def require_no_failure(vm: ManagedVm) -> None:
     failures, vm.writes.failures = vm.writes.failures, []
     if failures:
         act, task, end = failures[0]
-        step, reason = _STEPS[act]
-        raise vm.memory.retries.set_back(step, reason, f"{act.value} failed: {_cause(vm, task, end)}")
+        step = _STEPS[act]
+        raise vm.memory.retries.set_back(step, _FAILED[step], f"{act.value} failed: {_cause(vm, task, end)}")
     vm.memory.retries.await_retry()
 
 
