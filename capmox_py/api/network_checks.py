@@ -110,7 +110,8 @@ def _check_routes(routing: Routing, table: int, seen: dict[object, str], at: str
         if not problems:
             is6 = route.is6 or ":" in (route.via or "")
             destination = _parse_network(route.to) or ip_network("::/0" if is6 else "0.0.0.0/0")
-            if (first := seen.setdefault((route.table or table, destination, route.metric or 0), path)) != path:
+            its_table = table if isinstance(routing, VRF) else route.table or table
+            if (first := seen.setdefault((its_table, destination, route.metric or 0), path)) != path:
                 yield f"{path}: has the same destination, table and metric as {first}"
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from capmox_py.api.machine import ProxmoxMachineSpec
+from capmox_py.api.network import NetworkSpec
 from capmox_py.bootstrap import support
 from capmox_py.datacenter import properties
 from capmox_py.datacenter.inventory import Guest, Inventory, Needs
@@ -46,7 +47,7 @@ def machine_needs(request: Request, hosts: Collection[str], snapshot: Snapshot) 
 def machine_findings(request: Request, software: Software, hosts: Collection[str], snapshot: Snapshot) -> list[Warning]:
     """Returns the warnings for a machine. `hosts` are those that it goes to, or could."""
     spec, cycle = request.machine, CycleState(request, snapshot)
-    found = [*_missing(spec, snapshot.inventory), *_missing_bridges(cycle, hosts)]
+    found = [*_missing(spec, snapshot.inventory), *_missing_bridges(cycle, hosts), *_overruled_tables(spec.network)]
     if software.is_talos and (fields := support.ignored_by_talos(spec.network)):
         found.append(Warning("NetworkFieldsIgnored", support.ignoring("Talos", fields)))
     with suppress(Unplaceable):  # then the scheduler refuses the machine, and says why
@@ -86,6 +87,15 @@ def _missing_bridges(cycle: CycleState, hosts: Collection[str]) -> Iterator[Warn
         if without := [host for host, bridges in known.items() if bridge not in bridges]:
             message = f"the bridge {bridge} of {nic} does not exist on {some_of(without)}, so a VM cannot start there"
             yield Warning("BridgeNotFound", message)
+
+
+def _overruled_tables(network: NetworkSpec) -> Iterator[Warning]:
+    """Yields the VRFs' routes that name another table. CAPMOX accepts those, so they cannot be refused."""
+    for vrf in network.vrfs or ():
+        for route in vrf.routes or ():
+            if route.table and route.table != vrf.table:
+                message = f"the route to {route.to} goes into table {vrf.table} of its VRF {vrf.name}"
+                yield Warning("NetworkFieldsIgnored", f"{message}, although it names table {route.table}")
 
 
 def _other_version(template: Guest, software: Software) -> Iterator[Warning]:

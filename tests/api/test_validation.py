@@ -91,6 +91,14 @@ NETWORKS = {
     "one route spelt twice": (routes(DEFAULT, {"to": "0.0.0.0/0", "table": 254}), [f"{NIC}.routes[1]"]),
     "two metrics": (routes(DEFAULT, DEFAULT | {"metric": 5}), []),
     "two tables": (nics({"routes": [DEFAULT]}, {"routes": [DEFAULT]}, vrfs=[vrf(interfaces=["net1"])]), []),
+    "one route twice in a VRF, whatever table it names": (
+        nics({}, vrfs=[vrf(routes=[DEFAULT, DEFAULT | {"table": 5}])]),
+        ["vrfs[0].routes[1]"],
+    ),
+    "a VRF's route that names the main table": (
+        nics({"routes": [DEFAULT]}, vrfs=[vrf(routes=[DEFAULT | {"table": 254}])]),
+        [],
+    ),
     "rule's family from its other end": (rule(to="all", table=5, **{"from": "2001:db8::/64"}), []),
     "rule without ends": (rule(table=5), [RULE]),
     "rule without table": (rule(to="10.0.0.1"), [f"{RULE}.table"]),

@@ -60,3 +60,12 @@ def test_talos_is_known_by_its_provider_and_ignores_vrfs():
     assert software_of({"kind": "TalosControlPlane", "spec": {"version": "v1.34.3"}}) == ("v1.34.3", True)
     assert reasons(a_datacenter(), software_of(talos), network=network) == ["NetworkFieldsIgnored"]
     assert reasons(a_datacenter(), network=network) == []
+
+
+def test_a_route_that_names_another_table_than_its_vrfs_is_warned_of():
+    def network(table):
+        vrf = {"name": "red", "table": 10, "routes": [{"to": "10.0.0.0/8", "table": table}]}
+        return {"networkDevices": [{"bridge": "vmbr0"}], "vrfs": [vrf]}
+
+    assert reasons(a_datacenter(), network=network(5)) == ["NetworkFieldsIgnored"]
+    assert reasons(a_datacenter(), network=network(10)) == []
