@@ -11,7 +11,7 @@ PATIENCE_SECONDS = 15  # a machine that has not asked by then, as when its Proxm
 
 
 class RollCall:
-    """Thread-safe."""
+    """The machines that were in line before the restart, and have not asked again yet. Thread-safe."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -28,7 +28,12 @@ class RollCall:
         with self._lock:
             self._missing.pop(key, None)
 
-    def misses_one_before(self, member: Member) -> bool:
+    def awaits_higher_than(self, member: Member) -> bool:
+        return any(other.tier < member.tier for other in self._awaited())
+
+    def awaits_older_than(self, member: Member) -> bool:
+        return any(other.tier == member.tier and other.created < member.created for other in self._awaited())
+
+    def _awaited(self) -> list[Member]:
         with self._lock:
-            is_on = self._clock.monotonic() < self._ends_at
-            return is_on and any(other.tier < member.tier for other in self._missing.values())
+            return list(self._missing.values()) if self._clock.monotonic() < self._ends_at else []

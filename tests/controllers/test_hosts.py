@@ -9,7 +9,7 @@ from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_HOST
 from capmox_py.kube import capi
 from capmox_py.kube.objects import annotations_of, labels_of
 from tests.controllers.rig import CONTROL_PLANE, a_lab, a_template
-from tests.waiting import eventually
+from tests.waiting import eventually, let_pass
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -103,6 +103,27 @@ def test_a_waiting_control_plane_gets_room_before_workers_that_waited_longer(rig
     rig.pve.remove_guest(500)
     rig.provisioned("cp")
     assert [vm.name for vm in rig.vms().values()] == ["cp"]
+
+
+@pytest.mark.parametrize("room_comes", ["before the restart", "after the restart"])
+def test_the_oldest_waiting_worker_tries_first_also_after_a_restart(rig, room_comes):
+    hog = {"vmid": 500, "host": "pve1", "config": {"memory": 65536}}
+    rig.start(a_lab(hosts=1, guests=[a_template(), hog]))
+    rig.cluster()
+    rig.reaches("WaitingForHost", rig.machine("z", memoryMiB=40960))
+    let_pass(1)  # creation times are in whole seconds
+    rig.reaches("WaitingForHost", rig.machine("a", memoryMiB=40960))
+
+    rig.stop_controller()
+    if room_comes == "before the restart":
+        rig.pve.remove_guest(500)
+    rig.start_controller(concurrency=1)
+    rig.polls(3)
+    if room_comes == "after the restart":
+        rig.pve.remove_guest(500)
+
+    assert rig.provisioned("z")["status"]["proxmoxNode"] == "pve1"
+    rig.reaches("WaitingForHost", "a")
 
 
 def test_a_control_plane_keeps_out_of_a_domain_whose_taint_it_does_not_tolerate(rig):

@@ -249,9 +249,17 @@ def test_after_a_restart_those_who_waited_are_heard_first_but_not_for_ever():
     call.begin([a_member("high", priority=9), a_member("middle", priority=5)])
     call.answer(Key("default", "high"))
 
-    assert [call.misses_one_before(a_member(priority=priority)) for priority in (4, 5)] == [True, False]
+    assert [call.awaits_higher_than(a_member(priority=priority)) for priority in (4, 5)] == [True, False]
     clock.advance(PATIENCE_SECONDS)
-    assert not call.misses_one_before(a_member())
+    assert not call.awaits_higher_than(a_member())
+
+
+def test_after_a_restart_a_machine_knows_of_an_older_equal_that_has_not_asked_yet():
+    call = RollCall(ManualClock())
+    call.begin([a_member("old", created="2030-01-02")])
+
+    assert [call.awaits_older_than(a_member(created=f"2030-01-0{day}")) for day in (1, 2, 3)] == [False, False, True]
+    assert not call.awaits_older_than(a_member(created="2030-01-03", priority=1))
 
 
 @pytest.mark.parametrize("priority", [100, 50])

@@ -81,8 +81,7 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
 
 def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
     request, session = _request(scope, vm), vm.session
-    if vm.context.fleet.roll_call.misses_one_before(vm.context.fleet.quotas.standing(request.member)):
-        raise Wait(then=Again(_ROLL_CALL_SECONDS))
+    _await_roll_call(vm, request)
     # Hundreds may be waiting. Those that still do not fit find that out without a call.
     if session.datacenter.is_waiting(vm.key):
         session.gather_for(request)
@@ -95,6 +94,24 @@ def _require_decision(scope: MachineScope, vm: ManagedVm) -> Decision:
     session.inventory_cache.refresh(FRESH_SECONDS)
     session.gather_for(request)
     return session.datacenter.reserve(request, session.inventory_cache)
+
+
+def _await_roll_call(vm: ManagedVm, request: Request) -> None:
+    """After a restart, waits until those ahead in line have asked again.
+
+    Among equals, only one that would take room waits. Or hundreds would join the line one by one.
+    """
+    roll_call, member = vm.context.fleet.roll_call, vm.context.fleet.quotas.standing(request.member)
+    if roll_call.awaits_higher_than(member) or (roll_call.awaits_older_than(member) and _would_take_room(vm, request)):
+        raise Wait(then=Again(_ROLL_CALL_SECONDS))
+
+
+def _would_take_room(vm: ManagedVm, request: Request) -> bool:
+    vm.session.inventory_cache.refresh(FRESH_SECONDS)
+    vm.session.gather_for(request)
+    with vm.session.datacenter.placer(vm.session.inventory_cache) as placer:
+        answer = placer.decide(request)
+    return bool(answer.placement or answer.victims)
 
 
 def _request(scope: MachineScope, vm: ManagedVm) -> Request:
