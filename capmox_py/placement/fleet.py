@@ -1,7 +1,8 @@
 """Keeps each datacenter in step with the records. A decision's reservation stands while its record is on its way."""
 
 import threading
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from capmox_py.api.placement import Size
 from capmox_py.api.quota import ProxmoxQuota
 from capmox_py.api.record import Record
 from capmox_py.clock import Clock
+from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, dig, key_of
 from capmox_py.placement.commons import Commons
@@ -109,8 +111,25 @@ class Fleet:
                 else:
                     datacenter.enter_leftover(member.id, None, None)
 
-    def begin_record(self, obj: Object, datacenter: Datacenter) -> PendingRecord:
-        """Keeps `track` off a machine while it is being placed. A record that is complete is handed out again."""
+    @contextmanager
+    def recording(self, obj: Object, datacenter: Datacenter) -> Iterator[PendingRecord]:
+        """Keeps `track` off a machine while room is reserved for it and its record is written.
+
+        A write whose reply is lost may yet land. Then a complete record keeps its room, and is handed out again.
+        """
+        key, pending, may_land = key_of(obj), self._begin_record(obj, datacenter), False
+        try:
+            yield pending
+        except Unavailable:
+            may_land = pending.record is not None
+            raise
+        finally:
+            if not may_land:
+                with self._lock:
+                    self._pending.pop(key, None)
+                    self.track(key)
+
+    def _begin_record(self, obj: Object, datacenter: Datacenter) -> PendingRecord:
         key, version = key_of(obj), obj["metadata"]["resourceVersion"]
         with self._lock:
             standing = self._pending.get(key)
@@ -118,12 +137,6 @@ class Fleet:
                 self._pending[key] = PendingRecord(version)
             self._move(key, datacenter)
             return self._pending[key]
-
-    def end_record(self, key: Key) -> None:
-        """Charges the machine by its object again, once the record is written or certain not to be."""
-        with self._lock:
-            self._pending.pop(key, None)
-            self.track(key)
 
     def note_row(self, key: Key, is_ours: bool | None) -> None:
         """Notes whether the guest with a machine's VMID is that machine. None leaves that to the record again."""

@@ -165,13 +165,11 @@ def _require_decision(vm: ManagedVm, move: Move) -> Decision:
     login.refresh(FRESH_SECONDS)
     login.forget_mobility(move.vmid, of_hosts=not decision.placement)
     vm.session.gather_for(move)
-    fleet.begin_record(vm.store.obj, datacenter)
-    try:
+    # If the write lands after its reply was lost, the migration is withdrawn unsent. So it needs no room meanwhile.
+    with fleet.recording(vm.store.obj, datacenter):
         decision, migration = datacenter.reserve_move(move, login)
         if migration:
             vm.amend(migration=migration)
-    finally:
-        fleet.end_record(vm.key)  # a record that lands after all is withdrawn unsent, so it needs no room meanwhile
     return decision
 
 

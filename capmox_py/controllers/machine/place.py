@@ -16,7 +16,6 @@ from capmox_py.controllers.vm.writes import Clone
 from capmox_py.controllers.wait import Trouble, Wait
 from capmox_py.findings.machine import machine_findings, machine_needs, software_of
 from capmox_py.kube.controller import Again, Backoff
-from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.objects import dig
 from capmox_py.placement.vmids import NO_FREE_VMID, all_taken, span_of
 from capmox_py.proxmox.errors import ProxmoxError
@@ -50,10 +49,8 @@ def await_cluster_api(scope: MachineScope) -> None:
 
 def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
     """Records a host and a VMID. Call it only while the machine has no VM and no open write."""
-    fleet = vm.context.fleet
-    pending = fleet.begin_record(vm.store.obj, vm.session.datacenter)
     decision, was_waiting = None, vm.session.datacenter.is_waiting(vm.key)
-    try:
+    with vm.context.fleet.recording(vm.store.obj, vm.session.datacenter) as pending:
         if pending.record is None:
             decision = _require_decision(scope, vm)
             if vm.store.record is None and (decision.placement or decision.reason == NO_FREE_VMID or not was_waiting):
@@ -63,12 +60,6 @@ def ensure_placed(scope: MachineScope, vm: ManagedVm) -> None:
         changed = pending.record != vm.store.record
         vm.writes.start_afresh(Clone.NONE)
         vm.store.save(pending.record)
-    except Exception as error:
-        # A write whose reply is lost may yet land, so its room stays taken and the same record is sent again.
-        if not (isinstance(error, Unavailable) and pending.record):
-            fleet.end_record(vm.key)
-        raise
-    fleet.end_record(vm.key)
     if decision and not decision.placement:
         if not was_waiting:
             _warn_of_findings(scope, vm, [])
