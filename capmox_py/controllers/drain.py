@@ -106,6 +106,7 @@ class EvictionStep(NamedTuple):
     in_line: Sequence[tuple[Request, Answer]] = ()  # the requests that are to wait in line
     migrates: bool = False  # its VM is to migrate as soon as it can
     target: Placement | None = None  # where that would take it now
+    why_not_migrated: str = ""  # for a machine that falls back to its replacement
 
 
 @dataclass(frozen=True)
@@ -277,7 +278,8 @@ def _with_fallback(migration: EvictionStep | None, replacement: EvictionStep) ->
     if migration is None:
         return replacement
     detail = f"{migration.detail}. So it is to be replaced: {replacement.detail}".removesuffix(f", {_OR_MIGRATE}")
-    return replacement._replace(detail=detail, migrates=replacement.reason not in UNDER_WAY)
+    migrates = replacement.reason not in UNDER_WAY
+    return replacement._replace(detail=detail, migrates=migrates, why_not_migrated=migration.detail)
 
 
 def seconds_allowed(request: Request, host: str | None, snapshot: Snapshot) -> int | None:

@@ -14,10 +14,9 @@ from capmox_py.planning.manifests.catalog import Catalog
 from capmox_py.planning.specs import MachineSpec, live_specs
 from capmox_py.planning.state import DatacenterState, machine_of
 from capmox_py.proxmox.client import Client
-from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import TEMPLATE_AMBIGUOUS, TEMPLATE_NOT_FOUND, Unplaceable, Warning
 from capmox_py.scheduler.needs import template_needs
-from capmox_py.scheduler.schedule import admitting_hosts
+from capmox_py.scheduler.schedule import reachable_hosts
 from capmox_py.scheduler.templates import at_version
 
 # The check that a finding is listed under, if not `objects`.
@@ -43,10 +42,10 @@ def check(client: Client, catalog: Catalog) -> Iterator[Finding]:
 def _examine(stated: MachineSpec, software: Software, state: DatacenterState) -> Iterator[Warning]:
     spec = at_version(stated.spec, software.version)
     request = request_for(stated.manifest.obj, None, spec, stated.cluster or NO_CLUSTER, state.client.credentials)
-    cycle, hosts = CycleState(request, state.gather(partial(template_needs, spec))), []
+    snapshot, hosts = state.gather(partial(template_needs, spec)), []
     try:
         if spec.template_selector or spec.template_id is not None:  # a ClusterClass fills in the source later
-            hosts = [host.name for host in admitting_hosts(cycle) if next(cycle.routes.all_to(host), None)]
+            hosts = [host.name for host in reachable_hosts(request, snapshot)]
     except Unplaceable as error:
         yield Warning(error.reason, error.message)
     yield from machine_findings(request, software, hosts, state.gather(partial(machine_needs, request, hosts)))

@@ -15,7 +15,7 @@ from capmox_py.scheduler.cycle import CycleState
 from capmox_py.scheduler.decision import Unplaceable, Warning
 from capmox_py.scheduler.hosts import unknown_hosts
 from capmox_py.scheduler.request import Request
-from capmox_py.scheduler.schedule import admitting_hosts
+from capmox_py.scheduler.schedule import admitting_hosts, reachable_hosts
 from capmox_py.scheduler.snapshot import Snapshot
 
 # From 1.20 on, which keeps the versions of Talos and of most other things out.
@@ -112,8 +112,7 @@ def _other_version(template: Guest, software: Software) -> Iterator[Warning]:
 
 
 def _out_of_reach(cycle: CycleState) -> Iterator[Warning]:
-    hosts = admitting_hosts(cycle) if cycle.routes.obstacles else []
-    cut_off = [host for host in hosts if next(cycle.routes.all_to(host), None) is None]
-    if 0 < len(cut_off) < len(hosts):
+    reached = {host.name for host in reachable_hosts(cycle.request, cycle.snapshot)} if cycle.routes.obstacles else ()
+    if reached and (cut_off := [host for host in admitting_hosts(cycle) if host.name not in reached]):
         message = f"the machine cannot go to {some_of(host.name for host in cut_off)}"
         yield Warning("TemplateOutOfReach", f"{message}: {cycle.routes.obstacle(cut_off[0])}")

@@ -8,12 +8,10 @@ from typing import Literal
 from capmox_py.api.leftover import OUT_OF_SERVICE_TAINT
 from capmox_py.clock import SYSTEM_CLOCK
 from capmox_py.controllers.drain import (
-    REQUESTED,
     UNDER_WAY,
     ClusterMachine,
     Drain,
     Eviction,
-    EvictionStep,
     seconds_allowed,
 )
 from capmox_py.controllers.eviction import control_planes_down, eviction_of
@@ -93,7 +91,7 @@ def _rehearse_one(
         # The old VM goes first, and only one of the rooms is taken.
         placer = placer.without_machine(member.id).with_machine(step.room[0])
         targets = sorted({each.placement.host for each in step.room})
-        detail = _joined(delay, _why_replaced(step))
+        detail = _joined(delay, step.why_not_migrated)
         return Fate(member, "replace", targets, detail, _local_disks(state, machine)), placer
     if eviction.move and step.target:
         detail = _joined(delay, "" if step.reason in UNDER_WAY else step.detail)
@@ -128,11 +126,6 @@ def _drain(kube: Client, state: DatacenterState, machine: LiveMachine, old: Clus
     domains = [each["name"] for each in machine.failure_domains if each.get("controlPlane")]
     down = control_planes_down(machines, state.placer.snapshot.inventory.listing)
     return Drain(machines, health_checks(kube, cluster), domains, is_short=False, now=SYSTEM_CLOCK.now(), down=down)
-
-
-def _why_replaced(step: EvictionStep) -> str:
-    """Returns why the VM does not migrate, for a machine that falls back to its replacement."""
-    return step.detail.rpartition(". So it is to be replaced")[0] if step.reason == REQUESTED else step.detail
 
 
 def _local_disks(state: DatacenterState, machine: LiveMachine) -> list[Drive] | None:

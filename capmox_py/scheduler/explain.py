@@ -33,8 +33,9 @@ def waiting(cycle: CycleState, rules: Sequence[Rule], refusals: Mapping[str, Ref
     def distance(host: HostView) -> tuple[bool, bool, int, int, int, int, str]:
         """Hosts that the user ruled out go last, after those that are down. Then the fewest failed rules decide."""
         first = refusals[host.name]
-        is_ruled_out, is_unknown = order[first.rule] == 0, not (host.row.is_up and host.capacity.memory_mib)
-        has_no_vm = rules[order[first.rule]].needs_vm and host.name not in cycle.deliveries
+        rule = rules[order[first.rule]]
+        is_ruled_out, is_unknown = rule.is_users_choice, not (host.row.is_up and host.capacity.memory_mib)
+        has_no_vm = rule.needs_vm and host.name not in cycle.deliveries
         later = () if is_unknown or has_no_vm else rules[order[first.rule] + 1 :]
         failed = [first, *_refusals(cycle, later, host)]
         lasting = sum(each.is_lasting for each in failed)

@@ -21,6 +21,7 @@ class Rule:
     weight: ClassVar[int] = 0  # of its score; 0 for a rule that has none
     needs_vm: ClassVar[bool] = True  # False if its filter looks at the host and the hints alone
     sees_charges: bool = True  # False if no machine or guest that comes or goes can change its filter's answer
+    is_users_choice: ClassVar[bool] = False  # True if it refuses only hosts that the user has ruled out
     decides_new_machines: ClassVar[bool] = True
     decides_moves: ClassVar[bool] = True
     reason: ClassVar[str | None] = None  # for a decision without a host, if this rule refused one

@@ -55,13 +55,19 @@ def nearest_misses(verdicts: Verdicts) -> list[str]:
 
 
 def admitting_hosts(cycle: CycleState) -> list[HostView]:
-    """Returns the hosts that would take the machine if it were small enough, and its template could get there."""
+    """Returns the hosts that would take the machine if it were small enough, and if its template could get there."""
 
     def admitted() -> list[int]:
         rules = [rule for rule in rules_for(cycle) if not rule.needs_vm]
         return [index for index, host in enumerate(cycle.candidates) if not first_refusal(rules, host)]
 
     return [cycle.candidates[index] for index in cycle.remember(admitting_hosts, admitted)]
+
+
+def reachable_hosts(request: Request, snapshot: Snapshot) -> list[HostView]:
+    """Returns the admitting hosts that the machine's template can get to. Raises Unplaceable if it has no template."""
+    cycle = CycleState(request, snapshot)
+    return [host for host in admitting_hosts(cycle) if next(cycle.routes.all_to(host), None)]
 
 
 def placement_for(cycle: CycleState, rules: Sequence[Rule], host: HostView) -> Placement:

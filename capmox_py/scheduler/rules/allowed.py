@@ -13,6 +13,7 @@ class Allowed(Rule):
     name = "allowed"
     cured_by = Cure.NOTHING_ELSE
     needs_vm = sees_charges = False
+    is_users_choice = True
 
     def filter(self, host: HostView) -> Refusal | None:
         candidates, otherwise = self._candidates
