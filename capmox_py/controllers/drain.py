@@ -40,7 +40,7 @@ REQUESTED, MIGRATION_REQUESTED = "ReplacementRequested", "MigrationRequested"
 UNDER_WAY = ("Tolerating", WAITING_FOR_TURN, REQUESTED, MIGRATION_REQUESTED, MIGRATING)  # any other needs an admin
 QUORUM_AT_RISK = "QuorumAtRisk"
 MOST_FAILURES = 3  # of its migration, before `LiveMigrateIfPossible` has a machine replaced
-_IS_SHORT = "the machine that went last has not been replaced yet"
+_AWAITS_REPLACEMENT = "the machine that went last has not been replaced yet"
 _OR_REPLACE = ". Remove the obstacle, or set evictionStrategy: LiveMigrateIfPossible to have the machine replaced"
 _OR_MIGRATE = "or set evictionStrategy: LiveMigrate"
 
@@ -116,7 +116,7 @@ class Drain:
     machines: Sequence[ClusterMachine]
     health_checks: Sequence[LabelSelector]
     control_plane_domains: Sequence[str]
-    is_short: bool  # a machine has gone, and its replacement has not appeared yet
+    awaits_replacement: bool  # a machine has gone, and its replacement has not appeared yet
     now: datetime
     down: Set[Key] = frozenset()  # the machines whose VMs do not run, or are on a host that is offline
 
@@ -158,8 +158,8 @@ class Drain:
         if not (old.record and is_ready_to_move(old.record)):
             return EvictionStep(WAITING_FOR_TURN, NOT_JOINED)
         # The snapshot shows neither a control plane that is about to lose a machine, nor one that just has.
-        if old.member.is_control_plane and ((risk := being_replaced(self._peers(old))) or self.is_short):
-            return EvictionStep(WAITING_FOR_TURN, risk or _IS_SHORT)
+        if old.member.is_control_plane and ((risk := being_replaced(self._peers(old))) or self.awaits_replacement):
+            return EvictionStep(WAITING_FOR_TURN, risk or _AWAITS_REPLACEMENT)
         answer = placer.decide(move)
         if answer.placement is None:
             is_stuck = answer.reason == CANNOT_MIGRATE and move.eviction_strategy == "LiveMigrate"
@@ -259,7 +259,7 @@ class Drain:
             # One that waits for room may do so for ever, so it holds up only its own group.
             if other is not old and (other.key not in placer.line.waiters or other.member.group == old.member.group):
                 return EvictionStep(WAITING_FOR_TURN, f"{other.key.name} is being replaced, or has not joined yet")
-        return EvictionStep(WAITING_FOR_TURN, _IS_SHORT) if self.is_short else None
+        return EvictionStep(WAITING_FOR_TURN, _AWAITS_REPLACEMENT) if self.awaits_replacement else None
 
     def _peers(self, old: ClusterMachine) -> list[ClusterMachine]:
         """Returns the other machines of its control plane. A worker has none."""

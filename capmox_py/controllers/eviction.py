@@ -46,7 +46,7 @@ class EvictionReconciler:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._strength: dict[Key, tuple[int, float]] = {}  # how many machines it had during a replacement, and when
+        self._machine_counts: dict[Key, tuple[int, float]] = {}  # as of the last replacement, and when that was
         self._clear: set[Key] = set()  # clusters with no request, condition or reservation left to take back
         self._resumed: set[Key] = set()  # clusters whose promised room this process knows
 
@@ -73,7 +73,7 @@ class EvictionReconciler:
         with_room = [datacenter.keep_for_replacements({}) for datacenter in context.fleet.datacenters()]
         if steps or fears_loss or any(key in clusters for clusters in with_room):
             return Again(context.settings.poll_seconds)
-        self._strength.pop(key, None)
+        self._machine_counts.pop(key, None)
         if steps is not None:
             self._clear.add(key)
         return None
@@ -93,23 +93,24 @@ class EvictionReconciler:
         if (session := context.connections.session(key_of(proxmox_cluster))) is None:
             return None
         machines, bystanders = self._machines(key, session)
-        strength = len(machines) + len(bystanders)
+        present = len(machines) + len(bystanders)
         staying = [each for each in machines if not each.member.deleting and not is_paused(each.obj, None)]
         # Room is promised only in memory. After a restart or a pause, those that are being replaced ask for it again.
         replaced = [each for each in machines if each.member.deleting and each.remediation == _OUR_REQUEST]
         asking = staying if key in self._resumed else [*replaced, *staying]
         evictions = list(self._evictions(asking, proxmox_cluster, session)) if may_evict else []
         # Between one machine's end and its replacement's beginning, only the count shows that core is still at work.
-        count, counted_at = self._strength.get(key, (0, 0))
-        is_short = strength < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
+        count, counted_at = self._machine_counts.get(key, (0, 0))
+        awaits_replacement = present < count and context.clock.monotonic() - counted_at < _REPLACEMENT_SECONDS
         published = dig(proxmox_cluster, "status", "failureDomains", default=[])
         domains = [each["name"] for each in published if each.get("controlPlane")]
         checks = health_checks(context.kube, key) if evictions else []
-        drain = Drain(machines, checks, domains, is_short, context.clock.now(), _down(session, machines, evictions))
+        down = _down(session, machines, evictions)
+        drain = Drain(machines, checks, domains, awaits_replacement, context.clock.now(), down)
 
         evicted = {each.machine.key for each in evictions}
         _check_fallbacks_afresh(session, drain, evictions)
-        with session.datacenter.placer(session.inventory_cache, but=evicted) as placer:
+        with session.datacenter.placer(session.inventory_cache, releasing=evicted) as placer:
             steps = drain.decide(evictions, placer)
             leaving = {key for key, step in steps.items() if step.migrates}
             moves = {each.key: each.host if each.key in leaving else None for each in machines}
@@ -121,8 +122,8 @@ class EvictionReconciler:
         for each in machines:  # one that is to migrate answers for itself, once it has asked for its target
             if each.key not in leaving or (each.record and each.record.migration):
                 context.fleet.roll_call.answer(each.key)
-        if not is_short and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
-            self._strength[key] = strength, context.clock.monotonic()
+        if not awaits_replacement and (any(rooms.values()) or any(each.is_in_motion for each in machines)):
+            self._machine_counts[key] = present, context.clock.monotonic()
         losses = {each.machine.key: each.loss for each in evictions}
         for each in staying:
             self._carry_out(each, steps.get(each.key), losses.get(each.key) or f"{each.host} has a NoExecute taint")
@@ -138,7 +139,7 @@ class EvictionReconciler:
             if machine := cache.machine_of(obj):
                 each = ClusterMachine(obj, machine)
                 is_offline = offline and (row := each.row_in(session.listing)) and row.host in offline
-                if each.host in evicting or is_offline or _has_a_part(each):
+                if each.host in evicting or is_offline or _affects_drain(each):
                     machines.append(each)
                 else:
                     bystanders.append(each.key)
@@ -180,7 +181,7 @@ class EvictionReconciler:
         write_status(self._context, each.obj, conditions, without=[EVICTING])
 
 
-def _has_a_part(each: ClusterMachine) -> bool:
+def _affects_drain(each: ClusterMachine) -> bool:
     """Returns whether, on whichever host, it can hold up an eviction or has one to take back."""
     was_evicted = each.remediation is not None or find_condition(each.obj, EVICTING) is not None
     return was_evicted or each.member.is_control_plane or each.is_in_motion or is_paused(each.obj, None)
@@ -232,7 +233,7 @@ def _check_fallbacks_afresh(session: Session, drain: Drain, evictions: list[Evic
     datacenter, login = session.datacenter, session.inventory_cache
     moves = {each.machine.key: each.move for each in evictions if each.move and each.machine.remediation is None}
     if any(move.eviction_strategy == "LiveMigrateIfPossible" for move in moves.values()):
-        with datacenter.placer(login, but={each.machine.key for each in evictions}) as placer:
+        with datacenter.placer(login, releasing={each.machine.key for each in evictions}) as placer:
             steps = drain.decide(evictions, placer)
         for move in (move for key, move in moves.items() if steps[key].room):
             login.forget_mobility(move.vmid, of_hosts=True)

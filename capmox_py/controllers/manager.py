@@ -30,8 +30,8 @@ from capmox_py.kube.controller import Again, Controller, Outcome
 from capmox_py.kube.events import Recorder
 from capmox_py.kube.objects import Key
 from capmox_py.kube.store import Store
-from capmox_py.placement.commons import Commons
 from capmox_py.placement.fleet import Fleet
+from capmox_py.placement.shared_state import SharedState
 from capmox_py.proxmox import credentials
 from capmox_py.proxmox.errors import BadCredentials
 
@@ -48,12 +48,12 @@ class Manager:
         self._stopped = threading.Event()
         self._predecessor = Predecessor(kube, settings.poll_seconds, self._stopped, clock)
         cache = Cache(kube, settings.namespace, settings.watch_filter)
-        commons = Commons(
+        shared = SharedState(
             wake_drain=lambda cluster: self._queues.evictions.add(cluster),
             wake_preemption=lambda: self._queues.preemptions.add(PREEMPTIONS),
         )
         fleet = Fleet(
-            cache.proxmox_machines, cache.member_of, settings.clones_per_storage, self._wake_machine, clock, commons
+            cache.proxmox_machines, cache.member_of, settings.clones_per_storage, self._wake_machine, clock, shared
         )
         connections = Connections(
             fleet,

@@ -125,7 +125,9 @@ def _drain(kube: Client, state: DatacenterState, machine: LiveMachine, old: Clus
     machines = [old, *(each for each in peers if (each.member.namespace, each.member.cluster) == cluster)]
     domains = [each["name"] for each in machine.failure_domains if each.get("controlPlane")]
     down = control_planes_down(machines, state.placer.snapshot.inventory.listing)
-    return Drain(machines, health_checks(kube, cluster), domains, is_short=False, now=SYSTEM_CLOCK.now(), down=down)
+    return Drain(
+        machines, health_checks(kube, cluster), domains, awaits_replacement=False, now=SYSTEM_CLOCK.now(), down=down
+    )
 
 
 def _local_disks(state: DatacenterState, machine: LiveMachine) -> list[Drive] | None:

@@ -15,7 +15,6 @@ from capmox_py.datacenter.inventory import Guest, Needs
 from capmox_py.kube.objects import Key
 from capmox_py.placement.answer import Answer
 from capmox_py.placement.changes import is_only_locked_or_unlocked, storage_levels, use_has_fallen
-from capmox_py.placement.commons import Commons
 from capmox_py.placement.facts import gather
 from capmox_py.placement.holds import Hold
 from capmox_py.placement.line import Line, Waiter
@@ -23,6 +22,7 @@ from capmox_py.placement.moves import Moves, is_refused, source_of
 from capmox_py.placement.placer import Placer
 from capmox_py.placement.records import Records
 from capmox_py.placement.reservations import SUCCESSOR_SECONDS, Reservations
+from capmox_py.placement.shared_state import SharedState
 from capmox_py.placement.slots import CloneSlots
 from capmox_py.placement.vmids import Vmids
 from capmox_py.proxmox.gate import Gate
@@ -43,7 +43,7 @@ class Datacenter:
         host_objects: Callable[[], Sequence[ProxmoxHost]],
         wake: Callable[[Key, bool], None],  # a machine, and whether it goes first
         clock: Clock,
-        commons: Commons | None = None,
+        shared: SharedState | None = None,
         peers: Sequence["Datacenter"] = (),  # every datacenter, as they come
     ) -> None:
         self.fingerprint = fingerprint
@@ -53,10 +53,10 @@ class Datacenter:
         self._host_objects = host_objects
         self._wake = wake
         self._clock = clock
-        self._commons = commons or Commons()
+        self._shared = shared or SharedState()
         self._peers = peers
         self._has_new_room = False
-        self._lock = self._commons.lock
+        self._lock = self._shared.lock
         self._line = Line(self._wake_waiter)
         self._reservations = Reservations(clock)
         self._moves = Moves(lambda key: wake(key, True))
@@ -72,25 +72,25 @@ class Datacenter:
         return gather(login, lambda _: self.snapshot(login), needs_of)
 
     @contextmanager
-    def placer(self, login: InventoryCache, but: Container[Key] = ()) -> Iterator[Placer]:
+    def placer(self, login: InventoryCache, releasing: Container[Key] = ()) -> Iterator[Placer]:
         """Holds off all other decisions. Promised room counts as taken, except that for these owners' successors."""
         with self._lock:
-            yield self._new_placer(login, but) if but else self._usual_placer(login)
+            yield self._new_placer(login, releasing) if releasing else self._usual_placer(login)
 
     def reserve(self, request: Request, login: InventoryCache) -> Answer:
         """Reserves room for the machine. If no host fits, it joins the line until that may have changed."""
         key = Key(request.member.namespace, request.member.name)
         with self._lock:
-            inherited = self._reservations.inheritance(request.member, self._records.alone)
+            inherited = self._reservations.inheritance(request.member, self._records.machines_only)
             self._line.lapse(self._clock.monotonic())
-            self._line.succeed(self._commons.quotas.cap(request))
-            with self.placer(login, but=[inherited.owner] if inherited else []) as placer:
+            self._line.inherit_place(self._shared.quotas.cap(request))
+            with self.placer(login, releasing=[inherited.owner] if inherited else []) as placer:
                 # A drained machine's successor has had its turn, when its room was reserved.
                 decision = (replace(placer, line=Line()) if inherited else placer).decide(request)
             if decision.placement:
                 machine = PlacedMachine(request.member, decision.placement)
-                self._reservations.reserve("clone", key, [machine])
-                self._charge_changed(self._records.alone.machine(key), machine)
+                self._reservations.reserve("own", key, [machine])
+                self._charge_changed(self._records.machines_only.machine(key), machine)
                 if inherited:
                     inherited.heir = key
                     self._line.wake()  # it may have gone to another host than was kept for it
@@ -107,14 +107,14 @@ class Datacenter:
         key = Key(move.member.namespace, move.member.name)
         with self.placer(login) as placer:
             answer = placer.decide_in_turn(move)
-            target, machine = answer.placement, self._records.alone.machine(key)
+            target, machine = answer.placement, self._records.machines_only.machine(key)
             if not (target or is_refused(move, answer)):
                 self._line_up(placer, move, answer)
             source = source_of(move, placer.snapshot)
             if dry_run or not (target and machine and (move.to or self.must_leave(key, source))):
                 return answer, None
             migration = Migration(source=source, target=target)
-            self._reservations.reserve("clone", key, [replace(machine, migration=migration)])
+            self._reservations.reserve("own", key, [replace(machine, migration=migration)])
             return answer, migration
 
     def line_up_move(self, move: Move, login: InventoryCache) -> None:
@@ -153,7 +153,7 @@ class Datacenter:
                     placer = self._usual_placer(waiter.login) if waiter.login else None
                     answer = placer.decide(waiter.request) if placer and not placer.has_room(waiter) else None
                     if answer and answer.hold and answer.victims:
-                        return self._commons.quotas.standing(waiter.request.member), answer.hold
+                        return self._shared.quotas.standing(waiter.request.member), answer.hold
             return None
 
     def logins_with_victims(self) -> set[InventoryCache]:
@@ -164,13 +164,13 @@ class Datacenter:
     def shares(self, *, with_promises: bool = False) -> Shares:
         """Returns what the machines here count against quotas."""
         with self._lock:
-            ours = self._records.alone
+            ours = self._records.machines_only
             return (self._reservations.charge(ours) if with_promises else ours).shares
 
     def machines(self) -> list[PlacedMachine]:
-        return self._records.alone.machines()
+        return self._records.machines_only.machines()
 
-    def enter(self, key: Key, machine: PlacedMachine | None, vmid: int | None) -> None:
+    def charge(self, key: Key, machine: PlacedMachine | None, vmid: int | None) -> None:
         """Charges the machine as its record says, in place of its reservation. None is for one without a record."""
         with self._lock:
             recorded = self._record(key, machine, vmid)
@@ -186,7 +186,7 @@ class Datacenter:
                 self._line.wake()
             self._charge_changed(reserved or recorded, machine)
 
-    def enter_leftover(self, member_id: Hashable, leftover: PlacedMachine | None, vmid: int | None) -> None:
+    def charge_leftover(self, member_id: Hashable, leftover: PlacedMachine | None, vmid: int | None) -> None:
         """Charges a leftover as its record says. None is for one that is gone."""
         with self._lock:
             self._charge_changed(self._record(member_id, leftover, vmid), leftover)
@@ -214,7 +214,7 @@ class Datacenter:
     def keep_place(self, key: Key) -> None:
         """Keeps a waiting machine's place through an error, for two minutes at most."""
         with self._lock:
-            self._line.excuse(key, self._clock.monotonic() + SUCCESSOR_SECONDS)
+            self._line.keep_place(key, self._clock.monotonic() + SUCCESSOR_SECONDS)
 
     def pass_on_place(self, key: Key) -> None:
         """Keeps the place of a waiting machine that is being deleted, for its successor."""
@@ -253,7 +253,7 @@ class Datacenter:
 
     def host_is_back(self, host: str) -> None:
         with self._lock:
-            for machine in self._records.alone.machines():
+            for machine in self._records.machines_only.machines():
                 if machine.placement.host == host and (not machine.arrived or machine.member.deleting):
                     self._wake(Key(machine.member.namespace, machine.member.name), False)
             self._line.wake(Cure.HOST_ANSWERS)
@@ -267,9 +267,9 @@ class Datacenter:
         """Returns the same Placer for as long as nothing has changed, so that what it has worked out is used again."""
         inputs: tuple[object, ...] = (
             self.snapshot(login),
-            self._commons.quotas,
-            self._commons.preemptions,
-            *((each._records.alone, each._reservations.state()) for each in self._peers or [self]),
+            self._shared.quotas,
+            self._shared.preemptions,
+            *((each._records.machines_only, each._reservations.state()) for each in self._peers or [self]),
         )
         if login not in self._placers or self._placers[login][0] != inputs:
             self._placers = {login: (inputs, self._new_placer(login))} | {
@@ -279,11 +279,11 @@ class Datacenter:
             }
         return self._placers[login][1]
 
-    def _new_placer(self, login: InventoryCache, but: Container[Key] = ()) -> Placer:
-        snapshot, commons = self._moves.corrected(self.snapshot(login), login), self._commons
-        snapshot = self._reservations.charge(snapshot, but)
-        elsewhere = [each.shares(with_promises=True) for each in self._peers if each is not self and commons.quotas.all]
-        return Placer(snapshot, self._line, self.vmids, commons.quotas, elsewhere, commons.preemptions, login)
+    def _new_placer(self, login: InventoryCache, releasing: Container[Key] = ()) -> Placer:
+        snapshot, shared = self._moves.corrected(self.snapshot(login), login), self._shared
+        snapshot = self._reservations.charge(snapshot, releasing)
+        elsewhere = [each.shares(with_promises=True) for each in self._peers if each is not self and shared.quotas.all]
+        return Placer(snapshot, self._line, self.vmids, shared.quotas, elsewhere, shared.preemptions, login)
 
     def _call_those_who_fit(self, placer: Placer) -> None:
         """Wakes those who fit before the hundreds that were woken only to find that they still do not fit."""
@@ -295,11 +295,11 @@ class Datacenter:
     def _line_up(self, placer: Placer, request: Request, answer: Answer) -> None:
         placer.line_up(request, answer)
         if answer.victims:
-            self._commons.wake_preemption()
+            self._shared.wake_preemption()
 
     def _wake_waiter(self, member: Member, *, fits: bool = False) -> None:
         if member.replaces:
-            self._commons.wake_drain(Key(member.namespace, member.cluster))
+            self._shared.wake_drain(Key(member.namespace, member.cluster))
         else:
             self._wake(Key(member.namespace, member.name), fits or member.is_control_plane)
 
@@ -311,7 +311,7 @@ class Datacenter:
         self._offer_again()
         for peer in self._peers:
             if peer is not self:
-                peer._line.wake_if(lambda waiter: self._commons.quotas.of(waiter.request.member.namespace) is not None)
+                peer._line.wake_if(lambda waiter: self._shared.quotas.of(waiter.request.member.namespace) is not None)
 
     def _charge_changed(self, old: PlacedMachine | None, new: PlacedMachine | None) -> None:
         if old and (not new or _room(new) != _room(old) or (old.vmid is None and self._records.is_listed(new))):
@@ -321,7 +321,7 @@ class Datacenter:
 
     def _shifts_charge(self, vmid: int, old: Mapping[int, Guest], new: Mapping[int, Guest]) -> bool:
         """Returns whether a row's change alters a charge. Of a machine's row only a migration or a resize does."""
-        machines = map(self._records.alone.machine, self.vmids.holders(vmid))
+        machines = map(self._records.machines_only.machine, self.vmids.holders(vmid))
         if own := next((machine for machine in machines if machine and machine.vmid == vmid), None):
             return (own.host(old), own.charge(old)) != (own.host(new), own.charge(new))
         return not (vmid in old and vmid in new and is_only_locked_or_unlocked(old[vmid], new[vmid]))

@@ -19,7 +19,7 @@ def gather(
     return snapshot
 
 
-def borrowing(own: Inventory, other: Inventory) -> Inventory:
+def merged_inventory(own: Inventory, other: Inventory) -> Inventory:
     """Returns an inventory that also has what only another login has seen: templates, storages and further facts."""
     templates = {vmid: guest for vmid, guest in other.listing.guests.items() if guest.is_template}
     hidden = {name: host for name, host in other.listing.hosts.items() if name in own.listing.hosts and host.memory_mib}

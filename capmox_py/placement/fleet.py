@@ -14,13 +14,13 @@ from capmox_py.clock import Clock
 from capmox_py.kube.errors import Unavailable
 from capmox_py.kube.informer import Informer
 from capmox_py.kube.objects import Key, Object, dig, key_of
-from capmox_py.placement.commons import Commons
 from capmox_py.placement.datacenter import Datacenter
 from capmox_py.placement.moves import stalled
 from capmox_py.placement.preemptions import Pending, pending_in
 from capmox_py.placement.quotas import Quotas, quota_from
 from capmox_py.placement.requests import host_from, leftover_member, own_record, placed_machine
 from capmox_py.placement.roll_call import RollCall
+from capmox_py.placement.shared_state import SharedState
 from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.shares import Share
@@ -42,16 +42,16 @@ class Fleet:
         clones_per_storage: int,
         wake: Callable[[Key, bool], None],
         clock: Clock,
-        commons: Commons,
+        shared: SharedState,
     ) -> None:
         self.host_objects: tuple[ProxmoxHost, ...] = ()
         self.roll_call = RollCall(clock)
         self._machines = machines
         self._member_of = member_of
-        self._commons = commons
+        self._shared = shared
         self._peers: list[Datacenter] = []
         self._new_datacenter: Callable[[str], Datacenter] = lambda fingerprint: Datacenter(
-            fingerprint, clones_per_storage, lambda: self.host_objects, wake, clock, commons, self._peers
+            fingerprint, clones_per_storage, lambda: self.host_objects, wake, clock, shared, self._peers
         )
         self._wake = wake
         self._lock = threading.RLock()
@@ -66,7 +66,7 @@ class Fleet:
         with self._lock:
             if fingerprint not in self._datacenters:
                 self._datacenters[fingerprint] = self._new_datacenter(fingerprint)
-                with self._commons.lock:
+                with self._shared.lock:
                     self._peers.append(self._datacenters[fingerprint])
             return self._datacenters[fingerprint]
 
@@ -89,7 +89,7 @@ class Fleet:
                 is_news = key not in self._homes
                 machine = _compact(placed_machine(self._member_of(obj), record, self._owns_row.get(key)))
                 home = self._move(key, self.datacenter(record.datacenter))
-                home.enter(key, _without_room(machine) if key in self._without_vm else machine, record.vmid)
+                home.charge(key, _without_room(machine) if key in self._without_vm else machine, record.vmid)
                 if is_news and record.uuid is None and (source := record.placement.source):
                     # Another process wrote it, and may have sent its clone. The machine's reconcile finds out.
                     home.slots.presume(key, [(source.storage, None), (source.storage, source.host)])
@@ -98,7 +98,7 @@ class Fleet:
                 self._owns_row.pop(key, None)
                 self._without_vm.discard(key)
                 if former := self._homes.pop(key, None):
-                    former.enter(key, None, None)
+                    former.charge(key, None, None)
 
     def track_leftover(self, key: Key, obj: Object | None) -> None:
         """Charges a ProxmoxLeftover to its host, and holds its VMID. None is for one that is gone."""
@@ -107,9 +107,9 @@ class Fleet:
             home = self.datacenter(record.datacenter) if record else None
             for datacenter in self._datacenters.values():
                 if record and datacenter is home:
-                    datacenter.enter_leftover(member.id, placed_machine(member, record), record.vmid)
+                    datacenter.charge_leftover(member.id, placed_machine(member, record), record.vmid)
                 else:
-                    datacenter.enter_leftover(member.id, None, None)
+                    datacenter.charge_leftover(member.id, None, None)
 
     @contextmanager
     def recording(self, obj: Object, datacenter: Datacenter) -> Iterator[PendingRecord]:
@@ -166,12 +166,12 @@ class Fleet:
 
     @property
     def quotas(self) -> Quotas:
-        return self._commons.quotas
+        return self._shared.quotas
 
     def set_quotas(self, objects: list[Object]) -> None:
         quotas = Quotas(map(quota_from, objects))
-        with self._commons.lock:
-            self._commons.quotas = quotas
+        with self._shared.lock:
+            self._shared.quotas = quotas
         self._wake_waiters()
 
     def used(self, quotas: Quotas, quota: ProxmoxQuota) -> Share:
@@ -180,13 +180,13 @@ class Fleet:
 
     @property
     def preemptions(self) -> Pending:
-        return self._commons.preemptions
+        return self._shared.preemptions
 
     def set_preemptions(self, proxmox_clusters: list[Object]) -> None:
         preemptions = pending_in(proxmox_clusters)
-        if preemptions != self._commons.preemptions:
-            with self._commons.lock:
-                self._commons.preemptions = preemptions
+        if preemptions != self._shared.preemptions:
+            with self._shared.lock:
+                self._shared.preemptions = preemptions
             self._wake_waiters()
 
     def _wake_waiters(self) -> None:
@@ -195,25 +195,25 @@ class Fleet:
 
     def _move(self, key: Key, datacenter: Datacenter) -> Datacenter:
         if (old := self._homes.get(key, datacenter)) is not datacenter:
-            old.enter(key, None, None)
+            old.charge(key, None, None)
         self._homes[key] = datacenter
         return datacenter
 
 
 def _compact(machine: PlacedMachine) -> PlacedMachine:
     """Returns an equal machine that shares its size, source and labels with its siblings. They are 3 kB of each."""
-    placement, labels = machine.placement, _shared_labels(tuple(machine.member.labels.items()))
-    placement = placement.model_copy(update={"size": _shared(placement.size), "source": _shared(placement.source)})
+    placement, labels = machine.placement, _interned_labels(tuple(machine.member.labels.items()))
+    placement = placement.model_copy(update={"size": _interned(placement.size), "source": _interned(placement.source)})
     return replace(machine, member=replace(machine.member, labels=labels), placement=placement)
 
 
 @lru_cache(maxsize=1024)
-def _shared(value: Hashable) -> Hashable:
+def _interned(value: Hashable) -> Hashable:
     return value
 
 
 @lru_cache(maxsize=1024)
-def _shared_labels(labels: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+def _interned_labels(labels: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
     return dict(labels)
 
 

@@ -79,7 +79,7 @@ class Line:
             self._put(waiter, None)
             self._wake_behind(waiter)
 
-    def excuse(self, member_id: Hashable, until: float) -> None:
+    def keep_place(self, member_id: Hashable, until: float) -> None:
         """Keeps a machine's place and hold while an error stops it from asking."""
         if (waiter := self.waiters.get(member_id)) and waiter.lapses_at is None:
             self._put(waiter, replace(waiter, lapses_at=until))
@@ -91,8 +91,11 @@ class Line:
             request = replace(waiter.request, member=member)
             self._put(waiter, replace(waiter, request=request, lapses_at=until, is_vacant=True))
 
-    def succeed(self, request: Request) -> None:
-        """Gives the machine its group's first vacant place, if it is new or has come since that one's machine."""
+    def inherit_place(self, request: Request) -> None:
+        """Gives the machine the place of a deleted machine of its group.
+
+        A machine that is in line already gets it only if it is younger than the deleted one.
+        """
         member, own = request.member, self.waiters.get(request.member.id)
         vacant = [each for each in self._absent if each.is_vacant and each.request.member.group == member.group]
         if own:
@@ -138,7 +141,7 @@ class Line:
                 self._absent.add(new)
 
 
-def one_to_name(ahead: Sequence[Waiter], member: Member) -> Member | None:
+def waiter_to_mention(ahead: Sequence[Waiter], member: Member) -> Member | None:
     """Returns the last machine ahead that outranks this one, or else the last older one of another group.
 
     Few messages change when such a machine leaves, and none depends on the order in which equals have joined.

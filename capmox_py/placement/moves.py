@@ -19,7 +19,7 @@ NOT_JOINED = "it migrates once its node has joined and its bootstrap ISO is remo
 
 @dataclass
 class Moves:
-    """Not thread-safe."""
+    """The migrations of one datacenter that a drain has ordered, or that have just ended. Not thread-safe."""
 
     wake: Callable[[Key], None]
     ordered: dict[Key, str] = field(default_factory=dict)  # the host that a drain wants each machine to leave

@@ -9,9 +9,9 @@ from capmox_py.api.placement import Placement
 from capmox_py.api.preemption import PREEMPTIONS_ANNOTATION
 from capmox_py.api.zones import address_problem
 from capmox_py.placement.answer import Answer
-from capmox_py.placement.facts import borrowing
+from capmox_py.placement.facts import merged_inventory
 from capmox_py.placement.holds import Hold, HoldSearch, gives_way, without
-from capmox_py.placement.line import Line, Waiter, one_to_name
+from capmox_py.placement.line import Line, Waiter, waiter_to_mention
 from capmox_py.placement.moves import WAITING_FOR_TURN, in_the_way, is_refused, source_of
 from capmox_py.placement.preemptions import Pending, preemption_key
 from capmox_py.placement.quotas import Quotas
@@ -41,7 +41,7 @@ class _Memo:
 
 @dataclass(frozen=True)
 class Placer:
-    """It only reads the line and the VMIDs, so a caller can try anything on it and throw the result away."""
+    """Decides where a machine goes. Only `line_up` changes anything, so a caller can try out any question."""
 
     snapshot: Snapshot
     line: Line
@@ -74,7 +74,9 @@ class Placer:
         answer = fork._answer(request)
         if answer.placement or answer.rejected:
             return answer
-        if answer.reason == WAITING_FOR_HOST and (other := fork.served_last or one_to_name(ahead, request.member)):
+        if answer.reason == WAITING_FOR_HOST and (
+            other := fork.served_last or waiter_to_mention(ahead, request.member)
+        ):
             answer = answer.in_line_behind(other)
         return answer if fork is self else replace(answer, gave_way=True)
 
@@ -156,7 +158,7 @@ class Placer:
         if login is None or login is self.login:
             return self
         if login not in self._memo.views:
-            inventory = borrowing(self.snapshot.inventory, login.inventory)
+            inventory = merged_inventory(self.snapshot.inventory, login.inventory)
             self._memo.views[login] = replace(self, snapshot=self.snapshot.with_inventory(inventory))
         return self._memo.views[login]
 

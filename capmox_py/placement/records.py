@@ -14,10 +14,10 @@ _LISTING_LAG_SECONDS = 60  # by then every login has read a listing without a VM
 
 
 class Records:
-    """Not thread-safe."""
+    """The machines of one datacenter as their records have them, in a snapshot for each login. Not thread-safe."""
 
     def __init__(self, clock: Clock) -> None:
-        self.alone = Snapshot()  # each login sees other guests, and so has a fork of its own
+        self.machines_only = Snapshot()  # each login sees other guests, and so has a fork of its own
         self._clock = clock
         self._name: str | None = None  # the datacenter's, which not every login may see
         self._snapshots: WeakKeyDictionary[InventoryCache, Snapshot] = WeakKeyDictionary()
@@ -26,7 +26,7 @@ class Records:
     def seen_by(self, login: InventoryCache, host_objects: Sequence[ProxmoxHost]) -> Snapshot:
         inventory = login.inventory
         self._name = inventory.datacenter or self._name
-        last = self._snapshots.get(login, self.alone)
+        last = self._snapshots.get(login, self.machines_only)
         for member_id, (vmid, _) in self._departed.items():
             last = last if vmid in inventory.listing.guests else last.forget(member_id)
         self._snapshots[login] = last.observe(inventory, host_objects, self._name)
@@ -46,8 +46,8 @@ class Records:
 
         if machine:  # its VM was not destroyed after all: the object was moved, or restored
             self._forget_departed(lambda vmid, _: vmid == machine.vmid)
-        if machine != (recorded := self.alone.machine(member_id)):
-            self.alone = change(self.alone)
+        if machine != (recorded := self.machines_only.machine(member_id)):
+            self.machines_only = change(self.machines_only)
             self._change_forks(change)
         return recorded
 

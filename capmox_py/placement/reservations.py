@@ -10,9 +10,9 @@ from capmox_py.scheduler.charges import PlacedMachine
 from capmox_py.scheduler.request import Member
 from capmox_py.scheduler.snapshot import Snapshot
 
-# clone: for the owner's own VM or its migration, from the decision until the record.
+# own: for the owner's own VM or its migration, from the decision until the record.
 # replacement: for the successor of a drained owner.
-Purpose = Literal["clone", "replacement"]
+Purpose = Literal["own", "replacement"]
 
 SUCCESSOR_SECONDS = 120  # if a machine has no successor this long after it has gone, its group was scaled down
 
@@ -26,11 +26,11 @@ class Reservation:
 
 
 class Reservations:
-    """Not thread-safe."""
+    """The room that is promised in one datacenter, by purpose and owner. Not thread-safe."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._held: dict[Purpose, dict[Key, Reservation]] = {"clone": {}, "replacement": {}}
+        self._held: dict[Purpose, dict[Key, Reservation]] = {"own": {}, "replacement": {}}
 
     def of(self, purpose: Purpose) -> list[Reservation]:
         return list(self._held[purpose].values())
@@ -46,10 +46,10 @@ class Reservations:
             self._held[purpose][owner] = Reservation(owner, room)
         return old.room if old else ()
 
-    def charge(self, snapshot: Snapshot, but: Container[Key] = ()) -> Snapshot:
+    def charge(self, snapshot: Snapshot, releasing: Container[Key] = ()) -> Snapshot:
         """Returns a fork in which the promised room is taken, except that for these owners' successors."""
-        kept = (each for each in self.of("replacement") if each.owner not in but and each.heir is None)
-        for reservation in (*self.of("clone"), *kept):
+        kept = (each for each in self.of("replacement") if each.owner not in releasing and each.heir is None)
+        for reservation in (*self.of("own"), *kept):
             for machine in reservation.room:
                 snapshot = snapshot.with_machine(machine)
         return snapshot
@@ -74,7 +74,7 @@ class Reservations:
                 reservation.heir = None
             elif reservation.owner == key and not has_record and reservation.lapses_at is None:
                 reservation.lapses_at = self._clock.monotonic() + SUCCESSOR_SECONDS
-        return next(iter(self.reserve("clone", key, ())), None)
+        return next(iter(self.reserve("own", key, ())), None)
 
     def lapsed(self) -> list[Key]:
         """Returns the owners that have gone, and whose successor has not come in time."""

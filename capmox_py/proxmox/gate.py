@@ -15,7 +15,7 @@ CALLS_PER_HOST = 2
 STUCK_SECONDS = 2  # a call that has taken this long is not worth waiting for
 
 
-class Line:
+class CallLine:
     """Lets a few callers in at a time. Those that wait take turns by cluster."""
 
     def __init__(self, places: int, what: str, clock: Clock) -> None:
@@ -63,7 +63,7 @@ class Gate:
 
     def __init__(self, clock: Clock = SYSTEM_CLOCK) -> None:
         self._clock = clock
-        self._lines: dict[str, Line] = {}
+        self._lines: dict[str, CallLine] = {}
 
-    def line(self, what: str, places: int = CALLS_PER_HOST) -> Line:
-        return self._lines.get(what) or self._lines.setdefault(what, Line(places, what, self._clock))
+    def line(self, what: str, places: int = CALLS_PER_HOST) -> CallLine:
+        return self._lines.get(what) or self._lines.setdefault(what, CallLine(places, what, self._clock))

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from capmox_py.clock import Clock
 from capmox_py.proxmox.credentials import Credentials
 from capmox_py.proxmox.errors import Unauthorized
-from capmox_py.proxmox.gate import Line
+from capmox_py.proxmox.gate import CallLine
 
 RENEW_SECONDS = 3600  # half a ticket's life
 
@@ -21,7 +21,7 @@ class Login:
         self._credentials = credentials
         self._ticket: Headers | None = None
         self._issued_at = 0.0
-        self._line = Line(1, "Proxmox's login", clock)
+        self._line = CallLine(1, "Proxmox's login", clock)
 
     def headers(self, request_ticket: Callable[[dict[str, Any]], Any]) -> Headers:
         login, secret = self._credentials.login, self._credentials.secret

@@ -25,7 +25,7 @@ from capmox_py.proxmox.errors import (
     Unreachable,
     Untrusted,
 )
-from capmox_py.proxmox.gate import CALLS_PER_HOST, STUCK_SECONDS, Gate, Line
+from capmox_py.proxmox.gate import CALLS_PER_HOST, STUCK_SECONDS, CallLine, Gate
 from capmox_py.proxmox.hosts import HostHealth
 from capmox_py.proxmox.login import Login
 from capmox_py.threads import THREADS
@@ -46,7 +46,7 @@ class Transport:
         self.clock = clock
         self.gate = Gate(clock)
         self.hosts = HostHealth(clock)
-        self._any_host = Line(CALLS_PER_HOST, "Proxmox", clock)
+        self._any_host = CallLine(CALLS_PER_HOST, "Proxmox", clock)
         self._observe = observe
         self._login = Login(credentials, clock)
         context = tls_context(credentials)

@@ -55,7 +55,7 @@ def _new(cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> A
 
 
 def _updated(old: Assessment, cycle: CycleState, rules: Sequence[Rule], scorers: Sequence[Rule]) -> Assessment:
-    """Returns a copy in which each host with other charges has been put again to the rules that may care."""
+    """Returns a copy in which the hosts whose charges have changed are filtered and measured again."""
     first = next((index for index, rule in enumerate(rules) if rule.sees_charges), len(rules))
     settled, unsettled = [rule.name for rule in rules[:first]], rules[first:]
     hosts, refusals, measures = cycle.candidates, old.refusals.copy(), [column.copy() for column in old.measures]

@@ -30,7 +30,7 @@ class CycleState:
         self.memo: dict[Hashable, Any] = {} if self.move else snapshot.memo(request.signature)
         self.hosts = self._capped(self.snapshot.hosts())
         self.candidates = self._targets(self.move) if self.move else self.hosts  # the others still count as domains
-        self.deliveries: dict[str, Delivery] = {}  # by host. A rule may put in another than the cheapest
+        self.deliveries: dict[str, Delivery] = {}  # by host: the cheapest, unless a rule finds that it does not fit
 
     def remember(self, key: Hashable, work_out: Callable[[], T]) -> T:
         """Returns a value that depends only on the inventory, the ProxmoxHosts and the request's signature."""

@@ -25,7 +25,7 @@ class Rule:
     decides_new_machines: ClassVar[bool] = True
     decides_moves: ClassVar[bool] = True
     reason: ClassVar[str | None] = None  # for a decision without a host, if this rule refused one
-    cured_by: ClassVar[Cure] = ~Cure.NOTHING_ELSE  # a rule that declares less saves its waiting machines some tries
+    cured_by: ClassVar[Cure] = ~Cure.NOTHING_ELSE  # by default, any change wakes the machines that it refused
 
     def __init__(self, cycle: CycleState) -> None:
         self.cycle = cycle
@@ -50,7 +50,7 @@ class Rule:
         return None
 
     def links_hosts(self) -> bool:
-        """Returns whether a machine on one host can open another. Such a rule must implement `count`."""
+        """Returns whether a machine on one host can make this rule accept another host. Then it needs `count`."""
         return False
 
     def count(self, host: HostView) -> None:

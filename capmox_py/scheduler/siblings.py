@@ -20,7 +20,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class SiblingIndex:
-    """Machines that are being deleted are left out: they still cost memory, but are no company to spread away from."""
+    """Indexes machines by group. Those that are being deleted are left out, since they do not count for spread."""
 
     _cohorts: SharedMap[Hashable, Cohort] = field(default_factory=SharedMap)  # by identity
     _identities: SharedMap[Hashable, SharedMap[Hashable, Hashable]] = field(default_factory=SharedMap)  # by term

@@ -58,7 +58,7 @@ class Snapshot:
         return self._memos.setdefault(signature, {})
 
     def hosts(self) -> list[HostView]:
-        """Returns them sorted by name. A host that a fork did not touch keeps its view."""
+        """Returns the hosts, sorted by name. A host that a fork did not touch keeps its view."""
         return list(self._views.values())
 
     def host(self, name: str | None) -> HostView | None:
@@ -71,7 +71,7 @@ class Snapshot:
         return [entry.machine for entry in self._entries.values()]
 
     def machines_on(self, host: str) -> Iterable[PlacedMachine]:
-        """Returns them with those that are migrating from the host or to it."""
+        """Returns the host's machines, with those that are migrating from it or to it."""
         return self._machines_by_host.get(host, {}).values()
 
     def foreign_vms(self, hosts: Iterable[HostView], *, only_unsized: bool = False) -> frozenset[int]:

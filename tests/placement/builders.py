@@ -39,16 +39,16 @@ class Live:
         """Reserves room for the machine and, if it gets a host, writes its record. Returns that host."""
         decision = self.reserve(request)
         if decision.placement:
-            self.datacenter.enter(key(request.member.name), PlacedMachine(request.member, decision.placement), vmid)
+            self.datacenter.charge(key(request.member.name), PlacedMachine(request.member, decision.placement), vmid)
             self.datacenter.stop_waiting(key(request.member.name))
         return host_of(decision)
 
     def start_deleting(self, name):
         machine = self.datacenter.snapshot(self).machine(key(name))
-        self.datacenter.enter(key(name), replace(machine, member=replace(machine.member, deleting=True)), None)
+        self.datacenter.charge(key(name), replace(machine, member=replace(machine.member, deleting=True)), None)
 
     def remove(self, name):
-        self.datacenter.enter(key(name), None, None)
+        self.datacenter.charge(key(name), None, None)
 
     def poll(self):
         """Returns the machines that the lab's changes wake."""

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from capmox_py.api.quota import ProxmoxQuota
 from capmox_py.kube.objects import Key, timestamp
-from capmox_py.placement.commons import Commons
 from capmox_py.placement.datacenter import Datacenter
 from capmox_py.placement.preemptions import has_led_to, new_preemption, preemption_key
 from capmox_py.placement.quotas import Quotas
+from capmox_py.placement.shared_state import SharedState
 from capmox_py.scheduler.charges import PlacedMachine
 from tests.placement.builders import Live, request
 from tests.scheduler.builders import host_of
@@ -29,7 +29,7 @@ class Shared(Live):
 
     def __init__(self, lab, *quotas, beside=None):
         super().__init__(lab)
-        self.commons = beside.commons if beside else Commons(quotas=Quotas(quotas))
+        self.shared = beside.shared if beside else SharedState(quotas=Quotas(quotas))
         self.peers = beside.peers if beside else []
         self.waiting, self.answers, self.placed, self.preempted = {}, {}, {}, []
         self._start()
@@ -68,9 +68,9 @@ class Shared(Live):
         if (found := self.datacenter.next_preemption()) is None:
             return []
         member, hold = found
-        if preemption_key(member) not in self.commons.preemptions:
+        if preemption_key(member) not in self.shared.preemptions:
             members = ([each.member for each in some.values()] for some in (self.waiting, self.placed))
-            self._note({**self.commons.preemptions, preemption_key(member): new_preemption(member, hold, *members)})
+            self._note({**self.shared.preemptions, preemption_key(member): new_preemption(member, hold, *members)})
         for victim in hold.victims[:at_most]:
             self.preempted.append((member, victim))
             self.delete(str(victim))
@@ -78,9 +78,9 @@ class Shared(Live):
 
     def provision(self, name):
         machine = self.placed[_key(name)]
-        pending = self.commons.preemptions.get(group := preemption_key(machine.member))
+        pending = self.shared.preemptions.get(group := preemption_key(machine.member))
         if pending and has_led_to(pending, machine.member, machine.placement.host):
-            self._note({key: each for key, each in self.commons.preemptions.items() if key != group})
+            self._note({key: each for key, each in self.shared.preemptions.items() if key != group})
 
     def delete(self, name):
         machine = self.placed[_key(name)]
@@ -90,7 +90,7 @@ class Shared(Live):
         """The machines are gone: those named, or all that are being deleted."""
         for key in [*map(_key, names)] or [key for key, each in self.placed.items() if each.member.deleting]:
             del self.placed[key]
-            self.datacenter.enter(key, None, None)
+            self.datacenter.charge(key, None, None)
 
     def replace_waiting(self, name):
         """Deletes a waiting machine, as a MachineHealthCheck does."""
@@ -103,7 +103,7 @@ class Shared(Live):
         self._start()
         for machine in list(self.placed.values()):
             self._enter(machine)
-        for asked in sorted(self.waiting.values(), key=lambda each: self.commons.quotas.standing(each.member).tier):
+        for asked in sorted(self.waiting.values(), key=lambda each: self.shared.quotas.standing(each.member).tier):
             self.reconcile(asked)
 
     def host(self, name):
@@ -111,15 +111,15 @@ class Shared(Live):
 
     def _start(self):
         hosts = lambda: self.lab.host_objects  # noqa: E731
-        self.datacenter = Datacenter("ca", 1, hosts, self._wake, self.clock, self.commons, self.peers)
+        self.datacenter = Datacenter("ca", 1, hosts, self._wake, self.clock, self.shared, self.peers)
         self.peers.append(self.datacenter)
 
     def _enter(self, machine):
         self.placed[key_of(machine.member)] = machine
-        self.datacenter.enter(key_of(machine.member), machine, None)
+        self.datacenter.charge(key_of(machine.member), machine, None)
 
     def _note(self, preemptions):
-        self.commons.preemptions = preemptions
+        self.shared.preemptions = preemptions
         self.datacenter.wake_waiters()
 
     def _wake(self, key, _):

@@ -33,11 +33,11 @@ def a_machine(name, labels=WORKERS, cluster="sample", *, joined=True, owned=True
     return ClusterMachine({"metadata": common}, machine | {"status": {"nodeRef": joined or None}})
 
 
-def decide(live, evicted, others=(), *, seconds=0, checks=(ALL,), domains=(), is_short=False, **spec):
+def decide(live, evicted, others=(), *, seconds=0, checks=(ALL,), domains=(), awaits_replacement=False, **spec):
     """Makes one pass, as the controller does. `spec` is that of the replacements."""
     evictions = [Eviction(each, seconds, replace(request("", **spec), member=each.member)) for each in evicted]
-    drain = Drain([*evicted, *others], checks, domains, is_short, live.clock.now())
-    with live.datacenter.placer(live, but=[each.key for each in evicted]) as placer:
+    drain = Drain([*evicted, *others], checks, domains, awaits_replacement, live.clock.now())
+    with live.datacenter.placer(live, releasing=[each.key for each in evicted]) as placer:
         steps = drain.decide(evictions, placer)
         live.datacenter.keep_for_replacements({key: step.room for key, step in steps.items()})
     return list(steps.values())
@@ -62,7 +62,7 @@ def test_one_machine_goes_at_a_time_and_one_that_was_asked_for_keeps_its_turn(li
         (a_machine("m", CONTROL_PLANE), {}, "LoneControlPlane"),
         (a_machine("m", owned=False), {}, "NoOwner"),
         (a_machine("m"), {"checks": [LabelSelector(match_labels={"other": ""})]}, "NoMachineHealthCheck"),
-        (a_machine("m"), {"is_short": True}, "WaitingForTurn"),
+        (a_machine("m"), {"awaits_replacement": True}, "WaitingForTurn"),
         (a_machine("m"), {"others": [a_machine("new", joined=False)]}, "WaitingForTurn"),
         (a_machine("m"), {"others": [a_machine("old", deletionTimestamp="2030-01-01T00:00:00Z")]}, "WaitingForTurn"),
     ],

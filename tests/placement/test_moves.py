@@ -16,9 +16,9 @@ def test_a_listing_from_before_the_end_of_a_migration_does_not_free_its_target()
     live.poll()
     live.listed_at = live.clock.monotonic()
 
-    live.datacenter.enter(key("m"), replace(on_source, migration=migration), 200)
+    live.datacenter.charge(key("m"), replace(on_source, migration=migration), 200)
     assert live.place(request("new", gib=40)) is None
     live.clock.advance(1)
-    live.datacenter.enter(key("m"), replace(on_source, placement=migration.target), 200)
+    live.datacenter.charge(key("m"), replace(on_source, placement=migration.target), 200)
 
     assert live.place(request("new", gib=40)) == "pve1"

@@ -57,7 +57,7 @@ def test_a_lowered_quota_stops_only_machines_that_need_more_of_that_resource():
     lab.pci_devices = {"gpu": {"pve1": 8}}
     fleet, gpu = Shared(lab), {"pciDevices": [{"mapping": "gpu"}]}
     fleet.ask("dev/a", **gpu)
-    fleet.commons.quotas = Quotas([a_quota(hard={"pci/gpu": 0})])
+    fleet.shared.quotas = Quotas([a_quota(hard={"pci/gpu": 0})])
 
     assert (fleet.ask("dev/b", **gpu), fleet.ask("dev/c")) == (None, "pve1")
 

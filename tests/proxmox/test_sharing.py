@@ -17,7 +17,7 @@ from capmox_py.datacenter.inventory import Needs
 from capmox_py.proxmox import errors
 from capmox_py.proxmox.client import Client
 from capmox_py.proxmox.credentials import Credentials, Url
-from capmox_py.proxmox.gate import STUCK_SECONDS, Gate, Line
+from capmox_py.proxmox.gate import STUCK_SECONDS, CallLine, Gate
 from capmox_py.proxmox.inventory_cache import InventoryCache
 from capmox_py.proxmox.poller import Poller
 from capmox_py.turns import PARTY
@@ -78,7 +78,7 @@ def working_for(party, function, *args):
 
 
 def test_overdue_calls_turn_away_their_own_route_and_make_way_for_another():
-    line = Line(2, "host pve1", clock := ManualClock())
+    line = CallLine(2, "host pve1", clock := ManualClock())
     with line.passage("sick"), line.passage("sick"):
         clock.advance(STUCK_SECONDS)
         with pytest.raises(errors.Busy, match="earlier calls to host pve1"), line.passage("sick"):
@@ -88,7 +88,7 @@ def test_overdue_calls_turn_away_their_own_route_and_make_way_for_another():
 
 
 def test_clusters_take_turns_in_a_line():
-    line, served, callers = Line(1, "host pve1", ManualClock()), [], []
+    line, served, callers = CallLine(1, "host pve1", ManualClock()), [], []
 
     def call():
         with line.passage():

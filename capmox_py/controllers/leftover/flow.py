@@ -41,7 +41,7 @@ def ensure_ended(context: Context, store: RecordStore) -> None:
     store.memory.writes.collect()
     if dig(store.obj, "spec", "abandon"):
         _give_up(context, store)
-    elif _ensure_record_open(store):
+    elif _ensure_record_loaded(store):
         await_rival(store, 2 * context.settings.settle_seconds)
         keep_claims(context.cache, store.obj, store.obj)
         _ensure_vm_gone(_require_vm(context, store))
@@ -69,7 +69,7 @@ def _is_gone(cache: Cache, namespace: str, reference: Object) -> bool:
     return any(dig(obj, "metadata", "uid") != reference["uid"] for obj in found)
 
 
-def _ensure_record_open(store: RecordStore) -> bool:
+def _ensure_record_loaded(store: RecordStore) -> bool:
     """Fills `store.record`. Returns False for an object that has no VM and is being deleted."""
     stored = store.require_readable()
     if stored is None and store.memory.record:  # a `kubectl replace` or a GitOps tool has taken it away

@@ -34,7 +34,7 @@ log = structlog.get_logger()
 
 @dataclass(slots=True)
 class MachineMemory(VmMemory):
-    """What this process remembers of a machine. Each step is handed its own part."""
+    """What this process remembers of a machine. A step is handed only its own part of the fields below."""
 
     unrecorded_at: float | None = None  # when a reconcile last found the machine without its finalizer
     guest: GuestCheck = field(default_factory=GuestCheck)
@@ -72,7 +72,7 @@ def run(context: Context, store: RecordStore, memory: MachineMemory) -> Wait | N
 
 
 def _ensure_running(context: Context, store: RecordStore, memory: MachineMemory) -> Wait:
-    _ensure_record_open(context, store)
+    _ensure_record_loaded(context, store)
     if store.record:
         store.save(store.record)  # puts back a finalizer that was stripped
         Claims(context.cache, store.obj).owned()
@@ -121,7 +121,7 @@ def _ensure_gone(context: Context, store: RecordStore, memory: MachineMemory) ->
         return
     memory.stop_asking_guest()
     try:
-        _ensure_record_open(context, store)
+        _ensure_record_loaded(context, store)
     except NothingOfOurs as finding:
         log.info("deleting the object alone", cause=finding.message)
     if store.record and store.informer:
@@ -146,7 +146,7 @@ def _await_host(vm: ManagedVm, memory: MachineMemory) -> None:
         raise
 
 
-def _ensure_record_open(context: Context, store: RecordStore) -> None:
+def _ensure_record_loaded(context: Context, store: RecordStore) -> None:
     """Fills `store.record`: from the object, from memory or by adoption. A new machine has none."""
     store.record = _require_own_record(store)
     await_rival(store, 2 * context.settings.settle_seconds)

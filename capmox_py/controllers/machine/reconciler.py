@@ -38,7 +38,7 @@ class MachineReconciler:
         self._wake = wake
         self._author = Author(context.clock)
         self._memories: dict[Key, MachineMemory] = {}
-        self._overtaken: dict[Key, Object] = {}  # machines that were deleted past their finalizer, as last seen
+        self._deleted_early: dict[Key, Object] = {}  # machines that were deleted past their finalizer, as last seen
         self._paused = PausedMigrations(context)
         context.cache.proxmox_machines.subscribe(self._machine_changed)
 
@@ -59,8 +59,8 @@ class MachineReconciler:
         """Returns None for a machine that is not ours to work on just now."""
         cache, memory = self._context.cache, self._memories.get(key)
         obj = cache.proxmox_machines.get(key)
-        if obj is None and memory and key in self._overtaken:
-            return RecordStore(None, self._overtaken[key], self._author, memory)
+        if obj is None and memory and key in self._deleted_early:
+            return RecordStore(None, self._deleted_early[key], self._author, memory)
         if obj is None or not self._context.is_selected(obj):
             self._forget(key)
         elif self._context.is_paused(obj):
@@ -120,18 +120,18 @@ class MachineReconciler:
                 self._author.witness(new)
             if not memory or memory.is_foreign(new):
                 self._wake(key_of(new))
-        elif old and not new and memory and self._was_overtaken(old, memory):
+        elif old and not new and memory and self._was_deleted_past_finalizer(old, memory):
             metadata = old["metadata"] | {"deletionTimestamp": self._context.clock.now().isoformat()}
-            self._overtaken[key_of(old)] = old | {"metadata": metadata}
+            self._deleted_early[key_of(old)] = old | {"metadata": metadata}
 
-    def _was_overtaken(self, gone: Object, memory: MachineMemory) -> bool:
+    def _was_deleted_past_finalizer(self, gone: Object, memory: MachineMemory) -> bool:
         """Returns whether a delete got past the finalizer, as one does that began before the finalizer was added."""
         since = memory.unrecorded_at
         is_young = since is not None and self._context.clock.monotonic() < since + _REQUEST_SECONDS
         return is_young and names.MACHINE_FINALIZER in finalizers_of(gone) and not is_deleting(gone)
 
     def _forget(self, key: Key) -> None:
-        self._overtaken.pop(key, None)
+        self._deleted_early.pop(key, None)
         if memory := self._memories.pop(key, None):
             memory.writes.abandon()
             memory.stop_asking_guest()

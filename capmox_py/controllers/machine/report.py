@@ -1,4 +1,4 @@
-"""Tells a machine's story in its status, in Events and in the log. Nothing is ever read back from there."""
+"""Tells a machine's story in its status, in Events and in the log. No step reads its progress from there."""
 
 from dataclasses import dataclass
 

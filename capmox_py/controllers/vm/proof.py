@@ -108,7 +108,7 @@ def judge(found: Seen | Unseen, record: Record, writes: Writes) -> Holder:
 
 
 def look(vm: ManagedVm) -> tuple[Holder, Seen | None]:
-    """Returns who has the recorded VMID now, with the VM if it can be read."""
+    """Returns who has the recorded VMID now, with the VM if it can be read. Also updates `vm.host` from that."""
     record = vm.record
     found = locate(vm.session, record.vmid, vm.memory.host or (vm.row.host if vm.row else record.placement.host))
     holder = judge(found, record, vm.writes)

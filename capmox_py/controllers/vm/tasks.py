@@ -105,7 +105,7 @@ def await_idle(vm: ManagedVm) -> None:
 
 
 def settling(vm: ManagedVm) -> Wait:
-    """Returns the Wait for a step that `settle` has not let through."""
+    """Returns the Wait for a write that is still open."""
     if vm.writes.running:
         return pending(vm)
     seconds = vm.context.settings.settle_seconds

@@ -10,7 +10,7 @@ from capmox_py.placement.quotas import Quotas
 
 
 @dataclass
-class Commons:
+class SharedState:
     wake_drain: Callable[[Key], None] = lambda _: None  # of this Cluster, whose replacement waits in a line
     wake_preemption: Callable[[], None] = lambda: None  # a waiting machine has found victims
     quotas: Quotas = field(default_factory=Quotas)
