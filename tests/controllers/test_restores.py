@@ -5,7 +5,7 @@ import pytest
 from capmox_py.api.record import RECORD_ANNOTATION
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_MACHINE
 from capmox_py.kube import capi
-from capmox_py.kube.objects import annotations_of, is_deleting
+from capmox_py.kube.objects import annotations_of, finalizers_of, is_deleting
 from tests.controllers.backup import back_up, restore, wipe, with_record
 from tests.controllers.rig import a_lab
 from tests.controllers.test_credentials import POOL_SCOPED
@@ -35,6 +35,14 @@ def backup_before_a_lost_vmid(rig):
     return backup
 
 
+def hide_the_name_of(rig, vmid):
+    """Moves the VM to pve3, which then goes down."""
+    rig.pve.migrate_guest(vmid, "pve3")
+    rig.pve.set_timing(stats_expiry=0)
+    rig.pve.set_host("pve3", "offline")
+    rig.pve.refresh_listing()
+
+
 def edited(backup, **record):
     return [(kind, with_record(obj, **record) if kind == PROXMOX_MACHINE else obj) for kind, obj in backup]
 
@@ -62,16 +70,51 @@ def test_a_stale_record_that_is_deleted_at_once_takes_its_real_vm_along(rig):
     rig.assert_nothing_left(but=[100])
 
 
-def test_a_stale_record_waits_for_a_host_that_may_have_its_vm(rig):
+@pytest.mark.parametrize("keeps_finalizers", [True, False])
+def test_a_stale_record_waits_for_a_host_that_may_have_its_vm(rig, keeps_finalizers):
     backup = backup_before_a_lost_vmid(rig)
-    rig.pve.migrate_guest(101, "pve3")
-    rig.pve.set_host("pve3", "offline")
+    for _, obj in backup if not keeps_finalizers else ():
+        obj["metadata"].pop("finalizers", None)
+    hide_the_name_of(rig, 101)
     lose_and_restore(rig, backup)
 
     rig.reaches("HostUnreachable", saying="pve3")
+    assert finalizers_of(rig.get())
     rig.pve.set_host("pve3", "online")
     eventually(lambda: rig.get()["spec"]["virtualMachineID"] == 101)
     assert rig.writes("clone") == []
+
+
+def test_a_stale_record_that_is_deleted_at_once_waits_for_a_host_that_may_have_its_vm(rig):
+    backup = backup_before_a_lost_vmid(rig)
+    hide_the_name_of(rig, 101)
+    rig.stop_controller()
+    wipe(rig)
+    restore(rig, backup)
+    rig.delete("m", PROXMOX_MACHINE)
+    rig.start_controller()
+
+    rig.reaches("HostUnreachable", saying="pve3")
+    rig.pve.set_host("pve3", "online")
+    rig.gone()
+    assert list(rig.vms()) == [100]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_vm_that_migrates_while_it_is_searched_for_is_still_found(rig, has_record):
+    backup = backup_before_a_lost_vmid(rig)
+    for _, obj in backup if not has_record else ():
+        obj["metadata"] |= {"annotations": {}, "finalizers": []}
+    rig.stop_controller()
+    other = next(host for host in ("pve1", "pve2") if host != rig.pve.guest(101).host)
+    rig.pve.faults.before("GET", "*/qemu/101/config", lambda _: rig.pve.migrate_guest(101, other), times=1)
+    wipe(rig)
+    restore(rig, backup)
+    rig.pve.calls.clear()
+    rig.start_controller()
+
+    rig.reaches("Provisioned" if has_record else "NotAdopted")
+    assert (rig.pve.guest(101).host, rig.writes("clone")) == (other, [])
 
 
 def test_a_vm_of_this_machines_name_with_another_token_is_for_an_admin_to_confirm(rig):

@@ -46,10 +46,12 @@ class Author:
         self._logged_at: dict[str, float] = {}  # by rival
         self._answered: set[str] = set()
 
-    def stamp(self, obj: Object) -> str:
-        if stamp := Stamp.of(obj):
-            self._answered |= {stamp.author} & self._logged_at.keys()
-        return " ".join(Stamp(self._name, self._clock.now().strftime(_PRECISE_TIME), obj["metadata"]["uid"]))
+    def stamp(self, obj: Object, *, keeps_uid: bool = False) -> str:
+        """Returns the stamp for a write. With `keeps_uid`, a restored object still counts as restored afterwards."""
+        if old := Stamp.of(obj):
+            self._answered |= {old.author} & self._logged_at.keys()
+        uid = old.uid if old and keeps_uid else obj["metadata"]["uid"]
+        return " ".join(Stamp(self._name, self._clock.now().strftime(_PRECISE_TIME), uid))
 
     def wrote(self, obj: Object) -> bool:
         return _author_of(obj) == self._name

@@ -1,7 +1,6 @@
 """Finds the VM of a record that has no UUID yet. After a restore, the VM may be further along than its record."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 from capmox_py.api.record import DEFAULT_POOLS, Iso, Record, iso_volume, machine_in_notes, token_in_iso, token_in_notes
 from capmox_py.bootstrap.identity import vm_names_of
@@ -9,14 +8,13 @@ from capmox_py.controllers.connection import Session
 from capmox_py.controllers.vm import tasks
 from capmox_py.controllers.vm.authors import is_restored
 from capmox_py.controllers.vm.managed import ManagedVm
-from capmox_py.controllers.vm.proof import Holder, Seen, look, not_ours
+from capmox_py.controllers.vm.proof import Holder, Seen, locate, look, not_ours
 from capmox_py.controllers.vm.writes import Clone
 from capmox_py.controllers.wait import Trouble, at_once
 from capmox_py.datacenter.config import VmConfig
 from capmox_py.datacenter.inventory import Guest
 from capmox_py.kube.objects import Key, dig
 from capmox_py.placement.requests import own_record
-from capmox_py.proxmox.errors import NoSuchVm
 from capmox_py.proxmox.inventory_cache import FRESH_SECONDS
 
 _ADDRESS_TAG = "ip_net0_"
@@ -91,9 +89,9 @@ def read_guests(session: Session, is_likely: Callable[[Guest], bool]) -> Iterato
     """Yields the likely VMs with their configs. On a host that is down no row has a name, and those are skipped."""
     for row in session.listing.guests.values():
         if is_likely(row) and not row.is_container and (row.name or _is_reachable(session, row)):
-            with suppress(NoSuchVm):
-                vm = session.client.vm(row.host, row.vmid)
-                yield Seen(vm, vm.config())
+            found = locate(session, row.vmid, row.host)  # it may have migrated since it was listed
+            if isinstance(found, Seen):
+                yield found
 
 
 def where_it_is(record: Record, seen: Seen) -> Record:

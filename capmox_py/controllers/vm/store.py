@@ -48,7 +48,9 @@ class RecordStore:
             self.confirm()
 
     def _write(self, record: Record | None, labels: Object | None = None) -> None:
-        text, stamp = record.encode() if record else None, self.author.stamp(self.obj)
+        # A restored record must show as such until its VM has been found, or it has been placed anew.
+        keeps_uid = record is not None and record == self.record and not record.uuid
+        text, stamp = record.encode() if record else None, self.author.stamp(self.obj, keeps_uid=keeps_uid)
         self.memory.texts = *self.memory.texts[:2], text, stamp
         if self.author.rival_wrote(self.obj) and self.record and self.record.uuid:
             self.memory.writes.lose_track()  # unlike a clone, the rival's other writes came with no new stamp
