@@ -7,6 +7,7 @@ import re
 import time
 from collections import defaultdict
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from capmox_py.controllers.cache import PROXMOX_CLUSTER, PROXMOX_LEFTOVER, PROXMOX_MACHINE
@@ -248,7 +249,8 @@ class Witness:
             request = next(call for call in reversed(self._clone_requests[write.vmid]) if call.at <= write.at)
             name = self._owners[write.uuid] = self._last_owners[write.vmid] = request.params["name"]
             if self._standing[name]:
-                self.note(ONE_VM, f"{name} got VM {write.vmid} after VM {min(self._standing[name])}")
+                first = self._story(replace(write, vmid=min(self._standing[name])))
+                self.note(ONE_VM, f"{name} got VM {write.vmid} after {first}")
             self._standing[name].add(write.vmid)
         elif write.action == "undo-clone":
             self._standing[name].discard(write.vmid)

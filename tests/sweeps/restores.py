@@ -122,7 +122,7 @@ class Restores:
         return objects
 
     def _await_last_writes(self):
-        yield from pause(self._mischief.late_seconds + 0.2)
+        yield from pause(2 * self._mischief.late_seconds)  # as long as a controller would wait
         running = [task for task in self._rig.pve.tasks() if task.exit_status is None]
         yield from until(lambda: all(task.exit_status is not None for task in running), "the last tasks to end")
         self._rig.pve.refresh_listing()
@@ -140,12 +140,14 @@ class Restores:
             self._edits.put_notes_back(vm)
             vm = self._witness.vm_of(name)
         self._witness.note_restore(name, record)
+        has_token = bool(vm and record and record.token in vm.config["description"])
         return {
             "is_restored": True,
             "has_lost_its_vm": has_uuid and not vm,
             "may_lose_its_address": bool(vm and _given_addresses(vm) - backup.addresses_of(name)),
-            # Until the admin has confirmed it, nothing ties a VM to a machine that lacks its token.
-            "may_be_cut_short": not vm or has_uuid or bool(record and record.token in vm.config["description"]),
+            # Until the admin has confirmed it, nothing ties a VM to a machine that lacks its token. And for some
+            # minutes, a silent host's row may show the name of the VMID's last guest.
+            "may_be_cut_short": not vm or has_uuid or (has_token and self._mischief.is_listed_truly(vm.host)),
         }
 
     def _remove_stray_isos(self, name, record, vm):

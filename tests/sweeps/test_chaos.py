@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from contextlib import closing
 
 import pytest
@@ -45,8 +46,15 @@ def run(rig, replicas, capsys, **plan):
 
 def run_unharmed(rig, replicas, capsys, **plan):
     violations, figures = run(rig, replicas, capsys, **plan)
-    assert not violations, "\n".join(map(str, violations))
+    assert not violations, "\n".join([*map(str, violations), *log_about(violations, replicas)])
     return figures
+
+
+def log_about(violations, replicas):
+    """Returns what the controllers logged of the machines that are named, since a seed seldom repeats a race."""
+    names = set(re.findall(r"\bm\d+\b", str(violations)))
+    lines = ((replica.login, line) for replica in replicas for line in replica.log.splitlines())
+    return [f"{login}: {line}" for login, line in lines if any(f'/{name}"' in line for name in names)]
 
 
 def test_a_hundred_lifetimes(rig, replicas, capsys):
