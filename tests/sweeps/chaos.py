@@ -124,22 +124,28 @@ class Chaos:
         """A story of the mishaps that concern every machine, one after the other."""
         for count in range(self._plan.lifetimes - self._plan.calm_lifetimes):
             yield from until(lambda count=count: len(self._lives.ended) >= count, "the next lifetime's end")
+            if self._is_calm:  # a mishap can outlast many lifetimes, so this story may lag far behind the count
+                return
             if count % 100 in RESTORES_AT:
                 yield from restores.restore_cluster(self._controllers)
             elif count % 100 == RIVAL_AT:
                 yield from self._controllers.run_a_rival()
                 self._mischief.count("rival controllers")
 
+    @property
+    def _is_calm(self):
+        return len(self._lives.ended) >= self._plan.lifetimes - self._plan.calm_lifetimes
+
     def _tick(self):
-        plan, ended = self._plan, len(self._lives.ended)
-        self._controllers.may_kill = ended < plan.lifetimes - plan.calm_lifetimes
+        self._controllers.may_kill = not self._is_calm
         self._controllers.tick()
         self._lives.tick()
         self._mischief.tick()
         for story in self._stories:
             next(story, None)
-        if plan.calm_lifetimes and (count := len(self._lives.ended) // 50 * 50) > plan.lifetimes - plan.calm_lifetimes:
-            self.figures.resident_mib.setdefault(count, self._controllers.current.resident_mib)
+        # A restore that began before the calm may still have the controller stopped.
+        if self._plan.calm_lifetimes and self._is_calm and (controller := self._controllers.current):
+            self.figures.resident_mib.setdefault(len(self._lives.ended) // 50 * 50, controller.resident_mib)
 
     def _judge_the_end(self):
         self._mischief.end()
