@@ -18,15 +18,22 @@ _THIS_BOOT = "/run/cloud-init/.instance-id"
 _SCRIPTS_RAN = "/var/lib/cloud/instance/sem/config_scripts_user"
 _NETPLAN = "/usr/sbin/netplan"
 _LOG = "/var/log/cloud-init-output.log"
+_DEBUG_LOG = "/var/log/cloud-init.log"
 
-_IGNORED = "Ignoring jinja template|Unhandled non-multipart"
+_IGNORED = "Ignoring jinja template|Failed calling handler JinjaTemplatePartHandler|Unhandled non-multipart"
+# Before cloud-init 24.1, only a traceback in the debug log says what is wrong with a template.
+_JINJA_ERROR = r"^jinja2\.exceptions\."
 # The first warning alone may be about another file, and the second alone about data that is merely empty.
 _DROPPED = re.compile(rf"({_IGNORED}|Failed loading yaml blob(?=.*Failed at merging))[^\n]*", re.DOTALL)
 _CAUSE = rf"^error|\[ERROR |: not found|command not found|Failed loading yaml blob|{_IGNORED}"
 _DIVIDER = "--capmox-py--"
 _LIST_NEWEST_FIRST = f"LC_ALL=C ls -dt {_SENTINEL} {_KUBELET_CONFIG} {_THIS_BOOT} {_SCRIPTS_RAN} {_NETPLAN}"
 # Every version has --long, while --format came with 22.4. With --wait one command covers the whole boot.
-_FOR_CLOUD_INIT = ("cloud-init status --wait --long", _LIST_NEWEST_FIRST, f"grep -aE -m 100 '{_CAUSE}' {_LOG}")
+_FOR_CLOUD_INIT = (
+    "cloud-init status --wait --long",
+    _LIST_NEWEST_FIRST,
+    f"grep -aE -m 100 '{_CAUSE}' {_LOG}; grep -aE -m 100 '{_JINJA_ERROR}' {_DEBUG_LOG}",
+)
 # The state is read before the file, so that a success in between cannot look like a failure.
 _FOR_IGNITION = (
     "systemctl is-system-running; systemctl is-active kubeadm.service",
@@ -129,7 +136,8 @@ def _without_sentinel(report: _Report, state: str) -> Verdict | None:
         message = "cloud-init did not find the ISO and used the datasource None; its datasource_list must have NoCloud"
         return Verdict("failed", "BootstrapFailed", message)
     if dropped := _DROPPED.search(warnings):
-        return Verdict("failed", "BootstrapFailed", f"cloud-init dropped the user data: {report.quote(dropped[0])}")
+        message = f"cloud-init dropped the user data: {report.quote(dropped[0])}"
+        return _with_jinja_error(Verdict("failed", "BootstrapFailed", message), report)
     if not _writes_sentinel(report.payload):
         return None
     if not report.lacks(_SENTINEL):
@@ -137,7 +145,14 @@ def _without_sentinel(report: _Report, state: str) -> Verdict | None:
     if report.has_rebooted and not _kubeadm_never_ran(report):
         return unknown(_REBOOTED)
     warned = f", and cloud-init warned: {report.quote(warnings)}" if warnings else ""
-    return report.failure("BootstrapFailed", f"the bootstrap commands did not write {_SENTINEL}{warned}")
+    failure = report.failure("BootstrapFailed", f"the bootstrap commands did not write {_SENTINEL}{warned}")
+    return _with_jinja_error(failure, report)
+
+
+def _with_jinja_error(failure: Verdict, report: _Report) -> Verdict:
+    if errors := re.findall(f"{_JINJA_ERROR}(.+)", report.log, re.MULTILINE):
+        return replace(failure, message=f"{failure.message}; Jinja raised {report.quote(errors[-1])}")
+    return failure
 
 
 def _judge_ignition(report: _Report) -> Verdict:

@@ -16,6 +16,9 @@ KUBEADM = Payload(f"## template: jinja\nruncmd: [kubeadm join --token {TOKEN} &&
 PLAIN = Payload(b"#cloud-config\nruncmd: [install-k3s]", "cloud-config")
 FLATCAR = Payload(json.dumps({"source": f"data:,kubeadm{SENTINEL.replace('/', '%2F')}"}).encode(), "ignition")
 JINJA = "Ignoring jinja template for part-001. Failed to render template. Missing end of comment tag"
+# As cloud-init 22.4.2 logged the same fault in a guest.
+HANDLER = "Failed calling handler JinjaTemplatePartHandler: [['text/jinja2']] (text/jinja2, part-001, 3)"
+TRACEBACK = "jinja2.exceptions.TemplateSyntaxError: Missing end of comment tag"
 BAD_YAML, NOT_MERGED = "Failed loading yaml blob. Invalid format at line 3", "Failed at merging in cloud config part"
 
 
@@ -78,6 +81,25 @@ def test_the_cause_is_quoted_from_the_log_without_the_token():
 
 def test_old_cloud_init_tells_of_dropped_data_only_in_its_log():
     assert verdict(KUBEADM, old(), log=f"jinja_template.py[WARNING]: {JINJA}").message.endswith(JINJA)
+
+
+@pytest.mark.parametrize(
+    ("payload", "status"),
+    [
+        pytest.param(KUBEADM, old(), id="22.4"),
+        pytest.param(KUBEADM, new(warnings=[HANDLER]), id="23.4"),
+        pytest.param(PLAIN, new(warnings=[HANDLER]), id="23.4, and no sentinel"),
+    ],
+)
+def test_a_jinja_error_that_only_a_traceback_names_is_quoted(payload, status):
+    found = verdict(payload, status, log=f"util.py[WARNING]: {HANDLER}\n{TRACEBACK}\n")
+    assert found.reason == "BootstrapFailed"
+    assert found.message.endswith(f"{HANDLER}; Jinja raised TemplateSyntaxError: Missing end of comment tag")
+
+
+def test_a_jinja_error_is_quoted_without_the_token():
+    log = f"jinja2.exceptions.TemplateSyntaxError: expected token 'end of print statement', got '{TOKEN}'"
+    assert verdict(KUBEADM, old(), log=log).message.endswith("got '[redacted]'")
 
 
 def test_what_the_agent_may_not_see_or_run_is_no_failure():
