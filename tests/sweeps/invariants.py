@@ -58,7 +58,7 @@ class Witness:
         self.budget = Budget(rig.pve)
         self._found = []
         self._secrets = {JOIN_TOKEN, base64.b64encode(USER_DATA).decode(), rig.pve.env()["PROXMOX_SECRET"]}
-        self._clone_requests = defaultdict(list)  # by VMID
+        self._clone_requests = defaultdict(list)  # by caller and VMID, since rivals may ask for the same one
         self._writes_judged = 0
         self._owners = {}  # a clone's machine, by its UUID
         self._last_owners = {}  # and by its VMID, since half a VM shows no UUID
@@ -210,7 +210,7 @@ class Witness:
 
     def _clone_requested(self, call):
         notes = call.params.get("description", "")
-        self._clone_requests[int(call.params["newid"])].append(call)
+        self._clone_requests[call.caller, int(call.params["newid"])].append(call)
         self._tokens[call.params["name"]].update(re.findall(r"\(token (\w+)\)", notes))
         self._search("a clone's notes", notes)
 
@@ -246,7 +246,8 @@ class Witness:
                 for clones in self._standing.values():
                     clones.discard(write.vmid)
         elif write.action == "clone":
-            request = next(call for call in reversed(self._clone_requests[write.vmid]) if call.at <= write.at)
+            requests = self._clone_requests[write.caller, write.vmid]
+            request = next(call for call in reversed(requests) if call.at <= write.at)
             name = self._owners[write.uuid] = self._last_owners[write.vmid] = request.params["name"]
             if self._standing[name]:
                 first = self._story(replace(write, vmid=min(self._standing[name])))
