@@ -77,5 +77,5 @@ def test_a_thousand_lifetimes(rig, replicas, capsys):
     plan = {"room_per_host": 12, "kill_seconds": 8, "settle_seconds": 2, "fault_share": 0.1}
     figures = run_unharmed(rig, replicas, capsys, lifetimes=1000, calm_lifetimes=500, **plan)
 
-    # The memory of recent Events is bounded, but the last controller fills it only after some 300 lifetimes.
-    assert figures.resident_mib[1000] - figures.resident_mib[900] < 1
+    # The first lifetimes fill what is bounded, such as the memory of recent Events.
+    assert figures.resident_mib[1000] - figures.resident_mib[800] < 2
